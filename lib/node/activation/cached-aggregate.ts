@@ -7,7 +7,7 @@ import { AttemptError } from '../../platform/attempt-error';
 import type { Bookkeeping, Watermark } from '../../protocol/bookkeeping';
 import { own } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
-import type { Arrival, Message } from '../../protocol/message';
+import type { Arrival } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, streamOf } from '../../state/bookkeeping';
@@ -55,14 +55,13 @@ export class CachedAggregate implements AppliedMessages {
     if (!aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
     const base =
       this.current ?? this.remember(await this.watched(async () => migrated(await this.load(key), aggregate)));
-    if (!base.book.idLog) return new UnitOfWork(settings, clock, base);
-    const inPages = new Map<Message, Ending>();
-    const search = async ({ message, endpoint }: Arrival) => {
-      const ending = await this.history.find(base.book, message, idHash(message, endpoint));
-      if (ending) inPages.set(message, ending);
+    const work = new UnitOfWork(settings, clock, base);
+    const search = async (arrival: Arrival) => {
+      const ending = await this.history.find(base.book, arrival.message, work.hashOf(arrival));
+      if (ending) work.inPages.set(arrival, ending);
     };
-    await Promise.all(arrivals.map(search));
-    return new UnitOfWork(settings, clock, base, inPages);
+    if (base.book.idLog) await Promise.all(arrivals.map(search));
+    return work;
   }
 
   /** What the stored aggregate remembers of the command with an inquiry's id. */

@@ -26,9 +26,10 @@ export class Repeats {
 
   /** Follows a commit. It also answers those who were told that a command, sent without asking, is parked. */
   async afterCommit(work: UnitOfWork, tasks: readonly Task[]): Promise<void> {
+    const executions = new Map(work.executed.map((executed) => [executed.arrival, executed]));
     for (const task of tasks) {
       const { message, record } = task;
-      const executed = work.executed.find(({ arrival }) => arrival === task);
+      const executed = executions.get(task);
       if (executed && (message.reply || message.event || !record)) continue;
       const ending = executed ? endingOf(executed) : work.earlierEnding(task);
       if (ending === 'forwarded' && !executed) await this.forwardAgain(work.book, task);

@@ -41,13 +41,14 @@ export class UnitOfWork {
   state: string | undefined;
   book: Bookkeeping;
   readonly executed: Executed[] = [];
+  private readonly hashes = new Map<Arrival, string>();
+  /** The arrivals whose ids have been found in the aggregate's pages, and how their earlier copies ended. */
+  readonly inPages = new Map<Arrival, Ending>();
 
   constructor(
     private readonly settings: ExecutionSettings,
     private readonly clock: Pick<Clock, 'wall'>,
     readonly base: LoadedAggregate,
-    /** The messages whose ids have been found in the aggregate's pages, and how their earlier copies ended. */
-    private readonly inPages?: ReadonlyMap<Message, Ending>,
   ) {
     ({ state: this.state, book: this.book } = base);
   }
@@ -66,8 +67,15 @@ export class UnitOfWork {
   }
 
   /** How the command with this message's id ended, if the aggregate remembers one. */
-  earlierEnding({ message, endpoint }: Arrival): Ending | undefined {
-    return findId(this.book.ids, idHash(message, endpoint), message.forwards) ?? this.inPages?.get(message);
+  earlierEnding(arrival: Arrival): Ending | undefined {
+    return findId(this.book.ids, this.hashOf(arrival), arrival.message.forwards) ?? this.inPages.get(arrival);
+  }
+
+  /** What the arrival is remembered by. It is needed several times, and hashing is a good part of a command's cost. */
+  hashOf(arrival: Arrival): string {
+    const hash = this.hashes.get(arrival) ?? idHash(arrival.message, arrival.endpoint);
+    this.hashes.set(arrival, hash);
+    return hash;
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
@@ -85,7 +93,7 @@ export class UnitOfWork {
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
     if (outcome.kind === 'handled') this.state = outcome.state;
     const executed = { arrival, kind: outcome.kind, effects, calledAt };
-    if (settings.aggregate) this.book = withApplied(this.book, arrival, idEntriesOf(executed));
+    if (settings.aggregate) this.book = withApplied(this.book, arrival, idEntriesOf(executed, this.hashOf(arrival)));
     this.executed.push(executed);
     return executed;
   }
@@ -111,9 +119,8 @@ export function endingOf({ kind, effects }: Executed): Ending {
   return forwardedTo(effects).length > 0 ? 'forwarded' : kind;
 }
 
-function idEntriesOf(executed: Executed): string {
-  const { message, endpoint } = executed.arrival;
-  const hash = idHash(message, endpoint);
+function idEntriesOf(executed: Executed, hash: string): string {
+  const { message } = executed.arrival;
   const destinations = forwardedTo(executed.effects).map((to) => forwardHash(hash, message, to));
   return destinations.join('') + idEntry(hash, endingOf(executed), message.forwards);
 }
