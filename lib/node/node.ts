@@ -86,6 +86,9 @@ function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, 
   };
   const { abilities, breaker, stats } = services;
   const types = Object.keys(handlers).filter((type) => handlers[type]);
+  // This is no error, since nodes with different handlers may share their settings.
+  for (const type of Object.keys(settings.retry?.byType ?? {}).filter((one) => !types.includes(one)))
+    ports.log.warn(`retry.byType names "${type}", which has no handler on this node; ${suggest(type, types)}`);
   let strain: Strain = { strained: false };
   let knownOrders: readonly ParkOrder[] = [];
 

@@ -24,17 +24,19 @@ const aggregate = settings({
     'has a version above 1; add migrate(state, fromVersion)',
   );
 
+const retry = { attempts: count(1_000_000).optional(), backoffMs: count(MOST_TIMER_MS, 0).optional() };
+
+const forEachType = (value: z.ZodType, what: string) =>
+  z.record(z.string().regex(/^[^*]+$/), value.optional(), needs(`an object with ${what} for each type, named in full`));
+
 const schema = settings({
   endpoint: text('the name of an endpoint'),
   name: text('a name').optional(),
   zone: text('the name of a zone').optional(),
-  handlers: z.record(
-    z.string().regex(/^[^*]+$/),
-    callback.optional(),
-    needs('an object with a function for each type, named in full'),
-  ),
+  handlers: forEachType(callback, 'a function'),
+  onExhausted: callback.optional(),
   aggregate: aggregate.optional(),
-  retry: settings({ attempts: count(1_000_000).optional(), backoffMs: count(MOST_TIMER_MS, 0).optional() }).optional(),
+  retry: settings({ ...retry, byType: forEachType(settings(retry), 'settings').optional() }).optional(),
   concurrency: count(10_000).optional(),
   prefetch: count(100_000).optional(),
   handlerTimeoutMs: count(MOST_TIMER_MS).optional(),

@@ -2,6 +2,7 @@ import type { BodyAnd, Messages, OutputOf, TypeIn, Unchecked, ValueOf } from '..
 import type { Cause } from '../protocol/message';
 import type { AttributeValues } from '../protocol/outgoing';
 import type { BuiltInAggregate, OwnAggregate } from '../state/aggregate';
+import type { RetryOptions } from './retry/attempts';
 
 export interface Command<Body = Unchecked> {
   readonly id: string;
@@ -54,8 +55,22 @@ export type Handlers<M extends Messages = Messages, State = Unchecked> = {
   ) => ValueOf<M[T]> | Promise<ValueOf<M[T]>>;
 };
 
+/** A command of any declared type. Comparing its `type` narrows its `body`. */
+export type AnyCommand<M extends Messages = Messages> = {
+  [T in TypeIn<M>]: Command<OutputOf<M[T]>> & { readonly type: T };
+}[TypeIn<M>];
+
 export interface HandlingOptions<M extends Messages = Messages, State = Unchecked> {
   readonly handlers: Handlers<NoInfer<M>, NoInfer<State>>;
+  /**
+   * Runs in place of a handler that has failed its last attempt, with that attempt's error. If it returns, the command is
+   * handled, with its state, its sends and its value. If it throws, the command is parked. @default the command is parked
+   */
+  readonly onExhausted?: (
+    command: AnyCommand<NoInfer<M>>,
+    error: Error,
+    ctx: Context<NoInfer<State>, NoInfer<M>>,
+  ) => unknown;
   /** Declarations that types and bodies are checked against. @default nothing is checked */
   readonly messages?: M;
   /**
@@ -72,7 +87,7 @@ export interface RunOptions<M extends Messages = Messages, State = Unchecked> ex
   /** What `pin` and `drain` call it. @default the host's name and the process id */
   readonly name?: string;
   /** The wait doubles with each attempt. @default 5 attempts, 1000 ms */
-  readonly retry?: { readonly attempts?: number; readonly backoffMs?: number };
+  readonly retry?: RetryOptions<TypeIn<NoInfer<M>>>;
   /** How many handlers run at once. @default 64 */
   readonly concurrency?: number;
   /** How many keys may be in hand and ready to run before the node stops receiving. @default 4 × concurrency */
@@ -91,12 +106,10 @@ export interface RunOptions<M extends Messages = Messages, State = Unchecked> ex
 
 /** Options with their defaults filled in. */
 export function settingsOf(options: RunOptions) {
-  const { concurrency = 64, retry, aggregate } = options;
+  const { concurrency = 64, aggregate } = options;
   return {
     ...options,
     name: options.name ?? 'node',
-    attempts: retry?.attempts ?? 5,
-    backoffMs: retry?.backoffMs ?? 1000,
     concurrency,
     prefetch: options.prefetch ?? 4 * concurrency,
     handlerTimeoutMs: options.handlerTimeoutMs ?? 30_000,

@@ -19,6 +19,8 @@ const schema = z.object({
         spent: z.number(),
         ownFaults: z.number(),
       }),
+      /** The wait that its handler has named, and when that ends by the wall clock of the node that it ran on. */
+      delay: z.optional(z.object({ ms: z.number(), until: z.number() })),
     }),
   ),
   /** Why the key waits, for operators. */
@@ -27,9 +29,10 @@ const schema = z.object({
   hideSeconds: z.optional(z.number()),
   /** A call that began and never ended, and how strongly it is suspected: see lib/node/retry/crashes.ts. */
   strikes,
-  /** The same for the user's `load` or `migrate`, and for a body's schema. */
+  /** The same for the user's `load` or `migrate`, for a body's schema, and for `onExhausted`. */
   loadStrikes: strikes,
   schemaStrikes: strikes,
+  onExhaustedStrikes: strikes,
 });
 
 /** What a node leaves for whoever gets a key's lane messages again. */

@@ -40,6 +40,8 @@ export const LIMITS = {
   chainDepth: 1000,
   /** This many keys that fail, with no success of their types in between, are an outage and not bad commands. */
   outageKeys: 8,
+  /** The longest wait that a handler can name. Its key's later commands wait as long, so beyond this a timer is better. */
+  retryAfterMs: 3_600_000,
   /** As long as a queue keeps a message. */
   idWindowHours: 14 * 24,
   /** Within that window, how many of a key's latest ids a sender's repeat is compared with. */

@@ -1,4 +1,4 @@
-import { Rejected, Unavailable } from '../../lib/node/errors';
+import { Rejected, RetryLater, Unavailable } from '../../lib/node/errors';
 import type { Command, Context } from '../../lib/node/options';
 import type { Process, ProcessOptions } from '../model/process';
 import type { NodeProcess, RouterProcess } from '../model/world';
@@ -11,6 +11,9 @@ const TYPES = [...COMMANDS, EVENT];
 
 /** The construct's is longer, which would only make runs slower. */
 const REDRIVE_VISIBILITY_SECONDS = 5;
+
+const BY_TYPE = { Transfer: { attempts: 1 }, Credit: { attempts: 3 } };
+const NAMED_WAIT_MS = 700;
 
 /** The node that a handler runs on. */
 interface Host {
@@ -83,6 +86,8 @@ export class Fleet {
     const { stateVersion: version } = this;
     const handler = (command: Command, ctx: Context, process: Process) =>
       this.handle({ endpoint, version, process }, command, ctx);
+    const onExhausted = (command: Command, error: Error, ctx: Context) =>
+      this.compensate({ endpoint, version, process: node }, command, error, ctx);
     const name = endpoint === AUDIT ? AUDIT : 'account';
     let node: NodeProcess;
     const aggregates = {
@@ -98,7 +103,8 @@ export class Fleet {
         name: `${endpoint}${++this.started}`,
         process: this.clocks(),
         aggregate: aggregates[plan.store],
-        retry: { attempts: 2, backoffMs: random.pick([20, 500]) },
+        retry: { attempts: 2, backoffMs: random.pick([20, 500]), byType: plan.compensates ? BY_TYPE : {} },
+        onExhausted: plan.compensates ? onExhausted : undefined,
         handlers: Object.fromEntries(TYPES.filter((type) => type !== lacks).map((type) => [type, handler])),
       })
       // A node that cannot read its context exits, and is started again.
@@ -138,15 +144,31 @@ export class Fleet {
     return { skewMs: random.between(-120_000, 120_000), clockRate };
   }
 
-  private async handle({ endpoint, version, process }: Host, command: Command<Body>, ctx: Context) {
-    const { ledger, authority, isolation, coverage, plan, world, report } = this.sim;
-    const { tag, ms, flaky = 0, poison = this.broken.has(tag) && 'throw', runsAt = endpoint } = command.body;
+  /** Applies two in three of the commands whose handlers have failed for good, so the ledger's checks cover those too. */
+  private compensate(host: Host, command: Command<Body>, error: Error, ctx: Context) {
+    const { ledger, coverage, report } = this.sim;
+    if (!host.process.alive) return new Promise(() => {});
+    if (!/^the handler (has a bug|took over)|^come back later/.test(error.message))
+      report('exact state', `onExhausted is called for ${command.body.tag} after ${error}, which is not its handler's`);
+    if ([...ledger.duties.keys()].indexOf(command.body.tag) % 3 === 0) throw error;
+    coverage.count('calls of onExhausted');
+    return this.handle(host, command, ctx, true);
+  }
+
+  private async handle(
+    { endpoint, version, process }: Host,
+    command: Command<Body>,
+    ctx: Context,
+    isExhausted = false,
+  ) {
+    const { ledger, authority, isolation, coverage, plan, report } = this.sim;
+    const { tag, ms, runsAt = endpoint } = command.body;
     const duty = ledger.dutyOf(command, endpoint);
     this.sim.trace(() => `${process.name} calls ${command.type} ${command.key} ${tag}`);
     ledger.called(duty, endpoint);
     const end = authority.begin(process, endpoint, command.key, ctx);
     try {
-      if (ms && !this.fixed.has(tag)) await isolation.whileHandling(process, process.sleep(ms));
+      if (ms && !isExhausted && !this.fixed.has(tag)) await isolation.whileHandling(process, process.sleep(ms));
       coverage.count('forwards', runsAt !== endpoint);
       const unit = unitOf(version);
       if (ctx.state && ctx.state.unit !== unit)
@@ -157,9 +179,7 @@ export class Fleet {
         return ctx.forward(runsAt);
       }
       const result = apply(command, ctx, books);
-      if (world.now < this.downUntil) throw new Unavailable('the database is down');
-      if (poison === 'crash' && !this.fixed.has(tag)) process.crash();
-      if ((poison && !this.fixed.has(tag)) || duty.calls <= flaky) throw new Error('the handler has a bug');
+      if (!isExhausted) this.misbehave(process, command.body, duty.calls);
       duty.completions++;
       return result;
     } catch (error) {
@@ -168,5 +188,18 @@ export class Fleet {
     } finally {
       end();
     }
+  }
+
+  /** Fails a handler's call, if it is one that should fail. */
+  private misbehave(process: Process, body: Body, calls: number): void {
+    const { world, plan, coverage } = this.sim;
+    const { tag, flaky = 0, poison = this.broken.has(tag) && 'throw' } = body;
+    if (world.now < this.downUntil) throw new Unavailable('the database is down');
+    if (poison === 'crash' && !this.fixed.has(tag)) process.crash();
+    if (calls <= flaky && plan.compensates) {
+      coverage.count('named waits');
+      throw new RetryLater('come back later', { afterMs: NAMED_WAIT_MS });
+    }
+    if ((poison && !this.fixed.has(tag)) || calls <= flaky) throw new Error('the handler has a bug');
   }
 }

@@ -292,7 +292,27 @@ const WAITING: readonly Mutation[] = [
   },
 ];
 
-export const MUTATIONS = [...FENCE, ...SAFETY, ...IDS, ...ANSWERS, ...WAITING];
+const COMPENSATION: readonly Mutation[] = [
+  {
+    rule: "onExhausted follows only a handler's own failure",
+    overrides: [['Retrier.mayCompensate', 'function () { return Boolean(this.settings.onExhausted); }']],
+    breaks: ['exact state'],
+    focus: (plan) => plan.compensates && plan.store === 'own' && has(plan, 'outage'),
+  },
+  {
+    rule: 'what onExhausted has applied is remembered as applied',
+    overrides: [
+      [
+        'UnitOfWork.execute',
+        'async function (execute, arrival, host) { const { book } = this; const done = await execute(arrival, host); if (host.exhaustedBy) this.book = book; return done; }',
+      ],
+    ],
+    breaks: ['exact state'],
+    focus: (plan) => plan.compensates && plan.store !== 'none' && plan.odds.poison > 0 && has(plan, 'ambush'),
+  },
+];
+
+export const MUTATIONS = [...FENCE, ...SAFETY, ...COMPENSATION, ...IDS, ...ANSWERS, ...WAITING];
 
 const MOST_SEEDS = 1500;
 

@@ -71,6 +71,8 @@ export interface Plan {
   readonly odds: Readonly<Record<'slow' | 'flaky' | 'poison' | 'crash' | 'large' | 'fanOut' | 'forward', number>>;
   /** SNS alone goes down for seconds, just as a node first publishes an event. */
   readonly stallsOutbox: boolean;
+  /** Handlers name their own waits, and `onExhausted` applies some of the commands that they cannot. */
+  readonly compensates: boolean;
   readonly node: {
     readonly concurrency: number;
     readonly prefetch: number;
@@ -167,5 +169,6 @@ function drawPlan(seed: number): Plan {
       idWindowHours: isLong && random.chance(0.4) ? 1 : undefined,
     },
     stallsOutbox: rough && random.chance(0.05),
+    compensates: rough && seed % 3 === 0,
   };
 }

@@ -47,6 +47,8 @@ describe('the simulation', () => {
         'discards with discarded',
         'holds explained',
         'stalled outboxes',
+        'calls of onExhausted',
+        'named waits',
         'messages received beside waiting keys',
         'polls checked beside a prefetch of waiting keys',
       ]),

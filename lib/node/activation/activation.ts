@@ -146,11 +146,13 @@ export class Activation implements KeyWorker {
     // Commands that may crash the node, or make the user's store fail, go one at a time to find which of them does.
     let singly = this.progress.isSuspect;
     for (let head = tasks[0]; head; head = tasks[done]) {
-      const ordered = this.mustWait(head) && (await retrier.awaitAdmission(head));
+      const ordered = this.mustWait(head, retrier) && (await retrier.awaitAdmission(head));
       if (ordered) return { done, failure: ordered };
       if (turns.othersTurn(this.owner) !== undefined) await turns.yield(this.owner);
       const stretch = tasks.slice(done, singly ? done + 1 : undefined);
-      const watch = this.progress.isSuspect ? new CrashWatch(this.owner, this.progress, quarantine) : undefined;
+      // The handler runs again after a crash in `onExhausted`, and would clear the count if the two shared one.
+      const tally = retrier.exhaustedBy(head) ? 'onExhaustedStrikes' : 'strikes';
+      const watch = this.progress.isSuspect ? new CrashWatch(this.owner, this.progress, quarantine, tally) : undefined;
       const pass = await this.executeAndCommit(tenure, retrier, head, stretch, watch).catch((error: unknown): Pass => {
         if (!(error instanceof AttemptError)) return { kind: 'committed', done: 0, error: error as Error };
         singly = true;
@@ -170,7 +172,7 @@ export class Activation implements KeyWorker {
       // Anything else has interrupted the work, or is a fault of Laneway's own, and is no failure of the command.
       if (error && !(error instanceof AttemptError)) throw error;
       const failed = tasks[done];
-      const failure = error && failed && (await retrier.failed(failed, error.cause));
+      const failure = error && failed && (await retrier.failed(failed, error));
       if (failure) return { done, failure };
     }
     return { done };
@@ -204,7 +206,7 @@ export class Activation implements KeyWorker {
     await tenure.repeats.afterCommit(work, tasks.slice(0, pass.done));
     for (const { arrival, kind, calledAt } of work.executed) {
       node.stats.committed(arrival.message, kind, calledAt);
-      node.breaker.detector[kind === 'handled' ? 'succeeded' : 'rejected'](arrival.message.type);
+      retrier.committed(arrival, kind);
     }
     node.breaker.update();
     return pass;
@@ -222,7 +224,7 @@ export class Activation implements KeyWorker {
     let done = 0;
     try {
       for (const task of tasks) {
-        if (done > 0 && (this.mustWait(task) || clock.now() > commitAt)) break;
+        if (done > 0 && (this.mustWait(task, retrier) || clock.now() > commitAt)) break;
         if (!work.isDuplicate(task)) await this.execute(tenure, retrier, work, task, watch);
         else if (isBelowMark(work.base.book, task)) await tenure.aggregate.resendOutbox(work.base, task);
         done++;
@@ -250,6 +252,7 @@ export class Activation implements KeyWorker {
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
     await work.execute(task, {
       attempt: retrier.attemptNumber(task),
+      exhaustedBy: retrier.exhaustedBy(task),
       fencingToken: owner.table.version,
       endpoints: () => Object.keys(owner.table.deployment.config.endpoints),
       runSchema: (check) =>
@@ -272,8 +275,8 @@ export class Activation implements KeyWorker {
   }
 
   /** Whether a command cannot start at once, in which case what has run so far should commit first. */
-  private mustWait({ message: { type } }: Task): boolean {
-    return !this.node.abilities.handles(type) || this.node.breaker.detector.isDown(type);
+  private mustWait(task: Task, retrier: Retrier): boolean {
+    return !this.node.abilities.handles(task.message.type) || retrier.mustWait(task);
   }
 
   /**

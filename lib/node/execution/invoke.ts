@@ -17,6 +17,8 @@ export interface Invocation {
   /** The body, where its schema has produced one. */
   readonly checked?: { readonly value: unknown };
   readonly attempt: number;
+  /** The error of its last attempt, if `onExhausted` is to run in place of the handler. */
+  readonly exhaustedBy?: Error;
   /** JSON. The handler gets a copy of its own, so one that fails leaves no trace. */
   readonly state: string | undefined;
   /** What the handler sees as `ctx.epoch`. */
@@ -39,6 +41,8 @@ export type Outcome =
 export async function invoke(options: HandlingOptions, invocation: Invocation): Promise<Outcome> {
   const ctx = new HandlerContext(options, invocation);
   try {
+    const { exhaustedBy } = invocation;
+    if (exhaustedBy) return ctx.finish(await options.onExhausted?.(commandOf(invocation), exhaustedBy, ctx));
     const handler = own(options.handlers, invocation.message.type);
     if (!handler) throw new NonRetryableError('NoHandler', `there is no handler for "${invocation.message.type}"`);
     return ctx.finish(await handler.call(options.handlers, commandOf(invocation), ctx));

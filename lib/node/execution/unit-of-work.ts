@@ -9,12 +9,12 @@ import { PROTOCOL } from '../../protocol/version';
 import { isBelowMark, withApplied } from '../../state/bookkeeping';
 import { findId, forwardHash, idEntry, idHash, type Ending } from '../../state/id-log';
 import type { LoadedAggregate } from '../../state/repository';
-import { NonRetryableError } from '../errors';
+import { HandlerFailed, NonRetryableError } from '../errors';
 import type { HandlingOptions, Settings } from '../options';
 import { invoke, type Invocation, type Outcome } from './invoke';
 
 /** Where a handler runs: on a node, under its leases and timeouts, or in a user's test. */
-export interface HandlerHost extends Pick<Invocation, 'attempt' | 'fencingToken' | 'endpoints'> {
+export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' | 'fencingToken' | 'endpoints'> {
   /** Runs the body's schema. Throws AttemptError if that takes too long. */
   runSchema<T>(check: () => Promise<T>): Promise<T>;
   /** Starts the handler when it may run, perhaps more than once, and gives the outcome that counts. */
@@ -82,13 +82,13 @@ export class UnitOfWork {
   async execute(arrival: Arrival, host: HandlerHost): Promise<Executed> {
     const { settings, state } = this;
     const { message } = arrival;
-    const { attempt, fencingToken, endpoints } = host;
+    const { attempt, exhaustedBy, fencingToken, endpoints } = host;
     const calledAt = this.clock.wall();
     const checked = settings.messages && (await this.checkBody(message, host));
     const outcome = await host.call((signal) =>
-      invoke(settings, { message, checked, state, attempt, fencingToken, endpoints, signal }),
+      invoke(settings, { message, checked, state, attempt, exhaustedBy, fencingToken, endpoints, signal }),
     );
-    if (outcome.kind === 'failed') throw new AttemptError(outcome.error);
+    if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
     if (outcome.kind === 'handled') this.state = outcome.state;

@@ -1,5 +1,6 @@
 import { extendHistory, type Failure } from '../../parking/chain';
 import { invariant } from '../../platform/invariant';
+import { own } from '../../protocol/json';
 import { backoff } from '../../protocol/backoff';
 import type { Attempt } from '../../protocol/parked';
 
@@ -22,19 +23,36 @@ export interface Attempts extends Failure {
 export const NO_ATTEMPTS: Attempts = { history: [], failures: 0, spent: 0, ownFaults: 0 };
 
 export interface RetrySettings {
+  /** How many calls of a command may fail. @default 5 */
   readonly attempts: number;
+  /** The wait after the first failure. It doubles each time, up to a minute. @default 1000 */
   readonly backoffMs: number;
+}
+
+export interface RetryOptions<Type extends string = string> extends Partial<RetrySettings> {
+  /** Settings for single types. What a type leaves out is the node's. @default none */
+  readonly byType?: { readonly [T in Type]?: Partial<RetrySettings> };
+}
+
+export function retrySettingsFor(type: string, retry: RetryOptions = {}): RetrySettings {
+  const ofType = own(retry.byType ?? {}, type);
+  return {
+    attempts: ofType?.attempts ?? retry.attempts ?? 5,
+    backoffMs: ofType?.backoffMs ?? retry.backoffMs ?? 1000,
+  };
 }
 
 /** One failed call, with what the node knows of its cause. */
 export interface FailedCall {
   readonly attempt: Attempt;
   readonly stack?: string;
+  /** The wait that the handler has named, in place of the back-off. */
+  readonly afterMs?: number;
   /**
    * - `permanent`: trying again cannot help.
    * - `declared-outage`: the handler has said that what it depends on is down.
    * - `suspected-outage`: a connection has failed, or many keys are failing together.
-   * - `own-fault`: it has failed before, and other commands of its type have succeeded since.
+   * - `own-fault`: it has failed before, and other commands of its type have succeeded since. Or its handler has named a wait.
    * - `unknown`: none of these, so far.
    */
   readonly cause: 'permanent' | 'declared-outage' | 'suspected-outage' | 'own-fault' | 'unknown';
@@ -46,9 +64,9 @@ export type RetryState =
   | { readonly state: 'backing-off'; readonly attempts: Attempts; readonly waitMs: number }
   /** It runs again, after the wait, once its type works or it is chosen as a probe. */
   | { readonly state: 'held-back'; readonly attempts: Attempts; readonly waitMs: number }
-  /** Its attempts are spent, but it may be the first of an outage. It is parked unless one shows in a moment. */
+  /** Its attempts are spent, but it may be the first of an outage. It is exhausted unless one shows in a moment. */
   | { readonly state: 'last-chance'; readonly attempts: Attempts }
-  /** It is parked. */
+  /** It goes to `onExhausted`, or is parked. */
   | { readonly state: 'exhausted'; readonly attempts: Attempts };
 
 /** The one decision on whether, and when, a failed command runs again. */
@@ -79,7 +97,8 @@ export function afterFailure(
   invariant(attempts.ownFaults <= attempts.spent && attempts.spent <= attempts.failures, 'attempts are miscounted');
   if (attempts.spent >= settings.attempts)
     return { state: cause === 'own-fault' ? 'exhausted' : 'last-chance', attempts };
-  const waitMs = backoff(attempts.spent, settings.backoffMs, Math.max(settings.backoffMs, MOST_BACKOFF_MS));
+  const waitMs =
+    call.afterMs ?? backoff(attempts.spent, settings.backoffMs, Math.max(settings.backoffMs, MOST_BACKOFF_MS));
   return { state: 'backing-off', attempts, waitMs };
 }
 

@@ -53,7 +53,7 @@ export class Breaker {
     return { admitted, leave: () => line.waiting.delete(admit) };
   }
 
-  /** An outage is over once the last command that waited for it has been parked. */
+  /** An outage is over once the last command that waited for it has been parked, or has gone to `onExhausted`. */
   parked(type: string, group: string): void {
     this.detector.parked(type, group);
     const outage = this.outages.get(type);

@@ -31,10 +31,15 @@ const FEW = 16;
 /** A handler that has returned or thrown can still crash the process, by a promise that it had yet to await. */
 const AFTER_RETURN_MS = 1000;
 
-/** Where a checkpoint counts crashes: in handlers, in loading and migrating state, and in checking bodies. */
-type Tally = 'strikes' | 'loadStrikes' | 'schemaStrikes';
+/** Where a checkpoint counts crashes: in handlers, in loading and migrating state, in checking bodies, and in `onExhausted`. */
+const CULPRITS = {
+  strikes: 'its handler',
+  loadStrikes: 'load or migrate',
+  schemaStrikes: 'its schema',
+  onExhaustedStrikes: 'onExhausted',
+};
 
-const CULPRITS = { strikes: 'its handler', loadStrikes: 'load or migrate', schemaStrikes: 'its schema' };
+type Tally = keyof typeof CULPRITS;
 
 type Subject = Pick<WaitCause, 'type' | 'id'>;
 type Step<T> = (beforeStart: () => Promise<void>) => Promise<T>;

@@ -1,16 +1,19 @@
 import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
 import type { WaitCause, Workload } from '../../lanes/workload';
-import type { Failure } from '../../parking/chain';
+import { extendHistory, type Failure } from '../../parking/chain';
 import type { DueCommand } from '../../parking/key-hold';
+import type { AttemptError } from '../../platform/attempt-error';
 import type { RedeliveryCheckpoint } from '../../protocol/checkpoint';
 import { covers, isParkable, type ParkOrder } from '../../protocol/held-back';
 import type { Arrival } from '../../protocol/message';
+import type { Attempt } from '../../protocol/parked';
 import { formatPosition } from '../../protocol/position';
+import { HandlerFailed } from '../errors';
 import type { Settings } from '../options';
-import { afterFailure, NO_ATTEMPTS, refunded, type Attempts, type FailedCall } from './attempts';
+import { afterFailure, NO_ATTEMPTS, refunded, retrySettingsFor, type Attempts, type FailedCall } from './attempts';
 import type { Breaker } from './breaker';
-import { describeThrown, type Thrown } from './thrown';
+import { asError, describeThrown, type Thrown } from './thrown';
 
 /** The first key of an outage must not be parked while more are still joining it. */
 const QUIET_BEFORE_PARKING_MS = 1000;
@@ -30,6 +33,10 @@ interface Failing {
   /** Its type's count of successes on this node when it last failed here. */
   readonly successesBefore?: number;
   readonly isOwnFault?: boolean;
+  /** The wait that its handler has named, until that has passed. */
+  readonly delay?: { readonly ms: number; readonly until: number };
+  /** Set once `onExhausted` is to run in place of its handler. It is not stored, so another node tries the handler again. */
+  readonly exhausted?: { readonly error: Error; readonly attemptNumber: number };
 }
 
 /**
@@ -54,24 +61,45 @@ export class Retrier {
   get unsaved(): RedeliveryCheckpoint['failing'] {
     if (!this.failing || !this.hasNews) return undefined;
     const { stack, ...attempts } = this.failing.attempts;
-    return { call: this.failing.call, attempts };
+    return { call: this.failing.call, attempts, delay: this.failing.delay };
   }
 
   /** What the handler sees as `command.attempt`. */
   attemptNumber(task: Task): number {
-    return (task.record?.value.attempts ?? 0) + this.attemptsOf(task).spent + 1;
+    const next = (task.record?.value.attempts ?? 0) + this.attemptsOf(task).spent + 1;
+    return this.failingAs(task)?.exhausted?.attemptNumber ?? next;
+  }
+
+  /** The error to give `onExhausted`, if that is to run in place of the task's handler. */
+  exhaustedBy(task: Task): Error | undefined {
+    return this.failingAs(task)?.exhausted?.error;
+  }
+
+  /** Whether `awaitAdmission` must come before the task's next call. `onExhausted` does not wait for an outage to end. */
+  mustWait(task: Task): boolean {
+    const { delay, exhausted } = this.failingAs(task) ?? {};
+    return !exhausted && (delay !== undefined || this.breaker.detector.isDown(task.message.type));
   }
 
   /**
-   * Waits while the task's type is down, until it is chosen as a probe. Returns a failure if an operator has ordered it
-   * to be parked. Throws Interrupted.
+   * Waits for as long as the task's handler has asked, and then while its type is down, until it is chosen as a probe.
+   * Returns a failure if an operator has ordered it to be parked. Throws Interrupted.
    */
   async awaitAdmission(task: Task): Promise<Failure | undefined> {
+    const ordered = await this.awaitDelay(task);
+    if (ordered) return ordered;
     const attempts = this.attemptsOf(task);
     const place = this.breaker.admit(task.message.type, attempts.failures === 0 && !this.progress.isRedelivery);
     if (!place) return undefined;
     if (this.failing && attempts !== NO_ATTEMPTS) this.failing = { ...this.failing, attempts: refunded(attempts) };
     return this.wait(task, 'outage', place.admitted).finally(place.leave);
+  }
+
+  /** Tells the breaker of a commit. One that `onExhausted` has made is no sign that the type's handler works. */
+  committed(task: Task, kind: 'handled' | 'rejected'): void {
+    const { type } = task.message;
+    if (this.exhaustedBy(task)) this.breaker.parked(type, this.owner.group);
+    else this.breaker.detector[kind === 'handled' ? 'succeeded' : 'rejected'](type);
   }
 
   /** The command that was failing has been committed or parked. */
@@ -80,37 +108,76 @@ export class Retrier {
   }
 
   /**
-   * Records a failed call, and waits until the task may run again. Returns its failure instead if it is to be parked.
+   * Records a failed call, and waits for its back-off. Returns the task's failure instead if it is to be parked.
    * Throws Interrupted.
    */
-  async failed(task: Task, error: unknown): Promise<Failure | undefined> {
-    const { owner, settings, breaker } = this;
+  async failed(task: Task, failure: AttemptError): Promise<Failure | undefined> {
+    if (this.exhaustedBy(task)) return this.afterOnExhausted(task, failure.cause);
+    const { owner, breaker } = this;
     const { log, clock } = owner.ports;
     const { id, type, key } = task.message;
-    const thrown = describeThrown(error);
-    const attempt = { at: clock.wall(), node: settings.name, endpoint: settings.endpoint, error: thrown.text };
+    const retry = retrySettingsFor(type, this.settings.retry);
+    const thrown = describeThrown(failure.cause);
+    const { stack, afterMs } = thrown;
+    const attemptNumber = this.attemptNumber(task);
     const successesBefore = breaker.detector.successCount(type);
-    const call = { attempt, stack: thrown.stack, cause: this.judge(task, thrown) };
-    const next = afterFailure(this.attemptsOf(task), call, settings, owner.worker.workload.countWaiting('outage'));
+    const call = { attempt: this.attemptWith(thrown.text), stack, afterMs, cause: this.judge(task, thrown) };
+    const next = afterFailure(this.attemptsOf(task), call, retry, owner.worker.workload.countWaiting('outage'));
     const { attempts } = next;
-    this.failing = { call: callName(task), attempts, successesBefore, isOwnFault: call.cause === 'own-fault' };
+    const isDelayed = next.state === 'backing-off' && afterMs !== undefined;
+    const delay = isDelayed ? { ms: afterMs, until: clock.wall() + afterMs } : undefined;
+    this.failing = { call: callName(task), attempts, successesBefore, isOwnFault: call.cause === 'own-fault', delay };
     this.hasNews = true;
-    if (attempts.failures <= settings.attempts) {
+    if (attempts.failures <= retry.attempts) {
       log.warn('a command failed', { id, type, key, error: thrown.name, failures: attempts.failures });
     }
-    // If it crashes its node some time after each failure, its attempts must still run out.
-    if (this.progress.isSuspect && next.state === 'backing-off')
+    // If it crashes its node some time after each failure, its attempts must still run out. A named wait must outlast
+    // the node too.
+    if (delay || (this.progress.isSuspect && next.state === 'backing-off'))
       await this.progress.trySaving({ failing: this.unsaved });
-    switch (next.state) {
-      case 'backing-off':
-        return this.wait(task, 'retry', undefined, next.waitMs);
-      case 'held-back':
-        return this.wait(task, 'outage', undefined, next.waitMs);
-      case 'last-chance':
-        return (await this.outageShows(task, successesBefore)) ? undefined : attempts;
-      case 'exhausted':
-        return attempts;
-    }
+    if (next.state === 'backing-off') return delay ? undefined : this.wait(task, 'retry', undefined, next.waitMs);
+    if (next.state === 'held-back') return this.wait(task, 'outage', undefined, next.waitMs);
+    if (next.state === 'last-chance' && (await this.outageShows(task, successesBefore))) return undefined;
+
+    if (!this.mayCompensate(failure, thrown)) return attempts;
+    log.warn('a command has no attempt left, and goes to onExhausted', { id, type, key, error: thrown.name });
+    this.failing = { ...this.failing, exhausted: { error: asError(failure.cause), attemptNumber } };
+    return undefined;
+  }
+
+  /** After a failure that is not the handler's own, the handler has not run, or may have done all its work. */
+  private mayCompensate(failure: AttemptError, { kind }: Thrown): boolean {
+    return this.settings.onExhausted !== undefined && failure instanceof HandlerFailed && kind !== 'permanent';
+  }
+
+  /** The failure to park a task with, when `onExhausted` or its commit has failed too. */
+  private afterOnExhausted(task: Task, error: unknown): Failure {
+    const attempts = this.attemptsOf(task);
+    if (error === this.exhaustedBy(task)) return attempts;
+    const { text, stack } = describeThrown(error);
+    const attempt = this.attemptWith(`${text} (in onExhausted, after ${attempts.history.at(-1)?.error})`);
+    return { ...attempts, history: extendHistory(attempts.history, [attempt]), stack };
+  }
+
+  private attemptWith(error: string): Attempt {
+    const { name: node, endpoint } = this.settings;
+    return { at: this.owner.ports.clock.wall(), node, endpoint, error };
+  }
+
+  /** Waits for what is left of a wait that the task's handler has named, on this node or on the one before. */
+  private async awaitDelay(task: Task): Promise<Failure | undefined> {
+    const failing = this.failingAs(task);
+    if (!failing?.delay) return undefined;
+    const { clock } = this.owner.ports;
+    // Another node's clock may be ahead of this one's, which must not make the wait longer than was asked.
+    const endsAt = clock.now() + Math.min(failing.delay.ms, failing.delay.until - clock.wall());
+    // An order to park wakes every key that it may cover, so a wait can end early.
+    do {
+      const ordered = await this.wait(task, 'retry', undefined, Math.max(0, Math.ceil(endsAt - clock.now())));
+      if (ordered) return ordered;
+    } while (clock.now() < endsAt);
+    this.failing = { ...failing, delay: undefined };
+    return undefined;
   }
 
   /** Returns the task's failure if an operator has it parked, before the wait or during it. */
@@ -120,7 +187,7 @@ export class Retrier {
     work?: Promise<unknown>,
     ms?: number,
   ): Promise<Failure | undefined> {
-    const { owner, settings } = this;
+    const { owner } = this;
     const cause = this.waitCause(task, reason);
     const earlierOrders = task.record ? (this.earlierOrders ??= this.ordersBeforeRetry()) : [];
     const isOrdered = () =>
@@ -135,8 +202,7 @@ export class Retrier {
     const attempts = this.attemptsOf(task);
     if (attempts.failures > 0) return attempts;
     const error = `HeldBack: an operator parked it before it had run, in an outage of its type: ${cause.error}`;
-    const attempt = { at: owner.ports.clock.wall(), node: settings.name, endpoint: settings.endpoint, error };
-    return { history: [attempt], failures: 0, stack: cause.stack };
+    return { history: [this.attemptWith(error)], failures: 0, stack: cause.stack };
   }
 
   /**
@@ -172,6 +238,7 @@ export class Retrier {
   /** Tells the outage detector of a failure, and says what seems to have caused it. */
   private judge(task: Task, thrown: Thrown): FailedCall['cause'] {
     if (thrown.kind === 'permanent') return 'permanent';
+    if (thrown.afterMs !== undefined) return 'own-fault';
     const { breaker, owner } = this;
     const { detector } = breaker;
     const { type } = task.message;

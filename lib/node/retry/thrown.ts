@@ -1,6 +1,6 @@
 import { inspect, types } from 'node:util';
 import { isRecord } from '../../protocol/json';
-import { NonRetryableError, Rejected, Unavailable } from '../errors';
+import { NonRetryableError, Rejected, RetryLater, Unavailable } from '../errors';
 
 const ERROR_LENGTH = 2000;
 const STACK_LENGTH = 8000;
@@ -21,6 +21,8 @@ export interface Thrown {
   readonly name?: string;
   readonly text: string;
   readonly stack?: string;
+  /** The wait that the handler has named. */
+  readonly afterMs?: number;
 }
 
 /** Anything can be thrown, and reading it runs the user's getters and proxies, which can throw in turn. */
@@ -51,7 +53,14 @@ export function describeThrown(thrown: unknown): Thrown {
   const name = textOf(() => error.name);
   // The stack of a permanent error shows only Laneway's own code.
   const stack = kind === 'permanent' ? undefined : attempt(() => inspect(error).slice(0, STACK_LENGTH));
-  return { kind, name, text: `${name}: ${textOf(() => error.message)}`.slice(0, ERROR_LENGTH), stack };
+  const afterMs = attempt(() => (error instanceof RetryLater ? error.afterMs : undefined));
+  return { kind, name, text: `${name}: ${textOf(() => error.message)}`.slice(0, ERROR_LENGTH), stack, afterMs };
+}
+
+/** What was thrown if it is an Error, and otherwise an Error that has it as its cause. */
+export function asError(thrown: unknown): Error {
+  const { name, text } = describeThrown(thrown);
+  return name === undefined ? new Error(text, { cause: thrown }) : (thrown as Error);
 }
 
 /** The reason, if what was thrown is a handler's refusal. It never throws. */
