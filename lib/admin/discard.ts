@@ -7,6 +7,7 @@ import { PARTITIONS } from '../protocol/partitions';
 import { writeAudit } from './audit';
 import { EarlierCommits } from './earlier-commits';
 import { selectParked, type Selection } from './failures';
+import { skipTick } from './timers';
 
 /** Deletes the selected records, keeping their bodies in the audit, and lets what waited behind them run. */
 export function discard(
@@ -20,7 +21,10 @@ export function discard(
   return discardRecords(ports, selectParked(ports, selection), {
     beforeDelete: (record, message) =>
       writeAudit(auditing, actor, 'discard', { id: idOf(record), error: record.error }, message),
-    finishIfApplied: (record, ingress) => commits.finish(record, ingress),
+    finishIfApplied: async (record, ingress) => {
+      await skipTick(ports, record, ingress);
+      return commits.finish(record, ingress);
+    },
     onProgress,
   });
 }

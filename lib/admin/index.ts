@@ -54,6 +54,7 @@ import {
   type RouteCheck,
 } from './send';
 import { readStatus, type Status } from './status';
+import { cancelTimers, listTimers, type CancelSummary, type Timer, type TimerSelection } from './timers';
 
 export type { Answer } from '../client/answers';
 export type { DiscardSummary } from '../parking/discard';
@@ -77,6 +78,7 @@ export type { RetryOptions, RetrySummary } from './retry';
 export type { RoutesView } from './routes';
 export type { BulkResult, NumberedCommand, RawCommand, RouteCheck, RouteProblem } from './send';
 export type { EndpointStatus, NodeStatus, RouterStatus, Status } from './status';
+export type { CancelSummary, Timer, TimerSelection } from './timers';
 export type { PendingDeploy } from './table';
 
 /**
@@ -103,6 +105,11 @@ export interface Admin {
   request(command: RawCommand, timeoutMs?: number): Promise<Answer>;
   /** Sends any number of commands in bounded memory, with each key's in order. */
   sendAll(commands: AsyncIterable<NumberedCommand>, onProgress?: (sent: number) => void): Promise<BulkResult>;
+
+  /** Named timers and delayed commands that have yet to fire, the earliest first. */
+  timers(selection: TimerSelection): AsyncIterable<Timer>;
+  /** An empty selection cancels them all. */
+  cancelTimers(actor: Actor, selection: TimerSelection, onProgress?: (count: number) => void): Promise<CancelSummary>;
 
   failures(selection: Selection): AsyncIterable<Failure>;
   /** Refused unless exactly one parked message is selected. */
@@ -162,6 +169,9 @@ export function openAdmin(ports: Ports): Admin {
     send: (command) => sendCommand(ports, command),
     request: (command, timeoutMs) => requestCommand(ports, command, timeoutMs),
     sendAll: (commands, onProgress) => sendAll(ports, commands, onProgress),
+
+    timers: (selection) => listTimers(ports, selection),
+    cancelTimers: (actor, selection, onProgress) => cancelTimers(ports, actor, selection, onProgress),
 
     failures: (selection) => listFailures(ports, selection),
     failure: (selection) => findFailure(ports, selection),

@@ -8,6 +8,8 @@ const CONSUME = ['ReceiveMessage', 'DeleteMessage', 'ChangeMessageVisibility'];
 
 /** Parked messages, with the bodies that are too large for their records. */
 const PARKING = ['parked', 'payload'] as const;
+/** Stored timers, and their index. */
+const TIMERS = ['timer', 'due'] as const;
 /** What a lane's owner keeps about a key, besides its state. */
 const OWNING = ['release', 'note'] as const;
 
@@ -41,8 +43,8 @@ export const reader = ({ entry }: Resources): Needs => ({
 /** On top of a reader's and a sender's. */
 export const operator = ({ retry, control }: Resources): Needs => ({
   table: {
-    PutItem: ['request', 'redirects', 'audit', 'result', 'rejected', 'note', ...PARKING],
-    DeleteItem: ['request', ...PARKING],
+    PutItem: ['request', 'redirects', 'audit', 'result', 'rejected', 'note', 'timer', ...PARKING],
+    DeleteItem: ['request', 'due', ...PARKING],
   },
   queues: [[SEND, [retry]]],
   topics: [control],
@@ -51,10 +53,10 @@ export const operator = ({ retry, control }: Resources): Needs => ({
 /** The leader also drains lanes that have no node, as a node with no handlers would. */
 export const router = ({ entry, inboxes, externalQueues, control }: Resources): Needs => ({
   table: {
-    GetItem: ['deployment', 'table', 'lease', 'rules', 'watch', 'result', ...OWNING, ...PARKING],
-    Query: ['request', 'parked', 'note'],
-    PutItem: ['table', 'lease', 'rules', 'snapshot', 'result', ...OWNING, ...PARKING],
-    DeleteItem: ['request', ...PARKING],
+    GetItem: ['deployment', 'table', 'lease', 'rules', 'watch', 'result', 'timer', ...OWNING, ...PARKING],
+    Query: ['request', 'parked', 'note', 'due'],
+    PutItem: ['table', 'lease', 'rules', 'snapshot', 'result', ...OWNING, ...PARKING, ...TIMERS],
+    DeleteItem: ['request', ...PARKING, ...TIMERS],
   },
   queues: [
     [[...CONSUME, ...SEND], [entry]],
@@ -66,17 +68,18 @@ export const router = ({ entry, inboxes, externalQueues, control }: Resources): 
 });
 
 /** Lambda polls a mapped queue with its function's role, and asks for the queue's attributes. */
-export const forwarder = ({ entry, externalQueues }: Resources): Needs => ({
+export const forwarder = ({ entry, externalQueues, control }: Resources): Needs => ({
   table: {
-    GetItem: ['table', 'rules', 'lease', 'result', ...PARKING],
-    PutItem: ['result', ...PARKING],
-    DeleteItem: PARKING,
+    GetItem: ['table', 'rules', 'lease', 'result', 'timer', ...PARKING],
+    PutItem: ['result', ...PARKING, ...TIMERS],
+    DeleteItem: [...PARKING, ...TIMERS],
   },
   queues: [
     [[...CONSUME, ...DEPTH], [entry]],
     [SEND, externalQueues],
   ],
   lanes: { actions: SEND },
+  topics: [control],
 });
 
 export const redrive = ({ entry, retry }: Resources): Needs => ({

@@ -2,6 +2,7 @@ import { checkOptionNames } from '../config/options';
 import { Ingress } from '../messaging/ingress';
 import type { Ports } from '../platform/ports';
 import type { BodyAnd, Messages, TypeIn, ValueOf } from '../protocol/declarations';
+import { checkDelay, DELAY_OPTIONS, delayed, type DelayOptions } from '../protocol/delays';
 import { eventDeduplicationId } from '../protocol/key';
 import { checkOutgoingBody, InvalidMessage, prepare, type AttributeValues } from '../protocol/outgoing';
 import { hasCurrentProtocol } from '../protocol/version';
@@ -22,14 +23,19 @@ export interface SendOptions {
   readonly raw?: string;
 }
 
+export interface CommandOptions extends SendOptions, DelayOptions {}
+
 export interface RequestOptions extends SendOptions {
   /** How long to wait for the result. @default 30000 */
   readonly timeoutMs?: number;
 }
 
 export interface Client<M extends Messages = Messages> {
-  /** Resolves once SQS has the command. A key's commands go in the order of the calls, awaited or not. */
-  send<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], SendOptions>): Promise<{ id: string }>;
+  /**
+   * Resolves once SQS has the command. A key's commands go in the order of the calls, awaited or not. One with `afterMs` or
+   * `at` takes its place in that order when it is due.
+   */
+  send<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], CommandOptions>): Promise<{ id: string }>;
   /** Resolves once SNS has the event. */
   publish<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], SendOptions>): Promise<{ id: string }>;
   /** Sends a command, and waits for what its handler returns. */
@@ -46,7 +52,11 @@ export interface Client<M extends Messages = Messages> {
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const SEND_OPTIONS = ['id', 'attributes', 'traceHeader', 'raw'];
-const OPTIONS = { send: SEND_OPTIONS, publish: SEND_OPTIONS, request: [...SEND_OPTIONS, 'timeoutMs'] };
+const OPTIONS = {
+  send: [...SEND_OPTIONS, ...DELAY_OPTIONS],
+  publish: SEND_OPTIONS,
+  request: [...SEND_OPTIONS, 'timeoutMs'],
+};
 
 /** A client over any ports. */
 export async function openClient<M extends Messages = Messages>(ports: Ports, messages?: M): Promise<Client<M>> {
@@ -55,7 +65,13 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
   const routersAreCurrent = hasCurrentProtocol(deployment);
   const answers = new Answers(ports, ingress);
 
-  async function transmit(call: keyof typeof OPTIONS, type: string, key: string, body: unknown, options?: SendOptions) {
+  async function transmit(
+    call: keyof typeof OPTIONS,
+    type: string,
+    key: string,
+    body: unknown,
+    options?: CommandOptions,
+  ) {
     checkOptionNames(call, options, OPTIONS[call], InvalidMessage);
     const id = options?.id ?? ports.newId();
     const reply = call === 'request' || undefined;
@@ -64,8 +80,14 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
     const deduplicationId = call === 'publish' && routersAreCurrent ? eventDeduplicationId(id) : undefined;
     const draft = { ...options, type, key, body, id, reply, copy, deduplicationId };
     const prepared = prepare(draft, call === 'publish' ? 'event' : 'command');
+    const delay = checkDelay(options ?? {}, ports.clock.wall());
+    if (delay && !routersAreCurrent)
+      throw new InvalidMessage(
+        "the context's routers cannot delay a command; deploy its stack with this release first",
+      );
+    const message = delay ? delayed(prepared, delay) : prepared;
     const ready = checkOutgoingBody(messages, type, prepared.body);
-    await (call === 'publish' ? ingress.events : ingress.commands).send(prepared, { ready });
+    await (call === 'publish' ? ingress.events : ingress.commands).send(message, { ready });
     return { id, type, key, copy, raw: prepared.body };
   }
 

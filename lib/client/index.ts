@@ -8,9 +8,10 @@ export type { ConnectOptions } from '../platform/aws/connect';
 export { message } from '../protocol/declarations';
 export type { BodyAnd, Declaration, InputOf, Messages, OutputOf, TypeIn, ValueOf } from '../protocol/declarations';
 export { InvalidMessage, type AttributeValues } from '../protocol/outgoing';
+export type { DelayOptions } from '../protocol/delays';
 export type { Result } from '../protocol/results';
 export type { Answer } from './answers';
-export type { Client, RequestOptions, SendOptions } from './client';
+export type { Client, CommandOptions, RequestOptions, SendOptions } from './client';
 export { NotSent } from '../messaging/ingress';
 
 export interface ClientOptions<M extends Messages = Messages> extends ConnectOptions {

@@ -13,11 +13,13 @@ export type {
   Unchecked,
   ValueOf,
 } from '../protocol/declarations';
+export type { DelayOptions } from '../protocol/delays';
 export type { Cause } from '../protocol/message';
 export type { AttributeValues } from '../protocol/outgoing';
 export type { SeatGroup, ShiftEvent } from '../protocol/seat';
 export { Conflict } from '../state/aggregate';
 export type { AggregateBase, BuiltInAggregate, Commit, Loaded, OwnAggregate, PublishedEvent } from '../state/aggregate';
+export type { Schedule } from '../timers/schedule';
 export { Rejected, RetryLater, Unavailable } from './errors';
 export { lambdaNode } from './lambda';
 export type { Health, Node } from './node';

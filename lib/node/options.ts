@@ -1,7 +1,9 @@
-import type { BodyAnd, Messages, OutputOf, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
+import type { BodyAnd, InputOf, Messages, OutputOf, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
+import type { DelayOptions } from '../protocol/delays';
 import type { Cause } from '../protocol/message';
 import type { AttributeValues } from '../protocol/outgoing';
 import type { BuiltInAggregate, OwnAggregate } from '../state/aggregate';
+import type { Schedule } from '../timers/schedule';
 import type { RetryOptions } from './retry/attempts';
 
 export interface Command<Body = Unchecked> {
@@ -24,6 +26,8 @@ export interface Command<Body = Unchecked> {
   readonly cause?: Cause;
   /** The sender's X-Ray trace header. */
   readonly traceHeader?: string;
+  /** For the command of a named timer: its name, and when it was due, in milliseconds since 1970. */
+  readonly timer?: { readonly name: string; readonly dueAt: number };
 }
 
 export interface EmitOptions {
@@ -38,8 +42,20 @@ export interface Context<State = Unchecked, M extends Messages = Messages> {
   state: State | undefined;
   /** Publishes an event once the command has committed. `key` defaults to the command's. */
   publish<T extends TypeIn<M>>(type: T, ...rest: BodyAnd<M[T], EmitOptions & { readonly key?: string }>): void;
-  /** Sends a command once this one has committed. */
-  send<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], EmitOptions>): void;
+  /** Sends a command once this one has committed, or later with `afterMs` or `at`. */
+  send<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], EmitOptions & DelayOptions>): void;
+  /**
+   * Sets a timer that sends a command to this key, in place of any timer of that name. It commits with the state.
+   * @example ctx.schedule('payment', 'Expire', {}, { afterMs: 900_000 })
+   */
+  schedule<T extends TypeIn<M>>(
+    name: string,
+    type: T,
+    body: InputOf<M[T]> | undefined,
+    when: Schedule & EmitOptions,
+  ): void;
+  /** Cancels the timer of that name, if there is one. Its command does not run, even if it is already queued. */
+  cancel(name: string): void;
   /** Passes the command on to another endpoint, which then gives its result. */
   forward(endpoint: string): void;
   /** Aborts when the handler times out, or the node can no longer be sure of its lane. */

@@ -45,6 +45,8 @@ const schema = z.object({
   /** The latest time at which an applied command was sent, by SQS's clock. */
   sentAt: z.optional(z.number()),
   idLog: z.optional(idLogSchema),
+  /** By name, the token of each timer that is set. */
+  timers: z.optional(z.record(z.string(), z.string())),
   /** By stream, the effects of its last commit, or the stored payload that holds them. They may not have gone out. */
   outbox: z.record(z.string(), z.union([z.array(effectSchema), z.string()])),
 });

@@ -31,7 +31,9 @@ export function resultEffect(message: Message, result: StoredResult, isFinal: bo
 }
 
 export function forwardEffect(message: Message, forwardTo: string, id: string): Effect {
-  return { kind: 'forward', id, message: { ...message, forwardTo, forwards: (message.forwards ?? 0) + 1 } };
+  // A tick has used up its token by now, so it goes on as an ordinary command.
+  const { tick: _used, ...command } = message;
+  return { kind: 'forward', id, message: { ...command, forwardTo, forwards: (message.forwards ?? 0) + 1 } };
 }
 
 /** The next endpoint answers a forwarded request. Until it has, what an earlier copy was told no longer holds. */

@@ -6,6 +6,7 @@ import { LIMITS } from './limits';
 import { causeSchema, type Attribute, type Attributes, type Message } from './message';
 import { positionFields, trimSequence } from './position';
 import { inquirySchema } from './results';
+import { newTimerSchema, slotSchema } from './timers';
 
 /** The one message attribute that Laneway's own senders add. */
 export const META_ATTRIBUTE = 'laneway';
@@ -40,11 +41,18 @@ const signalSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('forward'), payload: name }),
   /** Is routed as its request is. It has the request's body, for routes that look at it, unless that is too large. */
   z.object({ kind: z.literal('inquiry'), about: inquirySchema, raw: z.optional(z.string()) }),
+  /**
+   * Has a router store a timer of the key, delete one, or both. The command is inside the signal so that a router of the
+   * first release, which knows of no delays, finds no type to route it by and parks it.
+   */
+  z.object({ kind: z.literal('timer'), set: z.optional(newTimerSchema), unset: z.optional(slotSchema) }),
+  /** Has a router route the command of one of the key's stored timers. */
+  z.object({ kind: z.literal('due'), slot: slotSchema }),
 ]);
 
 /** A message that Laneway sends to itself through a queue. */
 export type Signal = Shape<typeof signalSchema>;
-const SIGNAL = new Format<Signal>({ name: 'a signal', schema: signalSchema });
+export const SIGNAL = new Format<Signal>({ name: 'a signal', schema: signalSchema });
 
 export type Entry = Signal | { readonly kind: 'message'; readonly message: Message; readonly body: () => unknown };
 

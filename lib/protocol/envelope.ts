@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { Format, type Shape } from './format';
 import { digest, toJson } from './json';
-import { messageSchema, type Message } from './message';
+import { formatHolding, messageSchema, type Message } from './message';
 import { inquirySchema, type Inquiry } from './results';
 
 const stampSchema = z.object({
@@ -44,15 +44,20 @@ const headerSchema = z.discriminatedUnion('kind', [
   z.extend(stampSchema, { kind: z.literal('inquiry'), about: inquirySchema }),
 ]);
 
-const HEADER = new Format<Shape<typeof headerSchema>>({ name: 'a lane message', schema: headerSchema });
+const HEADER = new Format<Shape<typeof headerSchema>>({
+  name: 'a lane message',
+  schema: headerSchema,
+  upgrades: [(older) => older],
+});
 
 /** Every version must begin this way, since it is how a node tells a lane message from a stray command. */
 const OPENING = /^\{"v":\d+,"rulesVersion":/;
 
 /** A line of JSON, then the bodies back to back, so that they are neither escaped nor parsed on the way. */
 export function encodeEnvelope(envelope: Envelope): string {
+  const v = envelope.kind === 'run' ? formatHolding(envelope.messages) : 1;
   // Assigning is several times faster than spreading here, and this runs for every command.
-  const header = Object.assign({ v: HEADER.version, rulesVersion: envelope.rulesVersion }, envelope);
+  const header = Object.assign({ v, rulesVersion: envelope.rulesVersion }, envelope);
   if (envelope.kind !== 'run') return toJson(header);
   const messages = envelope.messages.map((one) => Object.assign({}, one, { raw: undefined, length: one.raw.length }));
   return `${toJson(Object.assign(header, { messages }))}\n${envelope.messages.map(({ raw }) => raw).join('')}`;

@@ -115,12 +115,19 @@ const routerBeatSchema = z.object({
 
 export type RouterBeat = Shape<typeof routerBeatSchema>;
 
-/** What the control topic carries. A `request` says that one is stored for the leader. */
-export type ControlMessage = NodeBeat | RouterBeat | { readonly kind: 'request' };
+/**
+ * What the control topic carries. A `request` says that one is stored for the leader, or
+ * with `timerDueAt`, that the leader should look for due timers at that time.
+ */
+export type ControlMessage = NodeBeat | RouterBeat | { readonly kind: 'request'; readonly timerDueAt?: number };
 
 export const CONTROL_MESSAGE = new Format<ControlMessage>({
   name: 'a control message',
-  schema: z.discriminatedUnion('kind', [nodeBeatSchema, routerBeatSchema, z.object({ kind: z.literal('request') })]),
+  schema: z.discriminatedUnion('kind', [
+    nodeBeatSchema,
+    routerBeatSchema,
+    z.object({ kind: z.literal('request'), timerDueAt: z.optional(z.number()) }),
+  ]),
 });
 
 /** The id of one start of a process. A process that restarts under the same name is a new incarnation. */

@@ -35,6 +35,12 @@ export const LIMITS = {
   parkOrders: 50,
   stateBytes: 300 * 1024,
   resultBytes: 256 * 1024,
+  /** A timer or a delayed command as it is stored, with its body and attributes. */
+  timerBytes: 256 * 1024,
+  timerNameBytes: 128,
+  /** Named timers of one aggregate, which are all in its bookkeeping. */
+  namedTimers: 100,
+  delayYears: 100,
   forwards: 8,
   /** A chain of more sends than this is reported as a likely loop. It is not stopped. */
   chainDepth: 1000,

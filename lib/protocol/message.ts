@@ -20,6 +20,25 @@ export interface Cause {
 export const attributesSchema = z.record(z.string(), z.object({ type: z.string(), value: z.string() }));
 export const causeSchema = z.object({ id: z.string(), type: z.string(), key: z.string() });
 
+const repeatSchema = z.union([z.object({ everyMs: z.number() }), z.object({ cron: z.string(), timeZone: z.string() })]);
+
+/** When a named timer comes again. */
+export type Repeat = Shape<typeof repeatSchema>;
+
+const tickSchema = z.object({
+  name: z.string(),
+  /** The slot that the timer was stored in. The command runs only if its aggregate still has this under the name. */
+  token: z.string(),
+  /** The name of the aggregate that has set it. */
+  aggregate: z.string(),
+  repeat: z.optional(repeatSchema),
+  /** An operator has discarded this tick, or cancelled the timer. The aggregate takes note, and runs no handler. */
+  instead: z.optional(z.enum(['skip', 'cancel'])),
+});
+
+/** What marks a command as one firing of a named timer. */
+export type Tick = Shape<typeof tickSchema>;
+
 export const messageSchema = z.object({
   id: z.string(),
   /** Empty if the sender gave none. */
@@ -48,6 +67,7 @@ export const messageSchema = z.object({
   forwards: z.optional(z.number()),
   /** A router has had it before, so another copy may have reached its lane. */
   resent: flag,
+  tick: z.optional(tickSchema),
   /** The protocol that was in force when it was routed. See version.ts. */
   protocol: z.optional(z.number()),
 });
@@ -67,6 +87,14 @@ export interface Arrival {
   /** The endpoint that it was routed to. A redirect may have another run it, but it keeps its place in this order. */
   readonly endpoint: string;
   readonly generation: number;
+}
+
+/**
+ * The format in which to write a record that holds these messages. The first release would run a tick without checking
+ * its token, so a record with a tick has format 2, which that release leaves where it is.
+ */
+export function formatHolding(messages: readonly Pick<Message, 'tick'>[]): number {
+  return messages.some(({ tick }) => tick) ? 2 : 1;
 }
 
 export function isBinary(attribute: Attribute): boolean {

@@ -104,7 +104,8 @@ function bodyOf({ raw, body = {} }: Draft): string {
   }
 }
 
-function checkName(what: string, value: unknown, mostBytes: number): void {
+/** Throws InvalidMessage unless this is text of a length that is allowed. */
+export function checkName(what: string, value: unknown, mostBytes: number): void {
   if (typeof value !== 'string' || value === '') {
     throw new InvalidMessage(`the ${what} is ${value === '' ? 'empty' : `of type ${typeof value}`}; give it some text`);
   }
@@ -155,12 +156,16 @@ function attributeOf(name: string, value: AttributeValues[string]): Attribute {
 /** What `prepare` was given. */
 export function readPrepared({ body, group, deduplicationId, attributes }: Prepared) {
   const meta = readMeta(attributes) ?? {};
-  const parsed = parseJson(body);
   return {
     id: meta.id ?? deduplicationId,
     type: attributes.type?.value ?? '',
     key: meta.key ?? group,
-    body: parsed,
-    ...(JSON.stringify(parsed) !== body && { raw: body }),
+    ...readBody(body),
   };
+}
+
+/** A body as its sender gave it: with the text too, where the parsed value would not give that back. */
+export function readBody(raw: string) {
+  const body = parseJson(raw);
+  return { body, ...(JSON.stringify(body) !== raw && { raw }) };
 }

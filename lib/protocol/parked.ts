@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { flag, Format, type Shape } from './format';
-import { messageSchema } from './message';
+import { formatHolding, messageSchema } from './message';
 
 export const attemptSchema = z.object({
   at: z.number(),
@@ -45,7 +45,12 @@ const parkedSchema = z.object({
  * A record stays in its chain until it is handled or discarded, whichever endpoint runs it.
  */
 export type Parked = Shape<typeof parkedSchema>;
-export const PARKED = new Format<Parked>({ name: 'a parked record', schema: parkedSchema });
+export const PARKED = new Format<Parked>({
+  name: 'a parked record',
+  schema: parkedSchema,
+  upgrades: [(older) => older],
+  versionFor: ({ message }) => formatHolding([message]),
+});
 
 const retrySchema = z.object({
   group: z.string(),

@@ -24,6 +24,9 @@ export const PARTITIONS = {
   /** Written by nodes, routers, the redrive function and operators. */
   parked: 'parked',
   payload: 'payload#',
+  /** A key's pending timers, and the shards of the index that sorts all of them by time. Written by routers and operators. */
+  timer: 'timer#',
+  due: 'due#',
   /** Written by nodes, and by the leader when it drains a lane that has no node. */
   state: 'state#',
   /** The command ids that an aggregate remembers, beyond the few in its own item. */

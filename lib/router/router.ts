@@ -181,10 +181,11 @@ class RunningRouter {
 
   /**
    * A lane that is being released moves only when its owner's heartbeat says so, so the leader then receives nonstop.
+   * It does the same while timers are being set that a pause would make late.
    */
   private inboxRestMs(): number {
     if (this.role.name !== 'leader') return STANDBY_INBOX_REST_MS;
-    return this.isReleasing() ? 0 : LEADER_INBOX_REST_MS;
+    return this.isReleasing() || this.role.leader.firer.needsPromptNotices ? 0 : LEADER_INBOX_REST_MS;
   }
 
   /** Whether a lane waits to be released: by this node, or by any if none is named. */
@@ -196,7 +197,10 @@ class RunningRouter {
   }
 
   private hear(message: ControlMessage, ageMs: number): void {
-    if (message.kind === 'request') return this.role.leader?.checkRequests();
+    if (message.kind === 'request') {
+      const { leader } = this.role;
+      return message.timerDueAt === undefined ? leader?.checkRequests() : leader?.firer.hear(message.timerDueAt);
+    }
     const { membership, keeper, reporter } = this.services;
     const last = membership.lastBeat(message.id);
     if (!membership.hear(message, this.ports.clock.now(), ageMs)) return;

@@ -7,6 +7,7 @@ import { AttemptError } from '../platform/attempt-error';
 import { systemClock } from '../platform/aws/clock';
 import { invariant } from '../platform/invariant';
 import type { InputOf, Messages, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
+import { readDelayed } from '../protocol/delays';
 import { forwardedTo, type Effect } from '../protocol/effects';
 import { readEntry } from '../protocol/entry';
 import { toExactJson } from '../protocol/exact-json';
@@ -23,7 +24,8 @@ export interface Handled<Value = Unchecked> {
   /** Why it rejected the command. */
   readonly reason?: string;
   readonly published: readonly PublishedEvent[];
-  readonly sent: readonly PublishedEvent[];
+  /** A delayed command has `dueAt`, in milliseconds since 1970. */
+  readonly sent: readonly (PublishedEvent & { readonly dueAt?: number })[];
   /** The endpoints that it forwarded the command to. */
   readonly forwarded: readonly string[];
 }
@@ -127,6 +129,8 @@ function answerIn(effects: readonly Effect[]): Verdict | undefined {
 
 function messagesIn(effects: readonly Effect[]): Pick<Handled, 'published' | 'sent' | 'forwarded'> {
   const of = (kind: 'send' | 'publish') =>
-    effects.flatMap((effect) => (effect.kind === kind ? readPrepared(effect.message) : []));
+    effects.flatMap((effect) =>
+      effect.kind === kind ? (readDelayed(effect.message) ?? readPrepared(effect.message)) : [],
+    );
   return { published: of('publish'), sent: of('send'), forwarded: forwardedTo(effects) };
 }

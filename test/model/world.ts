@@ -1,4 +1,10 @@
-import { openClient, type Client, type RequestOptions, type SendOptions } from '../../lib/client/client';
+import {
+  openClient,
+  type Client,
+  type CommandOptions,
+  type RequestOptions,
+  type SendOptions,
+} from '../../lib/client/client';
 import { parseConfig } from '../../lib/config/parse';
 import { runNode, type Node } from '../../lib/node/node';
 import type { Command, Context, RunOptions } from '../../lib/node/options';
@@ -142,7 +148,7 @@ export class World extends Cloud {
     return this.run((this.ownClient ??= openClient(this.ports)).then(use), withinMs);
   }
 
-  send(type: string, key: string, body?: unknown, options?: SendOptions) {
+  send(type: string, key: string, body?: unknown, options?: CommandOptions) {
     return this.withClient((client) => client.send(type, key, body, options));
   }
 

@@ -33,7 +33,7 @@ describe('a lane message', () => {
 
   it('of a newer format is refused, and other text is not taken for one', () => {
     const text = encodeEnvelope({ ...STAMP, kind: 'marker', key: 'k' });
-    expect(() => decodeEnvelope(text.replace('"v":1', '"v":2'))).toThrow(/format 2.*upgrade/);
+    expect(() => decodeEnvelope(text.replace('"v":1', '"v":3'))).toThrow(/format 3.*upgrade/);
     expect(decodeEnvelope('{"v":1,"amount":5}')).toBeUndefined();
   });
 

@@ -205,6 +205,7 @@ export class Activation implements KeyWorker {
     await sendEffects(owner, head.message, work.effects, node.settings.idWindowMs);
     await tenure.repeats.afterCommit(work, tasks.slice(0, pass.done));
     for (const { arrival, kind, calledAt } of work.executed) {
+      if (arrival.message.tick?.instead) continue;
       node.stats.committed(arrival.message, kind, calledAt);
       retrier.committed(arrival, kind);
     }
@@ -248,7 +249,7 @@ export class Activation implements KeyWorker {
     const { calls, abilities, quarantine } = this.node;
     // An operator has changed the record. Giving up has its wake come again, and the chain is then read afresh.
     if (task.record && !(await hold.isCurrent(task.record))) throw new Interrupted();
-    const missing = abilities.missingFor(task.message.type, work.book.stateVersion);
+    const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
     await work.execute(task, {
       attempt: retrier.attemptNumber(task),

@@ -53,14 +53,16 @@ export class CachedAggregate implements AppliedMessages {
     const { clock } = this.owner.ports;
     const { aggregate } = settings;
     if (!aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
-    const base =
-      this.current ?? this.remember(await this.watched(async () => migrated(await this.load(key), aggregate)));
+    // An endpoint that shares the aggregate may have set or cancelled a timer. A commit would find that out too late,
+    // since a cancelled timer's handler must not even start, and a tick that is dropped makes no commit.
+    const cached = arrivals.some(({ message }) => message.tick) ? undefined : this.current;
+    const base = cached ?? this.remember(await this.watched(async () => migrated(await this.load(key), aggregate)));
     const work = new UnitOfWork(settings, clock, base);
     const search = async (arrival: Arrival) => {
       const ending = await this.history.find(base.book, arrival.message, work.hashOf(arrival));
       if (ending) work.inPages.set(arrival, ending);
     };
-    if (base.book.idLog) await Promise.all(arrivals.map(search));
+    if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     return work;
   }
 

@@ -1,15 +1,30 @@
 import { checkOptionNames } from '../../config/options';
 import { suggest } from '../../config/suggest';
+import type { Bookkeeping } from '../../protocol/bookkeeping';
+import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '../../protocol/delays';
 import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../../protocol/effects';
 import { toExactJson } from '../../protocol/exact-json';
 import { own, parseJson } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { isBinary, type Message } from '../../protocol/message';
-import { checkOutgoingBody, InvalidMessage, prepare, type AttributeValues } from '../../protocol/outgoing';
+import {
+  checkName,
+  checkOutgoingBody,
+  InvalidMessage,
+  prepare,
+  type AttributeValues,
+  type Draft,
+  type Prepared,
+} from '../../protocol/outgoing';
+import { dueAtOf } from '../../protocol/timers';
+import { checkRoomFor, slotFor, withTimers, type TimerChanges } from '../../timers/named';
+import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
 import { NonRetryableError } from '../errors';
-import type { Command, Context, EmitOptions, HandlingOptions } from '../options';
+import type { Command, Context, EmitOptions, HandlingOptions, Settings } from '../options';
 import { rejectionReason } from '../retry/thrown';
 import { SentIds } from './sent-ids';
+
+export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName'>;
 
 /** One call of a handler. */
 export interface Invocation {
@@ -21,6 +36,10 @@ export interface Invocation {
   readonly exhaustedBy?: Error;
   /** JSON. The handler gets a copy of its own, so one that fails leaves no trace. */
   readonly state: string | undefined;
+  /** As the commands before this one have left it. */
+  readonly book: Bookkeeping;
+  /** The wall clock. */
+  now(): number;
   /** What the handler sees as `ctx.epoch`. */
   readonly fencingToken: number;
   signal(): AbortSignal;
@@ -33,12 +52,14 @@ export type Outcome =
       readonly kind: 'handled';
       readonly state: string | undefined;
       readonly effects: Effect[];
+      /** The named timers that it has set and cancelled. */
+      readonly timers: TimerChanges;
     }
   | { readonly kind: 'rejected'; readonly reason: string }
   | { readonly kind: 'failed'; readonly error: unknown };
 
 /** Calls the handler at once, and collects what it did. It never rejects. */
-export async function invoke(options: HandlingOptions, invocation: Invocation): Promise<Outcome> {
+export async function invoke(options: HandlerSettings, invocation: Invocation): Promise<Outcome> {
   const ctx = new HandlerContext(options, invocation);
   try {
     const { exhaustedBy } = invocation;
@@ -53,29 +74,39 @@ export async function invoke(options: HandlingOptions, invocation: Invocation): 
 }
 
 function commandOf({ message, checked, attempt }: Invocation): Command {
-  const { id, type, key, raw, sentAt, cause, traceHeader } = message;
+  const { id, type, key, raw, sentAt, cause, traceHeader, tick } = message;
   const entries = Object.entries(message.attributes ?? {});
   const attributes = Object.fromEntries(
     entries.map(([name, a]) => [name, isBinary(a) ? Buffer.from(a.value, 'base64') : a.value]),
   );
   const attributeTypes = Object.fromEntries(entries.map(([name, attribute]) => [name, attribute.type]));
   const body = checked ? checked.value : parseJson(raw);
-  return { id, type, key, body, raw, attributes, attributeTypes, sentAt, attempt, cause, traceHeader };
+  const command = { id, type, key, body, raw, attributes, attributeTypes, sentAt, attempt, cause, traceHeader };
+  return tick ? { ...command, timer: { name: tick.name, dueAt: dueAtOf(tick.token) } } : command;
 }
 
-const EMIT_OPTIONS = { send: ['attributes', 'raw'], publish: ['key', 'attributes', 'raw'] };
+const EMIT_OPTIONS = {
+  send: ['attributes', 'raw', ...DELAY_OPTIONS],
+  publish: ['key', 'attributes', 'raw'],
+  schedule: [...SCHEDULE_OPTIONS, 'attributes', 'raw'],
+};
 const TRACE_ATTRIBUTES = ['traceparent', 'tracestate'];
+
+/** A command that waits this long begins a new chain of sends, so that a handler may poll without seeming to loop. */
+const NEW_CHAIN_AFTER_MS = 500;
 
 /** A handler's `ctx`. Its functions are bound, so that it can be taken apart. */
 class HandlerContext implements Context {
-  readonly #options: HandlingOptions;
+  readonly #options: HandlerSettings;
   readonly #invocation: Invocation;
   readonly #effects: Effect[] = [];
+  readonly #timers: TimerChanges = new Map();
   readonly #ids: SentIds;
+  #timersSet = 0;
   #state?: { value: unknown };
   #finished = false;
 
-  constructor(options: HandlingOptions, invocation: Invocation) {
+  constructor(options: HandlerSettings, invocation: Invocation) {
     this.#options = options;
     this.#invocation = invocation;
     this.#ids = new SentIds(invocation.message, !!options.aggregate);
@@ -87,12 +118,7 @@ class HandlerContext implements Context {
   }
 
   set state(value: unknown) {
-    if (!this.#options.aggregate) {
-      throw new NonRetryableError(
-        'NoAggregate',
-        "ctx.state would be lost, since the node has no aggregate; add aggregate: { name: '...' }",
-      );
-    }
+    this.#needAggregate('ctx.state would be lost');
     this.#state = { value };
   }
 
@@ -104,10 +130,40 @@ class HandlerContext implements Context {
     return this.#invocation.fencingToken;
   }
 
-  readonly publish: Context['publish'] = (type, body, options) =>
-    this.#emit('publish', type, options?.key ?? this.#invocation.message.key, body, options);
+  readonly publish: Context['publish'] = (type, body, options) => {
+    checkOptionNames('ctx.publish', options, EMIT_OPTIONS.publish, InvalidMessage);
+    const key = options?.key ?? this.#invocation.message.key;
+    const draft = this.#draft(this.#ids.next('publish', type, key), type, key, body, options);
+    this.#add({ kind: 'publish', message: this.#prepare(draft, 'event') });
+  };
 
-  readonly send: Context['send'] = (type, key, body, options) => this.#emit('send', type, key, body, options);
+  readonly send: Context['send'] = (type, key, body, options) => {
+    checkOptionNames('ctx.send', options, EMIT_OPTIONS.send, InvalidMessage);
+    const now = this.#invocation.now();
+    const delay = checkDelay(options ?? {}, now);
+    const draft = this.#draft(this.#ids.next('send', type, key), type, key, body, options);
+    if (!delay) return this.#add({ kind: 'send', message: this.#prepare(draft, 'command') });
+    const { prepared, slot } = this.#prepareFor(dueAtAfter(delay, now), draft);
+    this.#add({ kind: 'send', message: delayed(prepared, slot) });
+  };
+
+  readonly schedule: Context['schedule'] = (name, type, body, options) => {
+    const aggregate = this.#checkTimer(name);
+    checkOptionNames('ctx.schedule', options, EMIT_OPTIONS.schedule, InvalidMessage);
+    const { message, book, now } = this.#invocation;
+    const { dueAt, repeat } = checkSchedule(options ?? {}, now());
+    checkRoomFor(name, withTimers(book, this.#timers));
+    const draft = this.#draft(this.#ids.next('schedule', name), type, message.key, body, options);
+    // A repeating timer never ends, so its ticks are no part of the trace or the chain of sends that has set it.
+    const apart = repeat && { attributes: options.attributes, traceHeader: undefined, depth: undefined };
+    const { prepared, slot: token } = this.#prepareFor(dueAt, { ...draft, ...apart });
+    this.#timers.set(name, toTimedCommand(prepared, { name, token, aggregate, repeat }));
+  };
+
+  readonly cancel: Context['cancel'] = (name) => {
+    this.#checkTimer(name);
+    this.#timers.set(name, undefined);
+  };
 
   readonly forward: Context['forward'] = (endpoint) => {
     const { message, endpoints } = this.#invocation;
@@ -140,7 +196,7 @@ class HandlerContext implements Context {
         resultEffect(message, { status: 'handled', value: json && parseJson(json) }, !!this.#options.aggregate),
       );
     }
-    return { kind: 'handled', state, effects };
+    return { kind: 'handled', state, effects, timers: this.#timers };
   }
 
   #storable(state: unknown): string | undefined {
@@ -148,29 +204,61 @@ class HandlerContext implements Context {
     return storable(state, 'ctx.state', this.#options.aggregate?.save ? Infinity : LIMITS.stateBytes, false);
   }
 
-  #add(effect: Effect): void {
+  /** Returns the aggregate's name. */
+  #needAggregate(trouble: string): string {
+    const { aggregateName } = this.#options;
+    if (aggregateName !== undefined) return aggregateName;
+    throw new NonRetryableError(
+      'NoAggregate',
+      `${trouble}, since the node has no aggregate; add aggregate: { name: '...' }`,
+    );
+  }
+
+  /** Returns the name of the aggregate that keeps the timer. */
+  #checkTimer(name: string): string {
+    this.#checkRunning();
+    checkName("timer's name", name, LIMITS.timerNameBytes);
+    return this.#needAggregate(`the timer "${name}" cannot be kept`);
+  }
+
+  #checkRunning(): void {
     if (this.#finished)
       throw new Error('the handler has returned, so this cannot be sent; await the work that sends it');
+  }
+
+  #add(effect: Effect): void {
+    this.#checkRunning();
     this.#effects.push(effect);
   }
 
-  #emit(kind: 'send' | 'publish', type: string, key: string, body: unknown, options?: EmitOptions): void {
+  #draft(id: string, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
     const { message } = this.#invocation;
-    checkOptionNames(`ctx.${kind}`, options, EMIT_OPTIONS[kind], InvalidMessage);
-    const cause = { id: message.id, type: message.type, key: message.key };
-    const attributes = withTrace(message, options?.attributes);
-    const origin = {
-      cause,
+    return {
+      ...{ id, type, key, body, raw: options?.raw },
+      attributes: withTrace(message, options?.attributes),
+      cause: { id: message.id, type: message.type, key: message.key },
       // With no aggregate, this may itself be a late copy, and an earlier one has then sent the same before it.
       causeSentAt: (this.#options.aggregate ? undefined : message.causeSentAt) ?? message.sentAt,
       depth: (message.depth ?? 0) + 1,
       traceHeader: message.traceHeader,
     };
-    const draft = { type, key, body, raw: options?.raw, id: this.#ids.next(kind, type, key), attributes, ...origin };
-    const prepared = prepare(draft, kind === 'send' ? 'command' : 'event');
+  }
+
+  #prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
+    const prepared = prepare(draft, kind);
     // A schema that answers later is left to the receiver, since `send` and `publish` return at once.
-    checkOutgoingBody(this.#options.messages, type, prepared.body)?.catch(() => undefined);
-    this.#add({ kind, message: prepared });
+    checkOutgoingBody(this.#options.messages, draft.type, prepared.body)?.catch(() => undefined);
+    return prepared;
+  }
+
+  /** Prepares a command that is to wait for a time, and gives it a slot. */
+  #prepareFor(dueAt: number, draft: Draft): { prepared: Prepared; slot: string } {
+    const { message, now } = this.#invocation;
+    const depth = dueAt - now() < NEW_CHAIN_AFTER_MS ? draft.depth : undefined;
+    return {
+      prepared: this.#prepare({ ...draft, depth }, 'command'),
+      slot: slotFor(dueAt, message, ++this.#timersSet, draft.id),
+    };
   }
 }
 

@@ -4,14 +4,16 @@ import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { checkDeclaredBody } from '../../protocol/declarations';
 import { forwardedTo, resultEffect, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
-import type { Arrival, Message } from '../../protocol/message';
+import type { Arrival, Message, Tick } from '../../protocol/message';
 import { PROTOCOL } from '../../protocol/version';
 import { isBelowMark, withApplied } from '../../state/bookkeeping';
 import { findId, forwardHash, idEntry, idHash, type Ending } from '../../state/id-log';
 import type { LoadedAggregate } from '../../state/repository';
-import { HandlerFailed, NonRetryableError } from '../errors';
-import type { HandlingOptions, Settings } from '../options';
-import { invoke, type Invocation, type Outcome } from './invoke';
+import { afterTick, isAwaited, timerEffects, withTimers, type TimerChanges } from '../../timers/named';
+import { NonRetryableError } from '../errors';
+import type { Settings } from '../options';
+import { invoke, type HandlerSettings, type Invocation, type Outcome } from './invoke';
+import { SentIds } from './sent-ids';
 
 /** Where a handler runs: on a node, under its leases and timeouts, or in a user's test. */
 export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' | 'fencingToken' | 'endpoints'> {
@@ -21,7 +23,7 @@ export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' 
   call(start: (signal: () => AbortSignal) => Promise<Outcome>): Promise<Outcome>;
 }
 
-export type ExecutionSettings = HandlingOptions & Pick<Settings, 'endpoint' | 'name'>;
+export type ExecutionSettings = HandlerSettings & Pick<Settings, 'endpoint' | 'name'>;
 
 /** A command that has run, and waits for its commit. */
 export interface Executed {
@@ -41,6 +43,7 @@ export class UnitOfWork {
   state: string | undefined;
   book: Bookkeeping;
   readonly executed: Executed[] = [];
+  private readonly timers: TimerChanges = new Map();
   private readonly hashes = new Map<Arrival, string>();
   /** The arrivals whose ids have been found in the aggregate's pages, and how their earlier copies ended. */
   readonly inPages = new Map<Arrival, Ending>();
@@ -53,15 +56,23 @@ export class UnitOfWork {
     ({ state: this.state, book: this.book } = base);
   }
 
+  /** The commit's outbox: each command's own effects, and then the signals for the named timers that have changed. */
   get effects(): Effect[] {
-    return this.executed.flatMap(({ effects }) => effects);
+    const { executed, timers } = this;
+    const sent = executed.flatMap(({ effects }) => effects);
+    if (!executed[0] || timers.size === 0) return sent;
+    const fired = executed.map(({ arrival }) => arrival.message.tick?.token);
+    return [...sent, ...timerEffects(executed[0].arrival.message.key, this.base.book, timers, fired)];
   }
 
   /**
    * Where a command is deduplicated. A redelivered message is at or below its stream's watermark, and a command that
-   * was sent again has an id that the aggregate remembers. Without an aggregate nothing is remembered.
+   * was sent again has an id that the aggregate remembers. Without an aggregate nothing is remembered. A tick
+   * goes by its token, which is gone once it has run, and also once its timer has been cancelled or replaced.
    */
   isDuplicate(arrival: Arrival): boolean {
+    const { tick } = arrival.message;
+    if (tick) return !isAwaited(this.book, tick) && !(this.isMisrouted(tick) && !tick.instead);
     if (!this.settings.aggregate) return false;
     return isBelowMark(this.book, arrival) || this.earlierEnding(arrival) !== undefined;
   }
@@ -80,22 +91,51 @@ export class UnitOfWork {
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
   async execute(arrival: Arrival, host: HandlerHost): Promise<Executed> {
-    const { settings, state } = this;
     const { message } = arrival;
-    const { attempt, exhaustedBy, fencingToken, endpoints } = host;
     const calledAt = this.clock.wall();
-    const checked = settings.messages && (await this.checkBody(message, host));
-    const outcome = await host.call((signal) =>
-      invoke(settings, { message, checked, state, attempt, exhaustedBy, fencingToken, endpoints, signal }),
-    );
-    if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
+    const outcome = message.tick?.instead ? this.unchanged() : await this.call(message, host);
+    if (outcome.kind === 'failed') throw new AttemptError(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
-    if (outcome.kind === 'handled') this.state = outcome.state;
+    if (message.tick) this.changeTimers(afterTick(message, new SentIds(message, true).next('tick'), this.clock.wall()));
+    if (outcome.kind === 'handled') {
+      this.state = outcome.state;
+      this.changeTimers(outcome.timers);
+    }
     const executed = { arrival, kind: outcome.kind, effects, calledAt };
-    if (settings.aggregate) this.book = withApplied(this.book, arrival, idEntriesOf(executed, this.hashOf(arrival)));
+    if (this.settings.aggregate)
+      this.book = withApplied(this.book, arrival, idEntriesOf(executed, this.hashOf(arrival)));
     this.executed.push(executed);
     return executed;
+  }
+
+  private async call(message: Message, host: HandlerHost): Promise<Outcome> {
+    const { settings, state } = this;
+    const { attempt, fencingToken, endpoints } = host;
+    const { tick } = message;
+    if (tick && this.isMisrouted(tick))
+      return { kind: 'failed', error: misroutedError(message.type, tick, settings.endpoint) };
+    // A timer that fires once no longer counts against the limit while its handler runs.
+    const book = tick && !tick.repeat ? withTimers(this.book, new Map([[tick.name, undefined]])) : this.book;
+    const checked = settings.messages && (await this.checkBody(message, host));
+    const now = () => this.clock.wall();
+    return host.call((signal) =>
+      invoke(settings, { message, checked, state, book, now, attempt, fencingToken, endpoints, signal }),
+    );
+  }
+
+  private unchanged(): Outcome {
+    return { kind: 'handled', state: this.state, effects: [], timers: new Map() };
+  }
+
+  /** Whether a tick has come to a node that does not have its aggregate, and so cannot tell whether it is cancelled. */
+  private isMisrouted(tick: Tick): boolean {
+    return tick.aggregate !== this.settings.aggregateName && !isAwaited(this.book, tick);
+  }
+
+  private changeTimers(changes: TimerChanges): void {
+    this.book = withTimers(this.book, changes);
+    for (const [name, next] of changes) this.timers.set(name, next);
   }
 
   private async checkBody({ type, raw }: Message, host: HandlerHost): Promise<{ value: unknown } | undefined> {
@@ -113,6 +153,14 @@ export class UnitOfWork {
     const result = reply ? [resultEffect(message, { status: 'rejected', reason }, !!this.settings.aggregate)] : [];
     return [{ kind: 'rejection', rejection }, ...result];
   }
+}
+
+function misroutedError(type: string, { name, aggregate }: Tick, endpoint: string): Error {
+  return new NonRetryableError(
+    'MisroutedTimer',
+    `the timer "${name}" belongs to the aggregate "${aggregate}", which ${endpoint} does not have; ` +
+      `route ${type} to an endpoint that has it, and redirect this command there`,
+  );
 }
 
 export function endingOf({ kind, effects }: Executed): Ending {

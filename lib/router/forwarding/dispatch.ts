@@ -89,8 +89,9 @@ export class Dispatch {
     for (const message of messages) {
       const { raw: body, attributes = {}, traceHeader } = message;
       const deduplicationId = digest(`${group} ${table.deployment.entryId} ${formatPosition(message)}`);
+      if (message.tick) refuse(message, "only a node can check a named timer's token; route its type to the aggregate");
       // SQS refuses a whole batch if one message in it has too many attributes, so such a message is never sent.
-      if (Object.keys(attributes).length > AWS_LIMITS.attributes)
+      else if (Object.keys(attributes).length > AWS_LIMITS.attributes)
         refuse(message, `SQS takes ${AWS_LIMITS.attributes} attributes; discard it, and publish it with fewer`);
       else {
         await this.post(url, {

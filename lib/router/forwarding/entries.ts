@@ -2,7 +2,7 @@ import { messageOf, readParked } from '../../parking/store';
 import type { Ports, Received } from '../../platform/ports';
 import type { Stored } from '../../platform/store/items';
 import { MissingPayload, readPayload } from '../../platform/store/payloads';
-import { lazyBody, readEntry, type Signal } from '../../protocol/entry';
+import { lazyBody, readEntry, SIGNAL, type Signal } from '../../protocol/entry';
 import { toSqsId } from '../../protocol/key';
 import { STORED_MESSAGE, type Message } from '../../protocol/message';
 import type { Parked } from '../../protocol/parked';
@@ -12,6 +12,8 @@ import { currentGeneration, type RoutingTable } from '../../protocol/routing-tab
 import { hasCurrentProtocol } from '../../protocol/version';
 import type { Routed } from '../../routing/fence';
 import { hasEndpoint, routesFor } from '../../routing/rules';
+import { whyUnstorable, type TimerOrder } from '../../timers/signals';
+import { readTimer, type StoredTimer } from '../../timers/store';
 
 /** A decoded message of the entry queue. One with neither `routed` nor `problem` is deleted without being sent on. */
 export interface DecodedEntry {
@@ -24,6 +26,10 @@ export interface DecodedEntry {
   readonly inquiry?: Inquiry;
   /** For a recall signal: the parked record that is being routed again, and is deleted once that is done. */
   readonly recalled?: Stored<Parked>;
+  /** For a timer signal. */
+  readonly timerOrder?: TimerOrder;
+  /** For a due signal: the stored timer whose command is being routed, and is deleted once that is done. */
+  readonly fired?: StoredTimer;
   /** Why it cannot be routed, whatever the routes say. */
   readonly problem?: string;
 }
@@ -63,6 +69,10 @@ async function decodeSignal(
   const { group } = received;
   // A message that a signal carries or brings back takes the signal's place in its key's order.
   const here = { sequence: trimSequence(received.sequence), index: undefined };
+  const refuse = (problem: string): DecodedEntry => {
+    const { deduplicationId: id, body: raw, sentAt } = received;
+    return { position: here, message: { id, type: '', key: group, raw, sentAt, ...here }, problem };
+  };
   switch (signal.kind) {
     case 'nudge':
       return { position: here };
@@ -88,20 +98,29 @@ async function decodeSignal(
         });
       } catch (error) {
         if (!(error instanceof MissingPayload)) throw error;
-        const message = {
-          id: received.deduplicationId,
-          type: '',
-          key: group,
-          raw: received.body,
-          sentAt: received.sentAt,
-          ...here,
-        };
-        return { position: here, message, problem: error.message };
+        return refuse(error.message);
       }
+    case 'timer': {
+      const problem = signal.set && whyUnstorable(signal.set, group);
+      if (problem) return refuse(problem);
+      return { position: here, timerOrder: { ...signal, group, sequence: here.sequence, sentAt: received.sentAt } };
+    }
+    case 'due': {
+      const fired = await readTimer(ports, { group, slot: signal.slot });
+      if (!fired || fired.value.status === 'cancelled') return { position: here };
+      const message = { ...fired.value.command, ...here, sentAt: received.sentAt, protocol: table.protocol, resent };
+      return { ...entryOf(group, message), fired };
+    }
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
       if (recalled?.value.status !== 'retrying') return { position: here };
       const message = await messageOf(ports, recalled.value);
+      // A router of the first release parks the signals of timers as messages with no type.
+      const parked = message.type === '' ? SIGNAL.tryDecode(message.raw) : undefined;
+      if (parked?.kind === 'timer' || parked?.kind === 'due') {
+        const original = { ...received, body: message.raw, sentAt: message.sentAt };
+        return { ...(await decodeSignal(ports, table, original, parked, resent)), recalled };
+      }
       const known = message.forwardTo && hasEndpoint(currentGeneration(table).rules, message.forwardTo);
       return {
         ...entryOf(group, { ...message, ...here, forwardTo: known ? message.forwardTo : undefined }),

@@ -9,6 +9,9 @@ import { formatPosition } from '../../protocol/position';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { targetsFor, type Target } from '../../routing/fence';
 import { isEvent, subscriptionName, whyUnroutable } from '../../routing/rules';
+import type { TimerNotices } from '../../timers/notices';
+import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
+import { claimTimer, deleteRecord } from '../../timers/store';
 import { Dispatch, type Refused } from './dispatch';
 import { decodeEntries, type DecodedEntry } from './entries';
 
@@ -42,6 +45,8 @@ export class Forwarder {
     private readonly source: TableSource,
     /** How long a message may wait for others to fill its batch. */
     lingerMs: () => number,
+    /** Omitted where no leader fires the timers. */
+    private readonly notices?: TimerNotices,
   ) {
     this.dispatch = new Dispatch(ports, lingerMs);
   }
@@ -65,11 +70,14 @@ export class Forwarder {
     return done;
   }
 
-  /** Returns false if the generation or a recalled record has changed meanwhile, so that the part must be routed again. */
+  /** Returns false if the generation or a stored record has changed meanwhile, so that the part must be routed again. */
   private async deliver(table: RoutingTable, group: string, { entries, targets }: Part): Promise<boolean> {
     const { number, rules } = currentGeneration(table);
     const recalled = targets && entries[0]?.recalled;
     if (recalled && !(await claimParked(this.ports, recalled))) return false;
+    const { timerOrder, fired } = entries[0] ?? {};
+    if (timerOrder) await this.applyTimerOrder(timerOrder);
+    if (fired && !(await claimTimer(this.ports, fired))) return false;
     const refused = await Promise.all((targets ?? []).map((target) => this.send(table, group, entries, target)));
     if (!(await this.isStillCurrent(number))) return false;
     const park = async ({ message, endpoint, error }: Refused, known?: DecodedEntry['recalled']) => {
@@ -84,7 +92,13 @@ export class Forwarder {
         await park({ message, error: `Unroutable: ${problem ?? whyUnroutable(rules, message)}` }, recalled);
       else if (recalled) await deleteParked(this.ports, recalled.value);
     }
+    if (fired) await deleteRecord(this.ports, fired);
     return true;
+  }
+
+  private async applyTimerOrder(order: TimerOrder): Promise<void> {
+    const dueAt = await applyTimerOrder(this.ports, order);
+    if (dueAt !== undefined) await this.notices?.stored(dueAt);
   }
 
   /**

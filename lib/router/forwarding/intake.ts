@@ -5,6 +5,7 @@ import type { Ports } from '../../platform/ports';
 import { Consumer } from '../../platform/sqs/consumer';
 import type { Delivery } from '../../platform/sqs/held';
 import { AWS_LIMITS } from '../../protocol/limits';
+import type { TimerNotices } from '../../timers/notices';
 import { PollLimit } from '../poll-limit';
 import { Forwarder, type TableSource } from './forwarder';
 import { Linger } from './linger';
@@ -36,6 +37,7 @@ export class Intake {
     url: string,
     source: TableSource,
     leads: () => boolean,
+    notices: TimerNotices,
   ) {
     this.linger = new Linger(ports.clock, {
       keysInFlight: () => this.byKey.size,
@@ -43,7 +45,7 @@ export class Intake {
       flush: () => this.forwarder.dispatch.flush(),
     });
     this.pollLimit = new PollLimit(ports.clock, POLLS);
-    this.forwarder = new Forwarder(ports, name, source, () => this.linger.ms);
+    this.forwarder = new Forwarder(ports, name, source, () => this.linger.ms, notices);
     this.consumer = new Consumer(ports, {
       url,
       maxPolls: POLLS,

@@ -1,6 +1,8 @@
 import type { LeaderTerm } from '../../cluster/leader-term';
 import { Pending } from '../../platform/async/pending';
 import { currentGeneration, type RoutingTable } from '../../protocol/routing-table';
+import type { Firer } from '../../timers/firer';
+import { TimerNotices } from '../../timers/notices';
 import { Intake } from '../forwarding/intake';
 import type { RouterServices } from './services';
 
@@ -12,6 +14,7 @@ export class LeaderForwarding {
   constructor(
     private readonly services: RouterServices,
     private readonly term: LeaderTerm,
+    private readonly firer: Firer,
   ) {}
 
   follow(table: RoutingTable): void {
@@ -39,7 +42,9 @@ export class LeaderForwarding {
     const { ports, name, keeper } = services;
     const table = async () => (term.knowsGeneration ? keeper.table : await keeper.refresh()) ?? first;
     const confirm = async (generation: number) => currentGeneration(await table()).number === generation;
-    const intake = new Intake(ports, name, first.deployment.entryQueueUrl, { table, confirm }, () => term.leads);
+    const notices = new TimerNotices(ports, (dueAt) => this.firer.expect(dueAt));
+    const { entryQueueUrl } = first.deployment;
+    const intake = new Intake(ports, name, entryQueueUrl, { table, confirm }, () => term.leads, notices);
     this.mode = { state: 'on', intake };
     return intake;
   }

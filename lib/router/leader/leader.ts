@@ -16,6 +16,7 @@ import { expireParkOrders } from '../../routing/park-orders';
 import { deleteRequest, readRequests, type PendingRequest } from '../../routing/request-store';
 import { planDeployment, planRequest, planRetirement, type Plan } from '../../routing/steering';
 import { tableFits, tableReadUnits } from '../../routing/table-store';
+import { Firer } from '../../timers/firer';
 import { LaneCensus } from './lane-census';
 import { LeaderForwarding } from './leader-forwarding';
 import { OrphanLaneDrainer } from './orphan-lanes';
@@ -28,6 +29,7 @@ const REQUESTS_MS = 3000;
 
 /** The work of one term as leader: it keeps the routing table up to date, applies requests, and forwards. */
 export class Leader {
+  readonly firer: Firer;
   private readonly steering: Loop;
   private readonly listening: Loop;
   private readonly sweeping: Loop;
@@ -46,7 +48,8 @@ export class Leader {
     const { ports } = services;
     this.orphanLanes = new OrphanLaneDrainer(services);
     this.census = new LaneCensus(services);
-    this.forwarding = new LeaderForwarding(services, term);
+    this.firer = new Firer(ports, () => (term.acts ? services.keeper.table?.deployment : undefined));
+    this.forwarding = new LeaderForwarding(services, term, this.firer);
     this.sweeping = runSweeper(ports, () => (term.acts ? services.keeper.table : undefined));
     this.steering = new Loop(
       ports,
@@ -70,7 +73,7 @@ export class Leader {
    */
   async stop(): Promise<{ ended: Promise<unknown> }> {
     const steered = this.steering.stop();
-    const loops = [this.listening.stop(), this.sweeping.stop(), this.census.stop()];
+    const loops = [this.listening.stop(), this.sweeping.stop(), this.census.stop(), this.firer.stop()];
     // The term lasts until the messages in flight are forwarded, because their visibility is renewed only within it.
     const forwarding = await this.forwarding.stop();
     this.term.end();

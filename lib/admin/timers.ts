@@ -1,0 +1,103 @@
+/** A timer that has yet to fire. */
+export interface Timer {
+  readonly key: string;
+  /** Null for a delayed command. */
+  readonly name: string | null;
+  readonly type: string;
+  /** In milliseconds since 1970. */
+  readonly dueAt: number;
+  /** The id of its command. */
+  readonly id: string;
+  readonly aggregate?: string;
+  readonly repeat?: Repeat;
+}
+
+/** Each field that is given must be equal. Without `key`, every timer of the context is read. */
+export type TimerSelection = Partial<Record<'key' | 'name' | 'type' | 'id', string>>;
+
+export interface CancelSummary {
+  /** Their commands will not run. */
+  readonly cancelled: number;
+  /** Left alone, since they fired first. */
+  readonly tooLate: number;
+}
+
+const CANCELS_AT_ONCE = 16;
+
+function timerOf({ slot, value: { command } }: StoredTimer): Timer {
+  const { key, type, id, tick } = command;
+  return {
+    key,
+    name: tick?.name ?? null,
+    type,
+    dueAt: dueAtOf(slot),
+    id,
+    aggregate: tick?.aggregate,
+    repeat: tick?.repeat,
+  };
+}
+
+async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<StoredTimer> {
+  const { key } = selection;
+  for await (const stored of key === undefined ? readAllTimers(ports) : readTimersOf(ports, toSqsId(key))) {
+    const { status, command } = stored.value;
+    const timer = timerOf(stored);
+    const fits = (['key', 'name', 'type', 'id'] as const).every(
+      (field) => (selection[field] ?? timer[field]) === timer[field],
+    );
+    if (fits && status === 'pending' && !command.tick?.instead) yield stored;
+  }
+}
+
+/** The earliest first. */
+export async function* listTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<Timer> {
+  for await (const stored of selectTimers(ports, selection)) yield timerOf(stored);
+}
+
+/** Cancels the selected timers, and keeps their bodies in the audit. A repeating one ends for good. */
+export async function cancelTimers(
+  ports: Ports,
+  actor: Actor,
+  selection: TimerSelection,
+  onProgress?: (count: number) => void,
+): Promise<CancelSummary> {
+  const ingress = new Ingress(ports, await readDeployment(ports));
+  const auditing = withPacedPuts(ports, PARTITIONS.audit);
+  const summary = { cancelled: 0, tooLate: 0 };
+  await eachAtOnce(selectTimers(ports, selection), CANCELS_AT_ONCE, async (stored) => {
+    const { command } = stored.value;
+    const { key, name, type, dueAt } = timerOf(stored);
+    const original = { ...command, sentAt: command.causeSentAt ?? dueAt, sequence: '0' };
+    await writeAudit(auditing, actor, 'cancel timer', { key, name: name ?? undefined, type, dueAt }, original);
+    if (!(await cancelTimer(ports, stored))) return void summary.tooLate++;
+    const signal = inPlaceOfTick(command, 'cancel');
+    if (signal) await ingress.commands.send(signal);
+    summary.cancelled++;
+    onProgress?.(summary.cancelled);
+  });
+  return summary;
+}
+
+import { Ingress } from '../messaging/ingress';
+import { isLoose } from '../parking/chain';
+import { messageOf } from '../parking/store';
+import { eachAtOnce } from '../platform/async/locks';
+import type { Ports } from '../platform/ports';
+import { withPacedPuts } from '../platform/store/pace';
+import type { Actor } from '../protocol/audit';
+import { inPlaceOfTick } from '../protocol/delays';
+import { toSqsId } from '../protocol/key';
+import type { Repeat } from '../protocol/message';
+import type { Parked } from '../protocol/parked';
+import { PARTITIONS } from '../protocol/partitions';
+import { dueAtOf } from '../protocol/timers';
+import { readDeployment } from '../routing/deployment-store';
+import { cancelTimer, readAllTimers, readTimersOf, type StoredTimer } from '../timers/store';
+import { writeAudit } from './audit';
+
+/** Lets a repeating timer go on after its tick is discarded. A tick that no node could be sent ends its timer. */
+export async function skipTick(ports: Ports, record: Parked, ingress: Ingress): Promise<void> {
+  if (!record.message.tick || isLoose(record.chain)) return;
+  const signal = inPlaceOfTick(await messageOf(ports, record), 'skip');
+  if (signal) await ingress.commands.send(signal);
+}

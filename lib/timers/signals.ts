@@ -1,0 +1,39 @@
+import type { Received } from '../platform/ports';
+import type { StorePorts } from '../platform/store/items';
+import { dueAtAfter, whyTooLarge } from '../protocol/delays';
+import type { Signal } from '../protocol/entry';
+import { toSqsId } from '../protocol/key';
+import { LIMITS } from '../protocol/limits';
+import { isSqsText } from '../protocol/outgoing';
+import { sortablePosition } from '../protocol/position';
+import { dueAtOf, slotOf, timedCommandOf, type NewTimer } from '../protocol/timers';
+import { deleteTimer, storeTimer } from './store';
+
+/** A little more than senders are allowed, since a tick grows by a few fields when it is skipped or cancelled. */
+const STORED_BYTES = LIMITS.timerBytes + 1024;
+
+type TimerSignal = Extract<Signal, { kind: 'timer' }>;
+
+/** What a `timer` signal asks of a router, and how the entry queue has carried it. */
+export interface TimerOrder extends TimerSignal, Pick<Received, 'group' | 'sequence' | 'sentAt'> {}
+
+/** Anyone who may send can write a signal. A timer that could never be stored or sent on must not block its key. */
+export function whyUnstorable({ command }: NewTimer, group: string): string | undefined {
+  if (toSqsId(command.key) !== group) return "the timer's command is for another key than its message group";
+  return isSqsText(command.raw)
+    ? whyTooLarge(command, STORED_BYTES)
+    : "the timer's command has a character that SQS refuses";
+}
+
+/** Stores and deletes what an order names. Doing so twice does no more. Returns when the new timer is due, if any. */
+export async function applyTimerOrder(ports: StorePorts, order: TimerOrder): Promise<number | undefined> {
+  const { set, unset, group, sentAt } = order;
+  if (unset) await deleteTimer(ports, { group, slot: unset });
+  if (!set) return undefined;
+  const { when, command } = set;
+  const slot = typeof when === 'string' ? when : slotOf(dueAtAfter(when, sentAt), sortablePosition(order));
+  // No copy of the command can be older than this, so a node looks this far back for its id.
+  const causeSentAt = command.causeSentAt ?? sentAt;
+  await storeTimer(ports, { group, slot }, { ...timedCommandOf(command), causeSentAt }, sentAt);
+  return dueAtOf(slot);
+}
