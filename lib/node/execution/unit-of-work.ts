@@ -10,7 +10,7 @@ import { isBelowMark, withApplied } from '../../state/bookkeeping';
 import { findId, forwardHash, idEntry, idHash, type Ending } from '../../state/id-log';
 import type { LoadedAggregate } from '../../state/repository';
 import { afterTick, isAwaited, timerEffects, withTimers, type TimerChanges } from '../../timers/named';
-import { NonRetryableError } from '../errors';
+import { HandlerFailed, NonRetryableError } from '../errors';
 import type { Settings } from '../options';
 import { invoke, type HandlerSettings, type Invocation, type Outcome } from './invoke';
 import { SentIds } from './sent-ids';
@@ -94,7 +94,7 @@ export class UnitOfWork {
     const { message } = arrival;
     const calledAt = this.clock.wall();
     const outcome = message.tick?.instead ? this.unchanged() : await this.call(message, host);
-    if (outcome.kind === 'failed') throw new AttemptError(outcome.error);
+    if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
     if (message.tick) this.changeTimers(afterTick(message, new SentIds(message, true).next('tick'), this.clock.wall()));
@@ -111,7 +111,7 @@ export class UnitOfWork {
 
   private async call(message: Message, host: HandlerHost): Promise<Outcome> {
     const { settings, state } = this;
-    const { attempt, fencingToken, endpoints } = host;
+    const { attempt, exhaustedBy, fencingToken, endpoints } = host;
     const { tick } = message;
     if (tick && this.isMisrouted(tick))
       return { kind: 'failed', error: misroutedError(message.type, tick, settings.endpoint) };
@@ -120,7 +120,7 @@ export class UnitOfWork {
     const checked = settings.messages && (await this.checkBody(message, host));
     const now = () => this.clock.wall();
     return host.call((signal) =>
-      invoke(settings, { message, checked, state, book, now, attempt, fencingToken, endpoints, signal }),
+      invoke(settings, { message, checked, state, book, now, attempt, exhaustedBy, fencingToken, endpoints, signal }),
     );
   }
 
