@@ -11,7 +11,7 @@ import { LIMITS } from '../protocol/limits';
 import type { Parked } from '../protocol/parked';
 import { forCopy, type StoredResult } from '../protocol/results';
 import { isBelowMark, streamOf } from '../state/bookkeeping';
-import { idHash, type Ending } from '../state/id-log';
+import { probeFor, type Ending } from '../state/id-entries';
 import { IdPages } from '../state/id-pages';
 import { searchIds } from '../state/id-search';
 import { readBookkeepings } from '../state/store';
@@ -69,7 +69,8 @@ export class EarlierCommits {
   ): Promise<Ending | undefined> {
     const { pages } = this;
     const source = { group, window: WIDEST_WINDOW, cached: pages.cached.bind(pages), extend: pages.extend.bind(pages) };
-    const endings = await Promise.all(books.map((book) => searchIds(book, message, idHash(message, chain), source)));
+    const searches = books.map((book) => searchIds(book, message, probeFor(message, chain, book), source));
+    const endings = (await Promise.all(searches)).map(({ found }) => found?.ending);
     return endings.find((ending) => ending && ending !== 'forwarded') ?? endings.find(Boolean);
   }
 

@@ -47,6 +47,8 @@ const schema = z.object({
   idLog: z.optional(idLogSchema),
   /** By name, the token of each timer that is set. */
   timers: z.optional(z.record(z.string(), z.string())),
+  /** Given at the aggregate's first forward, so that it can tell a command that comes back to it from a copy. */
+  name: z.optional(z.string()),
   /** By stream, the effects of its last commit, or the stored payload that holds them. They may not have gone out. */
   outbox: z.record(z.string(), z.union([z.array(effectSchema), z.string()])),
 });

@@ -57,7 +57,7 @@ export const messageSchema = z.object({
   /** Names this copy of a request whose id its sender chose, and so may have used before. */
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
-  /** For what a handler sent: when the entry queue accepted that handler's command. No copy of this is older. */
+  /** For what a handler sent: when the entry queue accepted the command that led to it. No copy of this is older. */
   causeSentAt: z.optional(z.number()),
   /** For what a handler sent: how many handlers in a row have each sent the next message. */
   depth: z.optional(z.number()),
@@ -65,6 +65,12 @@ export const messageSchema = z.object({
   /** The endpoint that a handler forwarded it to, which overrules the routes. */
   forwardTo: z.optional(z.string()),
   forwards: z.optional(z.number()),
+  /** For each forward, the name in the bookkeeping of the aggregate that made it, or '' if there was none. */
+  via: z.optional(z.array(z.string())),
+  /** For each message that the forwarding handlers have sent, a short hash of its receiver. */
+  sent: z.optional(z.array(z.string())),
+  /** Tells it from the copies that were forwarded to other endpoints with it. See lib/state/id-lineage.ts. */
+  branch: z.optional(z.string()),
   /** A router has had it before, so another copy may have reached its lane. */
   resent: flag,
   tick: z.optional(tickSchema),

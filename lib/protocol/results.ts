@@ -76,6 +76,7 @@ export const inquirySchema = z.object({
   /** These are set once it follows a command that was forwarded, and are the same as that command's. */
   forwardTo: z.optional(z.string()),
   forwards: z.optional(z.number()),
+  via: z.optional(z.array(z.string())),
 });
 
 /**

@@ -12,68 +12,16 @@
 
 import { invariant } from '../platform/invariant';
 import type { Bookkeeping, IdLog, IdPage } from '../protocol/bookkeeping';
-import { digest } from '../protocol/json';
 import { LIMITS } from '../protocol/limits';
 import type { Message } from '../protocol/message';
+import { bucketOf, countIds, ID_ENTRY_LENGTH, withoutLatest } from './id-entries';
 
-/** Characters of base64. The first ten, 60 bits, identify the command. */
-export const ID_ENTRY_LENGTH = 11;
-const IDENTITY_LENGTH = 10;
-/** Stands for the last character where the handler rejected the command. */
-const REJECTED = '!';
-/** Or where the handler forwarded it, one of these, by how often it had been forwarded before. */
-const FORWARDED = '#$%&()*+';
-
-const PAGE_IDS = 32;
+const PAGE_ENTRIES = 32;
 const ARCHIVE_IDS = 4096;
 export const BUCKETS = [...'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_'];
 
 /** SQS's own hosts stamp messages, and their clocks agree far better than this. */
 const CLOCK_MARGIN_MS = 5000;
-
-export type Ending = 'handled' | 'rejected' | 'forwarded';
-
-/**
- * What a message is remembered by. An event's hash includes its subscription, because every subscriber gets it under
- * the same id, and subscribers that share an aggregate must each apply it.
- */
-export function idHash(
-  { id, event, subscription }: Pick<Message, 'id' | 'event' | 'subscription'>,
-  endpoint: string,
-): string {
-  return digest(event ? `${subscription ?? endpoint} ${id}` : ` ${id}`).slice(0, ID_ENTRY_LENGTH);
-}
-
-/** What remembers that a message was forwarded to that endpoint, so that a repeat can be sent after it. */
-export function forwardHash(hash: string, { forwards = 0 }: Pick<Message, 'forwards'>, to: string): string {
-  return digest(`${hash} ${forwards} ${to}`).slice(0, ID_ENTRY_LENGTH);
-}
-
-export function idEntry(hash: string, ending: Ending, forwards = 0): string {
-  if (ending === 'handled') return hash;
-  return hash.slice(0, IDENTITY_LENGTH) + (ending === 'rejected' ? REJECTED : FORWARDED.charAt(forwards));
-}
-
-/** Searching goes by a hash's first character, so the bucket is chosen by another. */
-export const bucketOf = (hash: string) => hash.charAt(IDENTITY_LENGTH - 1);
-
-export const countIds = (ids: string) => ids.length / ID_ENTRY_LENGTH;
-
-/**
- * How the command with this hash last ended, if it is among `ids`. A forwarded command has yet to be applied, perhaps to
- * this very state, so having been forwarded counts only against a copy that has come no more hops.
- */
-export function findId(ids: string, hash: string, forwards = 0): Ending | undefined {
-  const identity = hash.slice(0, IDENTITY_LENGTH);
-  let ending: Ending | undefined;
-  for (let at = ids.indexOf(identity); at >= 0; at = ids.indexOf(identity, at + 1)) {
-    if (at % ID_ENTRY_LENGTH !== 0) continue;
-    const mark = ids.charAt(at + IDENTITY_LENGTH);
-    if (!FORWARDED.includes(mark)) ending = mark === REJECTED ? 'rejected' : 'handled';
-    else if (FORWARDED.indexOf(mark) >= forwards) ending = 'forwarded';
-  }
-  return ending;
-}
 
 export interface IdWindow {
   /** How many of the latest ids are compared, however old they are. */
@@ -100,10 +48,10 @@ export function reachOf(message: Pick<Message, 'sentAt' | 'causeSentAt'>, { idWi
 
 /** The page that the bookkeeping's ids make, if there are enough beyond the latest `keep`. */
 export function nextPage({ ids, idLog }: Bookkeeping, keep: number): IdPage | undefined {
-  const count = countIds(ids) - keep;
-  if (count < PAGE_IDS) return undefined;
+  const sealed = withoutLatest(ids, keep);
+  if (sealed.length < PAGE_ENTRIES * ID_ENTRY_LENGTH) return undefined;
   const start = idLog?.sealed ?? 0;
-  return { start, end: start + count, earlierSentAt: idLog?.sentAt ?? 0, ids: ids.slice(0, count * ID_ENTRY_LENGTH) };
+  return { start, end: start + countIds(sealed), earlierSentAt: idLog?.sentAt ?? 0, ids: sealed };
 }
 
 /**

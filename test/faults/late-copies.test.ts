@@ -1,6 +1,6 @@
 import { Unavailable } from '../../lib/node/errors';
 import { range } from '../stories/kit';
-import { defaultWorld, enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
+import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, ownStore, routing, skip } from './kit';
 
 describe('when 400 payers each send a deposit to one shop, and their next commands wait out a long outage', () => {
   const changes = {
@@ -21,7 +21,7 @@ describe('when 400 payers each send a deposit to one shop, and their next comman
       aggregate: { name: 'account' },
       handlers: {
         Transfer: (_command, ctx) => ctx.send('Deposit', 'shop'),
-        Deposit: (_command, ctx) => void (ctx.state = (ctx.state ?? 0) + 1),
+        Deposit: Count,
         Notify() {
           if (down) throw new Unavailable('mail is down');
         },
@@ -41,8 +41,6 @@ describe('when 400 payers each send a deposit to one shop, and their next comman
     expect(world.inspect.state('account', 'shop')).toBe(400);
   });
 });
-
-const Count = (_command, ctx) => void (ctx.state = (ctx.state ?? 0) + 1);
 
 async function enqueueMany(world, key, ids) {
   // The model is slow to delete from a very long group.
@@ -127,6 +125,23 @@ describe.each(['the built-in', "the user's own"])('with %s store', (which) => {
   });
 });
 
+it('a repeat that is sent after 23 hours, and then waits two more for a relay, is applied once', async () => {
+  const Relay = jest.fn((_command, ctx) => ctx.send('Count', 'k'));
+  const relay = { endpoint: 'b', handlers: { Relay } };
+  const world = await defaultWorld([{ aggregate: { name: 'n' }, handlers: { Count } }, relay], routing({ Relay: 'b' }));
+  enqueue(world, 'Relay', 'k', {}, 'x');
+  await world.untilIdle();
+  await enqueueMany(world, 'k', idsOf(200));
+  await skip(world, 23 * HOUR_MS);
+  await world.nodes[1].stop();
+  enqueue(world, 'Relay', 'k', {}, 'x');
+  await skip(world, 2 * HOUR_MS);
+  await world.startNode(relay);
+  await world.untilIdle();
+
+  expect([Relay.mock.calls.length, world.inspect.state('n', 'k')]).toEqual([2, 201]);
+});
+
 describe('remembering ids', () => {
   const padded = (_command, ctx) => void (ctx.state = { n: (ctx.state?.n ?? 0) + 1, padding: 'x'.repeat(180) });
   const NODE = { aggregate: { name: 'account' }, handlers: { Count: padded } };
@@ -146,6 +161,21 @@ describe('remembering ids', () => {
     expect(world.meter.total({ operation: 'put', target: 'state#' }).requests).toBe(4400);
     expect(world.meter.total({ target: /^(state|ids)#/ }).writeUnits / 4400).toBeLessThanOrEqual(1.2);
     expect(reads(world)).toBe(0);
+  });
+
+  it('costs at most 1.2 write units a commit also where handlers have sent the commands', async () => {
+    const key = crypto.randomUUID();
+    const world = await defaultWorld(
+      [NODE, { endpoint: 'b', handlers: { Relay: (_command, ctx) => ctx.send('Count', key) } }],
+      routing({ Relay: 'b' }),
+    );
+    for (const _ of range(200)) await world.request('Relay', 'k').then(() => world.untilIdle());
+
+    expect(world.meter.total({ operation: 'put', target: 'state#' }).requests).toBe(200);
+    // Archiving the pages adds one delete for each, and two units for each 64 ids.
+    const pages = world.meter.total({ operation: 'put', target: 'ids#' }).requests;
+    const units = world.meter.total({ target: /^(state|ids)#/ }).writeUnits + pages + 200 / 32;
+    expect(units / 200).toBeLessThanOrEqual(1.2);
   });
 
   it('costs a cold key that has had few commands one read', async () => {

@@ -6,7 +6,7 @@ import { putRedirect } from '../../lib/admin/redirects';
 import { retry } from '../../lib/admin/retry';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { storeRequest } from '../../lib/routing/request-store';
-import { bucketOf, idHash } from '../../lib/state/id-log';
+import { bucketOf, idHash } from '../../lib/state/id-entries';
 import { enqueue } from '../faults/kit';
 import { startWorld } from '../model/world';
 import { log, OPERATOR, range, sendEach } from '../stories/kit';

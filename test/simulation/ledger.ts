@@ -7,6 +7,7 @@ import type { Message } from '../../lib/protocol/message';
 import { PARKED, type Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { REJECTION } from '../../lib/protocol/results';
+import { lineageOf } from '../../lib/state/id-lineage';
 import { stateIn } from '../model/inspector';
 import type { Call } from '../model/network';
 import type { Process } from '../model/process';
@@ -223,7 +224,8 @@ export class Ledger {
     this.tags.set(idName(entry.message), body.tag);
     return this.consumersOf(entry.message.type).map((consumer) => {
       const duty = this.duties.get(dutyName(body.tag, consumer)) ?? this.open(entry.message, body, consumer);
-      if (duty.id !== entry.message.id) this.report('exact state', `${duty.name} was sent under two ids`);
+      if (lineageOf(duty.id).stem !== lineageOf(entry.message.id).stem)
+        this.report('exact state', `${duty.name} was sent under two ids`);
       duty.sendings.set(sentAt, { acceptedAt, forwards: 0 });
       return duty;
     });

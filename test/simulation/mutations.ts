@@ -227,7 +227,10 @@ const IDS: readonly Mutation[] = [
   {
     rule: 'the id of a forwarded command is remembered',
     overrides: [
-      ['UnitOfWork.earlierEnding', '(find, arrival) => (find(arrival) === "forwarded" ? undefined : find(arrival))'],
+      [
+        'UnitOfWork.earlierCopy',
+        '(find, arrival) => (find(arrival)?.ending === "forwarded" ? undefined : find(arrival))',
+      ],
     ],
     breaks: ['exact state'],
     focus: (plan) =>

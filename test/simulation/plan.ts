@@ -94,14 +94,6 @@ export const idWindowMsOf = ({ node }: Plan) => (node.idWindowHours ?? 24) * HOU
 export const deduplicationMsOf = ({ queues }: Plan) => queues.deduplicationMs ?? 300_000;
 
 export function planFor(seed: number): Plan {
-  const plan = drawPlan(seed);
-  // With no aggregate, a sender's repeat that SQS lets through runs again. If it takes another path than the first copy,
-  // what it sends has other ids, which no promise rules out.
-  const repeatsRun = plan.store === 'none' && (plan.gapsMs.length > 0 || plan.queues.deduplicationMs !== undefined);
-  return repeatsRun ? { ...plan, odds: { ...plan.odds, forward: 0 } } : plan;
-}
-
-function drawPlan(seed: number): Plan {
   const random = new Random(-seed);
   const some = <T>(all: readonly T[], share: number) => all.filter(() => random.chance(share));
   const sometimes = (share: number, most: number) => (random.chance(share) ? random.between(most / 4, most) : 0);

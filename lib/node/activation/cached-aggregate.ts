@@ -4,15 +4,13 @@ import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
 import { readOutbox } from '../../messaging/effects';
 import { AttemptError } from '../../platform/attempt-error';
-import type { Bookkeeping, Watermark } from '../../protocol/bookkeeping';
+import type { Watermark } from '../../protocol/bookkeeping';
 import { own } from '../../protocol/json';
-import { LIMITS } from '../../protocol/limits';
 import type { Arrival } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, streamOf } from '../../state/bookkeeping';
-import { forwardHash, idHash, type Ending } from '../../state/id-log';
-import type { Sought } from '../../state/id-search';
+import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
 import { migrated, NOTHING_STORED, type LoadedAggregate, type Repository } from '../../state/repository';
 import { UnitOfWork } from '../execution/unit-of-work';
 import { watchForCrashes } from '../retry/crashes';
@@ -58,33 +56,19 @@ export class CachedAggregate implements AppliedMessages {
     const cached = arrivals.some(({ message }) => message.tick) ? undefined : this.current;
     const base = cached ?? this.remember(await this.watched(async () => migrated(await this.load(key), aggregate)));
     const work = new UnitOfWork(settings, clock, base);
-    const search = async (arrival: Arrival) => {
-      const ending = await this.history.find(base.book, arrival.message, work.hashOf(arrival));
-      if (ending) work.inPages.set(arrival, ending);
-    };
+    const search = async (arrival: Arrival) =>
+      work.searches.set(arrival, await this.history.find(base.book, arrival.message, work.probeOf(arrival)));
     if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     return work;
   }
 
-  /** What the stored aggregate remembers of the command with an inquiry's id. */
-  async recall(inquiry: Inquiry): Promise<{ ending?: Ending; forwardedTo?: string[] }> {
+  /** What the stored aggregate remembers of the command with an inquiry's id, and the name in its bookkeeping. */
+  async recall(inquiry: Inquiry): Promise<{ found?: Remembered; name?: string }> {
     const { book } = (await this.loadIfPossible(inquiry.key)) ?? NOTHING_STORED;
     // The command is looked for as a repeat of it would be that was sent with the key's latest one.
-    const sought = { forwards: inquiry.forwards, sentAt: book.sentAt ?? 0 };
-    const hash = idHash(inquiry, this.owner.endpoint);
-    const ending = await this.history.find(book, sought, hash);
-    return { ending, forwardedTo: ending === 'forwarded' ? await this.forwardsOf(book, sought, hash) : undefined };
-  }
-
-  /** The endpoints that an earlier copy of a message was forwarded to. That copy may have come by a longer path. */
-  async forwardsOf(book: Bookkeeping, message: Sought, hash: string): Promise<string[]> {
-    const found: string[] = [];
-    for (let forwards = message.forwards ?? 0; found.length === 0 && forwards < LIMITS.forwards; forwards++) {
-      for (const to of Object.keys(this.owner.table.deployment.config.endpoints)) {
-        if (await this.history.find(book, message, forwardHash(hash, { forwards }, to))) found.push(to);
-      }
-    }
-    return found;
+    const probe = probeFor(inquiry, this.owner.endpoint, book);
+    const { found } = await this.history.find(book, { sentAt: book.sentAt ?? 0 }, probe);
+    return { found, name: book.name };
   }
 
   /** Those that repeat a command which was handled or rejected, and need nothing more than an answer. */
@@ -94,9 +78,8 @@ export class CachedAggregate implements AppliedMessages {
     for (const arrival of arrivals) {
       if (!stored || isBelowMark(stored.book, arrival)) continue;
       const { message, endpoint } = arrival;
-      const ending = await this.history
-        .find(stored.book, message, idHash(message, endpoint))
-        .catch(unlessAttemptFailed(undefined));
+      const search = this.history.find(stored.book, message, probeFor(message, endpoint, stored.book));
+      const ending = (await search.catch(unlessAttemptFailed(undefined)))?.found?.ending;
       if (ending && ending !== 'forwarded') repeats.set(arrival, ending);
     }
     return repeats;

@@ -5,9 +5,10 @@ import type { Bookkeeping, IdLog, IdPage } from '../../protocol/bookkeeping';
 import { digest } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { hasCurrentProtocol } from '../../protocol/version';
-import { isArchiveDue, nextPage, sortIntoBuckets, withSealed, type Ending, type IdWindow } from '../../state/id-log';
+import type { Probe } from '../../state/id-entries';
+import { isArchiveDue, nextPage, sortIntoBuckets, withSealed, type IdWindow } from '../../state/id-log';
 import type { Chain, ChainName, IdPages } from '../../state/id-pages';
-import { searchIds, type Sought } from '../../state/id-search';
+import { searchIds, type SearchResult, type Sought } from '../../state/id-search';
 
 const DELETES_AT_ONCE = 8;
 
@@ -39,9 +40,9 @@ export class IdHistory {
     private readonly window: IdWindow,
   ) {}
 
-  /** How an earlier copy of a message ended. `hash` is what the message is remembered by. */
-  find(book: Bookkeeping, message: Sought, hash: string): Promise<Ending | undefined> {
-    return searchIds(book, message, hash, {
+  /** Looks for an earlier copy of a message. */
+  find(book: Bookkeeping, message: Sought, probe: Probe): Promise<SearchResult> {
+    return searchIds(book, message, probe, {
       window: this.window,
       group: this.owner.group,
       cached: (name, end) => this.pages.cached(name, end),

@@ -1,12 +1,11 @@
 import type { KeyOwner } from '../../lanes/key-owner';
 import { resultOfEnding, reviseResult } from '../../messaging/results';
 import { answerFromParking } from '../../parking/store';
-import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { forwardEffect, withdrawnResult } from '../../protocol/effects';
 import type { Arrival, Message } from '../../protocol/message';
 import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results';
-import { idHash, type Ending } from '../../state/id-log';
-import { SentIds } from '../execution/sent-ids';
+import { shortHash, type Ending, type Remembered } from '../../state/id-entries';
+import { SentIds, type Memory } from '../execution/sent-ids';
 import { endingOf, type UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
@@ -31,8 +30,9 @@ export class Repeats {
       const { message, record } = task;
       const executed = executions.get(task);
       if (executed && (message.reply || message.event || !record)) continue;
-      const ending = executed ? endingOf(executed) : work.earlierEnding(task);
-      if (ending === 'forwarded' && !executed) await this.forwardAgain(work.book, task);
+      const earlier = executed ? undefined : work.earlierCopy(task);
+      const ending = executed ? endingOf(executed) : earlier?.ending;
+      if (earlier?.ending === 'forwarded') await this.forwardAgain(message, earlier, work.memoryOf(task));
       else if (ending && (message.reply || (record && !message.event))) await this.answer(message, ending);
     }
   }
@@ -47,25 +47,34 @@ export class Repeats {
   async answerInquiry(inquiry: Inquiry): Promise<void> {
     const { owner, aggregate, settings } = this;
     const { ports, endpoint } = owner;
-    const { ending, forwardedTo = [] } = await aggregate.recall(inquiry);
+    const { found, name } = await aggregate.recall(inquiry);
+    const ending = found?.ending;
+    const forwardedTo = found ? this.destinationsOf(found) : [];
+    const via = name === undefined ? inquiry.via : [...(inquiry.via ?? []), name];
     await owner.retryWhileOwned('answer an inquiry', async () => {
       if (ending === 'handled' || ending === 'rejected') {
         await reviseResult(ports, inquiry, () => resultOfEnding(ports, inquiry, endpoint, ending), settings.idWindowMs);
       } else if (forwardedTo.length === 0) await answerFromParking(ports, inquiry);
       for (const forwardTo of forwardedTo) {
-        const about = { ...inquiry, forwardTo, forwards: (inquiry.forwards ?? 0) + 1 };
+        const about = { ...inquiry, forwardTo, forwards: (inquiry.forwards ?? 0) + 1, via };
         await owner.ingress.signal(owner.group, { kind: 'inquiry', about });
       }
     });
   }
 
   /** The handler does not run again, but the next endpoint may have to answer, or to run what it has discarded. */
-  private async forwardAgain(book: Bookkeeping, arrival: Arrival): Promise<void> {
-    const { message } = arrival;
-    const ids = new SentIds(message, true);
-    const destinations = await this.aggregate.forwardsOf(book, message, idHash(message, arrival.endpoint));
-    const forwards = destinations.map((to) => forwardEffect(message, to, ids.next('forward', to)));
-    await sendEffects(this.owner, message, [...forwards, ...withdrawnResult(message)], this.settings.idWindowMs);
+  private async forwardAgain(message: Message, earlier: Remembered, memory: Memory | undefined): Promise<void> {
+    const ids = new SentIds(message, memory);
+    const forwards = this.destinationsOf(earlier).map((to) => forwardEffect(message, to, ids.forward(to)));
+    // Only a commit can give the aggregate a name.
+    const effects = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier.sent);
+    await sendEffects(this.owner, message, [...effects, ...withdrawnResult(message)], this.settings.idWindowMs);
+  }
+
+  private destinationsOf({ forwardedTo }: Remembered): string[] {
+    return Object.keys(this.owner.table.deployment.config.endpoints).filter((to) =>
+      forwardedTo.includes(shortHash(to)),
+    );
   }
 
   /** Where the sender has not asked, this only replaces what an earlier request was told. */

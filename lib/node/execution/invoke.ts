@@ -22,7 +22,7 @@ import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
 import { NonRetryableError } from '../errors';
 import type { Command, Context, EmitOptions, HandlingOptions, Settings } from '../options';
 import { rejectionReason } from '../retry/thrown';
-import { SentIds } from './sent-ids';
+import { SentIds, type Memory } from './sent-ids';
 
 export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName'>;
 
@@ -40,6 +40,8 @@ export interface Invocation {
   readonly book: Bookkeeping;
   /** The wall clock. */
   now(): number;
+  /** Undefined on a node with no aggregate. */
+  readonly memory: Memory | undefined;
   /** What the handler sees as `ctx.epoch`. */
   readonly fencingToken: number;
   signal(): AbortSignal;
@@ -109,7 +111,7 @@ class HandlerContext implements Context {
   constructor(options: HandlerSettings, invocation: Invocation) {
     this.#options = options;
     this.#invocation = invocation;
-    this.#ids = new SentIds(invocation.message, !!options.aggregate);
+    this.#ids = new SentIds(invocation.message, invocation.memory);
   }
 
   get state(): unknown {
@@ -180,13 +182,13 @@ class HandlerContext implements Context {
         `it has been forwarded ${LIMITS.forwards} times; look for handlers that forward in a circle`,
       );
     }
-    this.#add(forwardEffect(message, endpoint, this.#ids.next('forward', endpoint)));
+    this.#add(forwardEffect(message, endpoint, this.#ids.forward(endpoint)));
   };
 
   finish(value: unknown): Outcome {
     this.#finished = true;
     const { message, state: before } = this.#invocation;
-    const effects = this.#effects;
+    const effects = this.#ids.withJourney(this.#effects);
     const state = this.#state ? this.#storable(this.#state.value) : before;
     if (effects.some(({ kind }) => kind === 'forward')) {
       effects.push(...withdrawnResult(message));
@@ -237,8 +239,7 @@ class HandlerContext implements Context {
       ...{ id, type, key, body, raw: options?.raw },
       attributes: withTrace(message, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
-      // With no aggregate, this may itself be a late copy, and an earlier one has then sent the same before it.
-      causeSentAt: (this.#options.aggregate ? undefined : message.causeSentAt) ?? message.sentAt,
+      causeSentAt: this.#ids.causeSentAt,
       depth: (message.depth ?? 0) + 1,
       traceHeader: message.traceHeader,
     };

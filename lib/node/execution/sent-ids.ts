@@ -1,36 +1,104 @@
+import { forwardedTo, type Effect } from '../../protocol/effects';
 import { digest } from '../../protocol/json';
+import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import { hasCurrentProtocol } from '../../protocol/version';
+import { shortHash } from '../../state/id-entries';
+import { branchFor, formatLineage, lineageOf, type Origin } from '../../state/id-lineage';
+
+/** What an aggregate knows as it runs a command. */
+export interface Memory {
+  /** The name in its bookkeeping, if it has one yet. */
+  readonly name: string | undefined;
+  readonly idWindowMs: number;
+  /** It may have forgotten a copy of the command that was sent by this time, even within the window. */
+  readonly forgottenUpTo?: number;
+}
 
 /**
- * Makes the ids of what one call of a handler sends. Each call on the same message makes the same ids, and no call on
- * another message does.
- *
- * With an aggregate, a command runs again under its id only once that is forgotten, and is then a new command, which its
- * position keeps apart. Without one, a command that is sent again runs again, and must repeat its ids so that their
- * receivers can drop them.
+ * Makes the ids of what one call of a handler sends, as lib/state/id-lineage.ts describes. `memory` is undefined on a
+ * node with no aggregate.
  */
 export class SentIds {
   private counts?: Map<string, number>;
 
   constructor(
     private readonly message: Message,
-    private readonly hasAggregate: boolean,
+    private readonly memory: Memory | undefined,
   ) {}
 
   /**
+   * No copy of what the handler sends is older than this. The command may itself be a late copy, and an earlier one has
+   * then sent the same before it. An aggregate rules that out only if it was there for the earlier copy. The time starts
+   * afresh in a chain that does not end, since every search for an id goes back to it.
+   */
+  get causeSentAt(): number {
+    const { causeSentAt, sentAt, depth = 0 } = this.message;
+    const startsAfresh = this.memory && (depth === 0 || depth > LIMITS.chainDepth);
+    return startsAfresh ? sentAt : (causeSentAt ?? sentAt);
+  }
+
+  /**
    * Messages are numbered for each receiver apart, since a handler that awaits several things at once may send in
-   * another order the next time. `receiver` is the kind of message, and where it goes.
+   * another order the next time. The numbers go on from those of the handlers that have forwarded the command, so they do
+   * not depend on how many those are. `receiver` is the kind of message, and where it goes.
    */
   next(...receiver: string[]): string {
-    const { key, id, forwards, forwardTo, subscription } = this.message;
-    const position = this.hasAggregate ? formatPosition(this.message) : undefined;
+    const { message, memory } = this;
+    if (!hasCurrentProtocol(message)) return this.ofThisHop(receiver);
+    const { key, id, type, subscription, sent } = message;
+    const { stem, origin, branch } = lineageOf(id);
+    const name = JSON.stringify(receiver);
+    const hash = sent && shortHash(name);
+    const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
+    return formatLineage({
+      stem: digest(JSON.stringify([key, stem, type, subscription, number, receiver])),
+      origin: origin ?? (memory && originOf(message, memory)),
+      branch: message.branch ?? branch,
+    });
+  }
+
+  /** The deduplication id of a forward. Only SQS sees it, since the command keeps its own id. */
+  forward(endpoint: string): string {
+    return this.ofThisHop(['forward', endpoint]);
+  }
+
+  /**
+   * The call's effects, with each forwarded command told of the way that it has come. `sent` is given where an earlier
+   * call has done the sending.
+   */
+  withJourney(effects: Effect[], sent?: readonly string[]): Effect[] {
+    const { message, memory } = this;
+    const all = forwardedTo(effects);
+    // A node of the first release would drop an aggregate's name from its bookkeeping.
+    if (all.length === 0 || !hasCurrentProtocol(message)) return effects;
+    const journey = {
+      // No other aggregate first forwards the message at this position, so that can serve as a name.
+      via: [...(message.via ?? []), memory ? (memory.name ?? formatPosition(message)) : ''],
+      sent: [...(sent ?? this.sentSoFar())],
+    };
+    const branch = message.branch ?? lineageOf(message.id).branch;
+    return effects.map((effect) => {
+      if (effect.kind !== 'forward') return effect;
+      const { forwardTo = '' } = effect.message;
+      return { ...effect, message: { ...effect.message, ...journey, branch: branchFor(branch, all, forwardTo) } };
+    });
+  }
+
+  private sentSoFar(): string[] {
+    const own = [...(this.counts ?? [])].flatMap(([name, count]) => Array<string>(count).fill(shortHash(name)));
+    return [...(this.message.sent ?? []), ...own];
+  }
+
+  /** An id that depends on the way that the message has come and, with an aggregate, on which copy it is. */
+  private ofThisHop(receiver: readonly string[]): string {
+    const { key, id, forwards, forwardTo, subscription, branch } = this.message;
+    const position = this.memory && formatPosition(this.message);
+    const name = JSON.stringify([key, id, forwards, forwardTo, subscription, branch, position, receiver]);
+    if (hasCurrentProtocol(this.message)) return digest(name);
     // A node of the first release may have sent for this message already, and it numbered them all in one row.
-    if (!position && !hasCurrentProtocol(this.message))
-      return digest(`${this.count('')} ${key} ${id} ${forwards} ${subscription} undefined`);
-    const name = JSON.stringify([key, id, forwards, forwardTo, subscription, position, receiver]);
-    return digest(`${this.count(name)} ${name}`);
+    return digest(`${this.count('')} ${key} ${id} ${forwards} ${subscription} ${position}`);
   }
 
   private count(name: string): number {
@@ -39,4 +107,9 @@ export class SentIds {
     counts.set(name, earlier + 1);
     return earlier;
   }
+}
+
+function originOf(message: Message, { idWindowMs, forgottenUpTo = -Infinity }: Memory): Origin {
+  const sentAt = message.causeSentAt ?? message.sentAt;
+  return { sentAt, spanMs: Math.min(idWindowMs, sentAt - forgottenUpTo) };
 }

@@ -7,13 +7,22 @@ import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
 import { PROTOCOL } from '../../protocol/version';
 import { isBelowMark, withApplied } from '../../state/bookkeeping';
-import { findId, forwardHash, idEntry, idHash, type Ending } from '../../state/id-log';
+import {
+  findId,
+  idEntries,
+  probeFor,
+  shortHash,
+  type Ending,
+  type Probe,
+  type Remembered,
+} from '../../state/id-entries';
+import type { SearchResult } from '../../state/id-search';
 import type { LoadedAggregate } from '../../state/repository';
 import { afterTick, isAwaited, timerEffects, withTimers, type TimerChanges } from '../../timers/named';
 import { HandlerFailed, NonRetryableError } from '../errors';
 import type { Settings } from '../options';
 import { invoke, type HandlerSettings, type Invocation, type Outcome } from './invoke';
-import { SentIds } from './sent-ids';
+import { SentIds, type Memory } from './sent-ids';
 
 /** Where a handler runs: on a node, under its leases and timeouts, or in a user's test. */
 export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' | 'fencingToken' | 'endpoints'> {
@@ -23,7 +32,7 @@ export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' 
   call(start: (signal: () => AbortSignal) => Promise<Outcome>): Promise<Outcome>;
 }
 
-export type ExecutionSettings = HandlerSettings & Pick<Settings, 'endpoint' | 'name'>;
+export type ExecutionSettings = HandlerSettings & Pick<Settings, 'endpoint' | 'name' | 'idWindowMs'>;
 
 /** A command that has run, and waits for its commit. */
 export interface Executed {
@@ -44,9 +53,9 @@ export class UnitOfWork {
   book: Bookkeeping;
   readonly executed: Executed[] = [];
   private readonly timers: TimerChanges = new Map();
-  private readonly hashes = new Map<Arrival, string>();
-  /** The arrivals whose ids have been found in the aggregate's pages, and how their earlier copies ended. */
-  readonly inPages = new Map<Arrival, Ending>();
+  /** What a search of the aggregate's pages has come to for each arrival, where it has pages. */
+  readonly searches = new Map<Arrival, SearchResult>();
+  private readonly probes = new Map<Arrival, Probe>();
 
   constructor(
     private readonly settings: ExecutionSettings,
@@ -74,42 +83,48 @@ export class UnitOfWork {
     const { tick } = arrival.message;
     if (tick) return !isAwaited(this.book, tick) && !(this.isMisrouted(tick) && !tick.instead);
     if (!this.settings.aggregate) return false;
-    return isBelowMark(this.book, arrival) || this.earlierEnding(arrival) !== undefined;
+    return isBelowMark(this.book, arrival) || this.earlierCopy(arrival) !== undefined;
   }
 
-  /** How the command with this message's id ended, if the aggregate remembers one. */
-  earlierEnding(arrival: Arrival): Ending | undefined {
-    return findId(this.book.ids, this.hashOf(arrival), arrival.message.forwards) ?? this.inPages.get(arrival);
+  /** What the aggregate remembers of an earlier copy of the command. */
+  earlierCopy(arrival: Arrival): Remembered | undefined {
+    return findId(this.book.ids, this.probeOf(arrival)) ?? this.searches.get(arrival)?.found;
   }
 
-  /** What the arrival is remembered by. It is needed several times, and hashing is a good part of a command's cost. */
-  hashOf(arrival: Arrival): string {
-    const hash = this.hashes.get(arrival) ?? idHash(arrival.message, arrival.endpoint);
-    this.hashes.set(arrival, hash);
-    return hash;
+  /** It is needed several times, and hashing is a good part of a command's cost. */
+  probeOf(arrival: Arrival): Probe {
+    const probe = this.probes.get(arrival) ?? probeFor(arrival.message, arrival.endpoint, this.book);
+    this.probes.set(arrival, probe);
+    return probe;
+  }
+
+  memoryOf(arrival: Arrival): Memory | undefined {
+    const { aggregate, idWindowMs } = this.settings;
+    return aggregate && { name: this.book.name, idWindowMs, forgottenUpTo: this.searches.get(arrival)?.forgottenUpTo };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
   async execute(arrival: Arrival, host: HandlerHost): Promise<Executed> {
     const { message } = arrival;
     const calledAt = this.clock.wall();
-    const outcome = message.tick?.instead ? this.unchanged() : await this.call(message, host);
+    const memory = this.memoryOf(arrival);
+    const outcome = message.tick?.instead ? this.unchanged() : await this.call(message, memory, host);
     if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
-    if (message.tick) this.changeTimers(afterTick(message, new SentIds(message, true).next('tick'), this.clock.wall()));
+    if (message.tick)
+      this.changeTimers(afterTick(message, new SentIds(message, memory).next('tick'), this.clock.wall()));
     if (outcome.kind === 'handled') {
       this.state = outcome.state;
       this.changeTimers(outcome.timers);
     }
     const executed = { arrival, kind: outcome.kind, effects, calledAt };
-    if (this.settings.aggregate)
-      this.book = withApplied(this.book, arrival, idEntriesOf(executed, this.hashOf(arrival)));
+    if (this.settings.aggregate) this.book = withExecuted(this.book, executed, this.probeOf(arrival));
     this.executed.push(executed);
     return executed;
   }
 
-  private async call(message: Message, host: HandlerHost): Promise<Outcome> {
+  private async call(message: Message, memory: Memory | undefined, host: HandlerHost): Promise<Outcome> {
     const { settings, state } = this;
     const { attempt, exhaustedBy, fencingToken, endpoints } = host;
     const { tick } = message;
@@ -120,7 +135,19 @@ export class UnitOfWork {
     const checked = settings.messages && (await this.checkBody(message, host));
     const now = () => this.clock.wall();
     return host.call((signal) =>
-      invoke(settings, { message, checked, state, book, now, attempt, exhaustedBy, fencingToken, endpoints, signal }),
+      invoke(settings, {
+        message,
+        checked,
+        state,
+        book,
+        memory,
+        now,
+        attempt,
+        exhaustedBy,
+        fencingToken,
+        endpoints,
+        signal,
+      }),
     );
   }
 
@@ -167,8 +194,10 @@ export function endingOf({ kind, effects }: Executed): Ending {
   return forwardedTo(effects).length > 0 ? 'forwarded' : kind;
 }
 
-function idEntriesOf(executed: Executed, hash: string): string {
-  const { message } = executed.arrival;
-  const destinations = forwardedTo(executed.effects).map((to) => forwardHash(hash, message, to));
-  return destinations.join('') + idEntry(hash, endingOf(executed), message.forwards);
+function withExecuted(book: Bookkeeping, executed: Executed, probe: Probe): Bookkeeping {
+  const { arrival, effects } = executed;
+  const { via, sent = [] } = effects.find((effect) => effect.kind === 'forward')?.message ?? {};
+  const remembered = { ending: endingOf(executed), forwardedTo: forwardedTo(effects).map(shortHash), sent };
+  const applied = withApplied(book, arrival, idEntries(arrival.message, probe, remembered));
+  return via ? { ...applied, name: book.name ?? via.at(-1) } : applied;
 }

@@ -1,0 +1,127 @@
+// How the id of one command is written in an aggregate's log, and how a later copy is matched with it. Entries are of one
+// length and stand back to back. A command's entry may be followed by notes, which are entries with other last characters.
+
+import type { Bookkeeping } from '../protocol/bookkeeping';
+import { digest } from '../protocol/json';
+import type { Message } from '../protocol/message';
+import { hasCurrentProtocol } from '../protocol/version';
+import { areSiblings, formatMs, lineageOf, parseMs, type Lineage } from './id-lineage';
+
+/** Characters of base64. The first ten, 60 bits, identify the command. */
+export const ID_ENTRY_LENGTH = 11;
+const IDENTITY_LENGTH = 10;
+/** Stands for the last character where the handler rejected the command. */
+const REJECTED = '!';
+/** Or where the handler forwarded it, one of these, by how often this aggregate had forwarded it before. */
+const FORWARDED = '#$%&()*+';
+
+/** A note has this much text, then its command's bucket, so that the two stay together in the archive, then its kind. */
+const NOTE_LENGTH = 9;
+const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=' };
+const NOTE_KINDS = Object.values(NOTES).join('');
+
+export type Ending = 'handled' | 'rejected' | 'forwarded';
+
+/** What is remembered of a command. The lists are of short hashes, and are empty unless it was forwarded. */
+export interface Remembered {
+  readonly ending: Ending;
+  readonly forwardedTo: readonly string[];
+  /** The `sent` of the message as it was forwarded. */
+  readonly sent: readonly string[];
+}
+
+/** What a message is looked for by, in one aggregate's log. */
+export interface Probe extends Lineage {
+  readonly hash: string;
+  /** How often this aggregate has forwarded the message on its way here. */
+  readonly passes: number;
+}
+
+/** A hash that fits in a note. */
+export const shortHash = (text: string) => digest(text).slice(0, NOTE_LENGTH);
+
+/**
+ * What a message is remembered by. An event's hash includes its subscription, because every subscriber gets it under
+ * the same id, and subscribers that share an aggregate must each apply it.
+ */
+export function idHash(
+  { id, event, subscription }: Pick<Message, 'id' | 'event' | 'subscription'>,
+  endpoint: string,
+): string {
+  return digest(event ? `${subscription ?? endpoint} ${id}` : ` ${id}`).slice(0, ID_ENTRY_LENGTH);
+}
+
+export function probeFor(
+  { id, event, subscription, forwards = 0, via }: Pick<Message, 'id' | 'event' | 'subscription' | 'forwards' | 'via'>,
+  endpoint: string,
+  { name }: Bookkeeping,
+): Probe {
+  const { stem, origin, branch } = lineageOf(id);
+  // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
+  const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
+  return { stem, origin, branch, passes, hash: idHash({ id: stem, event, subscription }, endpoint) };
+}
+
+/** The entry of a command that has just run, with its notes. */
+export function idEntries(message: Message, probe: Probe, { ending, forwardedTo, sent }: Remembered): string {
+  const { hash, origin, branch, passes } = probe;
+  const mark = ending === 'rejected' ? REJECTED : FORWARDED.charAt(passes);
+  let entries = ending === 'handled' ? hash : hash.slice(0, IDENTITY_LENGTH) + mark;
+  // A node of the first release would count notes among the few ids that it keeps.
+  const originAt = origin?.sentAt ?? (hasCurrentProtocol(message) ? message.causeSentAt : undefined);
+  const note = (kind: string, text: string) => (entries += text.padStart(NOTE_LENGTH, '0') + bucketOf(hash) + kind);
+  if (originAt !== undefined) note(NOTES.originAt, formatMs(originAt));
+  if (branch) note(NOTES.branch, branch);
+  for (const to of forwardedTo) note(NOTES.forwardedTo, to);
+  for (const receiver of sent) note(NOTES.sent, receiver);
+  return entries;
+}
+
+/** Searching goes by a hash's first character, so the bucket is chosen by another. */
+export const bucketOf = (hash: string) => hash.charAt(IDENTITY_LENGTH - 1);
+
+const markAt = (ids: string, at: number) => ids.charAt(at + IDENTITY_LENGTH);
+const isNoteAt = (ids: string, at: number) => at < ids.length && NOTE_KINDS.includes(markAt(ids, at));
+
+/** How many commands these entries are for. */
+export function countIds(ids: string): number {
+  let count = 0;
+  for (let at = 0; at < ids.length; at += ID_ENTRY_LENGTH) if (!isNoteAt(ids, at)) count++;
+  return count;
+}
+
+/** The entries of all but the last `count` commands. */
+export function withoutLatest(ids: string, count: number): string {
+  let end = ids.length;
+  for (let left = count; left > 0 && end > 0;) if (!isNoteAt(ids, (end -= ID_ENTRY_LENGTH))) left--;
+  return ids.slice(0, end);
+}
+
+/**
+ * The latest copy of a message that is among `ids`. A forwarded command has yet to be applied, perhaps to this very
+ * state, so having been forwarded counts only against a copy that has passed through here just as often.
+ */
+export function findId(ids: string, probe: Probe): Remembered | undefined {
+  const identity = probe.hash.slice(0, IDENTITY_LENGTH);
+  let found: Remembered | undefined;
+  for (let at = ids.indexOf(identity); at >= 0; at = ids.indexOf(identity, at + 1)) {
+    if (at % ID_ENTRY_LENGTH !== 0) continue;
+    const mark = markAt(ids, at);
+    const ending = FORWARDED.includes(mark) ? 'forwarded' : mark === REJECTED ? 'rejected' : 'handled';
+    if (ending === 'forwarded' && FORWARDED.indexOf(mark) !== probe.passes) continue;
+    const notes = (kind: string) => notesAfter(ids, at, kind);
+    const { origin, branch } = probe;
+    if (origin && notes(NOTES.originAt).some((ms) => Math.abs(parseMs(ms) - origin.sentAt) >= origin.spanMs)) continue;
+    if (branch && notes(NOTES.branch).some((other) => areSiblings(branch, other))) continue;
+    found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent) };
+  }
+  return found;
+}
+
+function notesAfter(ids: string, entryAt: number, kind: string): string[] {
+  const texts: string[] = [];
+  for (let at = entryAt + ID_ENTRY_LENGTH; isNoteAt(ids, at); at += ID_ENTRY_LENGTH) {
+    if (markAt(ids, at) === kind) texts.push(ids.slice(at, at + NOTE_LENGTH));
+  }
+  return texts;
+}
