@@ -1,15 +1,13 @@
 import '../lib/platform/aws/own-process';
 import { shiftHandler } from '../lib/hosting/lambda/shift-handler';
+import { lambdaFunctions } from '../lib/platform/aws/functions';
 import { jsonLog, reportMetrics } from '../lib/platform/telemetry';
-import { runRouter } from '../lib/router';
+import { routerShifts } from '../lib/router';
 
-export const handler = shiftHandler({
-  log: jsonLog('router'),
-  // Two routers of one seat would each get half of its inbox, and take the missing heartbeats for deaths.
-  overlap: false,
-  async start({ seat }, ports) {
-    const router = runRouter(ports, { seat, onReport: reportMetrics(ports.context) });
-    await router.started;
-    return router;
-  },
+const serve = routerShifts({
+  functions: lambdaFunctions(),
+  memoryMb: Number(process.env.AWS_LAMBDA_FUNCTION_MEMORY_SIZE),
+  onReport: reportMetrics(process.env.LANEWAY_CONTEXT ?? ''),
 });
+
+export const handler = shiftHandler({ log: jsonLog('router') }, serve);

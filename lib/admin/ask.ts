@@ -7,6 +7,7 @@ import type { AdminRequest } from '../protocol/requests';
 import { TIMING } from '../protocol/timing';
 import { deleteRequest, storeRequest } from '../routing/request-store';
 import { requireTable } from '../routing/table-store';
+import { wakeRouter } from '../scaling/wake-router';
 import { writeAudit } from './audit';
 import type { Outcome } from './refusals';
 
@@ -28,6 +29,8 @@ export async function ask(ports: Ports, actor: Actor, request: AdminRequest): Pr
   const id = await storeRequest(ports, request);
   // The announcement only saves time: the leader also looks for requests every few seconds.
   await within(clock, 1000, announce(ports, stored.value.deployment.controlTopicArn, { kind: 'request' }));
+  // The request is stored, so if this fails the leader finds it anyway, or else the next tick does.
+  if (stored.value.scale) await within(clock, 1000, wakeRouter(ports, stored.value.deployment));
   for (const deadline = clock.now() + ANSWER_MS; clock.now() < deadline; await sleep(clock, LOOK_EVERY_MS)) {
     stored = await requireTable(ports, stored);
     const outcome = stored.value.outcomes.find((one) => one.id === id);

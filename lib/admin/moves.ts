@@ -9,6 +9,7 @@ import type { Actor } from '../protocol/audit';
 import { isRefused } from '../protocol/refusal';
 import type { MoveRequest } from '../protocol/requests';
 import { currentGeneration, oldestGeneration, type RoutingTable } from '../protocol/routing-table';
+import { withSleepingNodes } from '../routing/groups';
 import { applyMove, moveSteps, receives, type MoveStep } from '../routing/moves';
 import { requireTable } from '../routing/table-store';
 import { putRedirect } from './redirects';
@@ -50,7 +51,7 @@ export async function planMove(ports: Ports, request: MoveRequest, checkNodes: b
   const [{ value: table }, view] = await Promise.all([requireTable(ports), readClusterView(ports)]);
   const steps = moveSteps(table, request);
   if (isRefused(steps)) return steps;
-  const checked = checkNodes ? applyMove(table, request, view?.nodes ?? []) : undefined;
+  const checked = checkNodes ? applyMove(table, request, withSleepingNodes(table, view?.nodes ?? [])) : undefined;
   if (isRefused(checked)) return checked;
   const unchanged = request.types.filter((type) => !steps.some((step) => step.type === type));
   const earlierSteps = unchanged.flatMap((type) => stepsThatLedTo(table, type, request.to));

@@ -1,3 +1,4 @@
+import { seemsLive } from '../cluster/lease';
 import { readLease } from '../cluster/lease-store';
 import { readClusterView } from '../cluster/view-store';
 import { sampleParked } from '../parking/store';
@@ -109,7 +110,7 @@ export async function readStatus(ports: Ports): Promise<Status> {
 export async function readLiveLease(ports: Ports): Promise<Lease | undefined> {
   const first = await readLease(ports);
   if (!first || first.value.released) return undefined;
-  if (Math.abs(ports.clock.wall() - first.value.renewedAt) < TIMING.leaderLeaseMs) return first.value;
+  if (seemsLive(first.value, ports.clock.wall())) return first.value;
   await sleep(ports.clock, TIMING.leaderRenewMs * 1.3);
   const second = await readLease(ports);
   return second?.rev === first.rev || second?.value.released ? undefined : second?.value;

@@ -5,7 +5,7 @@ import { Construct } from 'constructs';
 import * as needs from './needs';
 import { HOOK_TYPES, type ShiftsProperties } from '../protocol/deploy-hook';
 import { digest } from '../protocol/json';
-import { shiftEvents, type SeatGroup, type ShiftEvent } from '../protocol/seat';
+import { shiftEvent, type SeatGroup, type ShiftEvent } from '../protocol/seat';
 import { grant } from './access';
 import type { BundledFunction } from './functions';
 import type { Resources } from './resources';
@@ -52,7 +52,9 @@ export class Shifts extends Construct {
 
     // Lambda need not retry a failed invocation, since the schedule invokes the function again within a minute.
     fn.configureAsyncInvoke({ retryAttempts: 0, maxEventAge: TICK });
-    const events = shiftEvents({ ...who, crew }, seats);
+    const events = Array.from({ length: seats }, (_, index) =>
+      shiftEvent({ ...who, crew, fixedSeats: seats }, index + 1),
+    );
     for (let first = 0; first < seats; first += TARGETS_PER_RULE) {
       this.addWatchdog(`Watchdog${first / TARGETS_PER_RULE}`, fn, events.slice(first, first + TARGETS_PER_RULE));
     }

@@ -15,7 +15,12 @@ type Standing =
   /** It has not yet read the lease. */
   | { readonly state: 'starting'; readonly lease?: undefined }
   /** It reads the lease, and claims it once it is free. `seenAt` is when it first saw this revision. */
-  | { readonly state: 'watching'; readonly lease: Stored<Lease> | undefined; readonly seenAt: number }
+  | {
+      readonly state: 'watching';
+      readonly lease: Stored<Lease> | undefined;
+      readonly seenAt: number;
+      readonly wasRenewed: boolean;
+    }
   /**
    * Its last write of the lease was stored. It counts the lease from `sentAt`, since no rival saw that write sooner.
    */
@@ -48,6 +53,13 @@ export class Election {
     if (standing.state !== 'holding') return undefined;
     const holds = leaseHolds(standing.sentAt, instant(this.ports.clock), TIMING.leaderLeaseMs);
     return holds ? standing.lease.value.leaderTerm : undefined;
+  }
+
+  /** Whether it has just seen another router renew the lease. */
+  get seesRenewals(): boolean {
+    const { standing } = this;
+    if (standing.state !== 'watching' || !standing.wasRenewed || standing.lease?.value.holder === this.id) return false;
+    return this.ports.clock.now() - standing.seenAt < TIMING.leaderRenewMs;
   }
 
   /** Has a standby read the lease at once. */
@@ -86,7 +98,8 @@ export class Election {
   private watch(lease: Stored<Lease> | undefined): void {
     invariant(this.standing.state !== 'resigned', 'a router that has resigned does not contend again');
     if (this.standing.state === 'watching' && this.standing.lease?.rev === lease?.rev) return;
-    this.standing = { state: 'watching', lease, seenAt: this.ports.clock.now() };
+    const wasRenewed = !!lease && !lease.value.released && lease.value.holder === this.standing.lease?.value.holder;
+    this.standing = { state: 'watching', lease, seenAt: this.ports.clock.now(), wasRenewed };
   }
 
   private hold(lease: Stored<Lease>, sentAt: Instant): void {

@@ -2,7 +2,7 @@ import { invariant } from '../platform/invariant';
 
 // What a router may do while it holds the leader's lease.
 //
-//   elected ──writeStored──▶ certain ──beginWrite of a new generation, or writeInDoubt──▶ uncertain
+//   elected ──writeStored──▶ certain ──beginWrite of a generation or rest, or writeInDoubt──▶ uncertain
 //                               ▲                                                             │
 //                               └─────────────────────────writeStored─────────────────────────┘
 //
@@ -50,11 +50,11 @@ export class LeaderTerm {
     return this.current === 'certain' && this.leads;
   }
 
-  /** Nodes may act on a new generation as soon as it is stored, which is before the leader hears that it is. */
-  beginWrite({ beginsGeneration }: { beginsGeneration: boolean }): void {
+  /** Nodes may act on a new generation or rest as soon as it is stored, which is before the leader hears that it is. */
+  beginWrite({ bindsForwarders }: { bindsForwarders: boolean }): void {
     invariant(this.current !== 'ended', 'a leader whose term has ended does not write the table');
-    invariant(this.current !== 'elected' || !beginsGeneration, "a leader's first write changes no generation");
-    if (beginsGeneration) this.current = 'uncertain';
+    invariant(this.current !== 'elected' || !bindsForwarders, "a leader's first write changes no generation");
+    if (bindsForwarders) this.current = 'uncertain';
   }
 
   /**

@@ -1,6 +1,7 @@
 import { warnSparingly } from '../platform/async/loop';
 import { instant } from '../platform/async/time';
 import type { Ports } from '../platform/ports';
+import type { Lease } from '../protocol/lease';
 import { leaseHolds, TIMING, type Instant } from '../protocol/timing';
 import { readLease } from './lease-store';
 
@@ -9,6 +10,8 @@ const READ_EVERY_MS = 750;
 
 /** Lets a process that is no router be certain that one leader's term still lasts, with no need for clocks to agree. */
 export class LeaseWatcher {
+  /** The lease as it was last read. */
+  lease?: Lease;
   private lastRead?: { readonly rev: string | undefined; readonly startedAt: Instant };
   /** The lease was written in this term at some moment after `writtenAfter`. */
   private proof?: { readonly leaderTerm: number; readonly writtenAfter: Instant };
@@ -33,6 +36,7 @@ export class LeaseWatcher {
     if (lastRead && leaseHolds(lastRead.startedAt, startedAt, READ_EVERY_MS)) return;
     try {
       const lease = await readLease(ports);
+      this.lease = lease?.value;
       this.lastRead = { rev: lease?.rev, startedAt };
       if (!lease || lease.value.released) this.proof = undefined;
       else if (lastRead && lastRead.rev !== lease.rev) {

@@ -24,3 +24,11 @@ export function termToClaim(lease: Lease | undefined, { id, rank, unchangedForMs
 function leaseLengthMs(lease: Lease | undefined): number {
   return lease && !lease.released ? TIMING.leaderLeaseMs : 0;
 }
+
+/**
+ * Whether a lease looks held, by comparing two machines' clocks. That is good enough to decide whether to start a router,
+ * which then contends as any other does, but never to decide who leads.
+ */
+export function seemsLive(lease: Lease | undefined, wall: number): boolean {
+  return lease !== undefined && !lease.released && Math.abs(wall - lease.renewedAt) < TIMING.leaderLeaseMs;
+}

@@ -10,6 +10,7 @@ import {
   type RoutingTable,
 } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
+import { isSurplus, nodeGroups } from '../routing/groups';
 import { spreadsOf } from '../routing/overrides';
 import { laneIn } from '../routing/rules';
 import { stepTowards, type Evidence } from './lane-assignment';
@@ -39,8 +40,11 @@ export function planOwnership(
   const decisions: Decision[] = [];
   for (const endpoint of laneEndpoints(table)) {
     const lanes = table.lanes.filter((lane) => lane.endpoint === endpoint);
-    const running = members.filter(({ beat }) => beat.endpoint === endpoint && beat.phase === 'running');
-    if (!hasHeardEnough(lanes, running, situation)) continue;
+    const running = members.filter(
+      ({ beat }) => beat.endpoint === endpoint && beat.phase === 'running' && !isSurplus(table, beat),
+    );
+    const expected = nodeGroups(table, endpoint).reduce((sum, { wanted }) => sum + wanted, 0);
+    if (!hasHeardEnough(lanes, running, expected, situation)) continue;
     const placements = placeLanes(needsOf(table, lanes), candidatesOf(table, running, situation.now));
     const moves = new Map<string, { node: string; why: string; lanes: number[] }>();
     for (const lane of lanes) {
@@ -66,14 +70,17 @@ export function planOwnership(
 
 /**
  * A router that has only just begun to listen moves no lane until it has heard each owner, or is sure that it is dead.
+ * `expected` is how many nodes it has asked Lambda for. Once those have come it need not wait for others.
  */
 function hasHeardEnough(
   lanes: readonly Lane[],
   running: readonly Member<NodeBeat>[],
+  expected: number,
   { membership, now }: Situation,
 ): boolean {
   const holders = lanes.flatMap((lane) => [ownerOf(lane) ?? [], nextOwnerOf(lane) ?? []].flat());
   if (holders.length > 0) return holders.every((id) => membership.lastBeat(id) ?? membership.isDead(id, now));
+  if (expected > 0 && running.length >= expected) return true;
   return membership.hasHeardAll(now) && running.some(({ since }) => now - since >= GATHER_MS);
 }
 
@@ -123,8 +130,11 @@ function withMembers(
 ): RoutingTable {
   const running = members.map(({ beat }) => beat).filter((beat) => beat.phase === 'running');
   // A node that has not been heard yet may have an ability, so none is removed until every node has been heard.
-  const kept = membership.hasHeardAll(now) ? {} : table.abilities;
-  const sets = new Map(Object.entries(kept).map(([endpoint, known]) => [endpoint, new Set(known)]));
+  // An endpoint whose Lambda nodes sleep has its abilities again as soon as a command needs them.
+  const sleeps = (endpoint: string) =>
+    nodeGroups(table, endpoint).length > 0 && !running.some((beat) => beat.endpoint === endpoint);
+  const kept = Object.entries(table.abilities).filter(([endpoint]) => !membership.hasHeardAll(now) || sleeps(endpoint));
+  const sets = new Map(kept.map(([endpoint, known]) => [endpoint, new Set(known)]));
   for (const beat of running) {
     const set = sets.get(beat.endpoint) ?? new Set();
     sets.set(beat.endpoint, set);

@@ -1,5 +1,5 @@
 import { readCompressed, writeCompressed } from '../platform/store/compressed';
-import { single, write, type StorePorts } from '../platform/store/items';
+import { read, single, write, type StorePorts } from '../platform/store/items';
 import { CLUSTER_VIEW, WATCH, type ClusterView } from '../protocol/cluster-view';
 import { PARTITIONS } from '../protocol/partitions';
 import { DAY_MS } from '../protocol/timing';
@@ -19,10 +19,8 @@ export async function writeClusterView(ports: StorePorts, view: ClusterView): Pr
 }
 
 export async function askToWatch(ports: StorePorts): Promise<void> {
-  await write(ports, WATCH, WATCH_KEY, {}, { keepMs: DAY_MS });
+  await write(ports, WATCH, WATCH_KEY, { at: ports.clock.wall() }, { keepMs: DAY_MS });
 }
 
-/** A value that changes with each call of `askToWatch`. */
-export async function readWatch({ store }: StorePorts): Promise<string | undefined> {
-  return (await store.get(WATCH_KEY))?.rev;
-}
+/** Its revision changes with each call of `askToWatch`. */
+export const readWatch = (ports: StorePorts) => read(ports, WATCH, WATCH_KEY);

@@ -22,6 +22,9 @@ const NAME_RULE = 'must start with a letter and have at most 40 letters, digits,
 const TYPE = /^(?!$)[^*]*\*?$/;
 const TYPE_RULE = 'must be a type, or the start of one followed by a single "*"';
 
+const LONGEST_IDLE_SECONDS = 86_400;
+const sleepRule = needs(`a number of seconds from 1 to ${LONGEST_IDLE_SECONDS}, or false to stay awake`);
+
 const endpointName = z.string(needs('the name of an endpoint'));
 const key = z.string(needs('a key, in quotes')).min(1, 'is empty').max(LIMITS.keyBytes, 'is too long for a key');
 
@@ -52,7 +55,10 @@ const schema = settings({
     .record(z.string(), z.array(endpointName, needs('a list of endpoints')), needs('an object of event types'))
     .default({}),
   routers: count(LIMITS.routers).default(2),
-  forwarding: z.enum(['leader', 'parallel'], needs('"leader" or "parallel"')).default('leader'),
+  forwarding: z.enum(['auto', 'leader', 'parallel'], needs('"auto", "leader" or "parallel"')).default('auto'),
+  sleepAfterSeconds: z
+    .union([z.literal(false), z.number().min(1, sleepRule).max(LONGEST_IDLE_SECONDS, sleepRule)], sleepRule)
+    .default(20),
 });
 
 /** Checks a config and fills in its defaults. Throws a ConfigError that lists every problem. */

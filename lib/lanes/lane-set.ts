@@ -47,6 +47,8 @@ export class LaneSet {
   constructor(
     private readonly services: WorkerServices,
     private readonly options: LaneSetOptions,
+    /** Told when the last look at a resting endpoint's lanes has found them all empty. */
+    private readonly onAllEmpty: () => void,
   ) {
     this.idleWorkers = new LRUCache({ maxSize: options.cacheBytes, sizeCalculation: ({ bytes }) => bytes });
   }
@@ -74,7 +76,12 @@ export class LaneSet {
     if (gained.length > 0 || (wanted.length > 0 && table.rulesVersion !== this.rulesVersion)) heldKeys.reload(table);
     else if (wanted.length > 0) heldKeys.reloadIfDue(table);
     this.rulesVersion = table.rulesVersion;
-    const host = { ...this.services, hasRoom: this.hasRoom, onDelivery: this.onDelivery };
+    const host = {
+      ...this.services,
+      hasRoom: this.hasRoom,
+      onDelivery: this.onDelivery,
+      onSeenEmpty: this.onSeenEmpty,
+    };
     for (const entry of gained) this.open.set(entry.id, new OpenLane(host, entry, ++this.opened));
     for (const entry of wanted) this.open.get(entry.id)?.update(table, entry);
     return [...mine.values()].some((entry) => entry.assignment.state === 'releasing');
@@ -132,6 +139,10 @@ export class LaneSet {
     const room = this.services.workload.hasRoom(polls);
     if (!room && polls === 0) this.starved.add(lane);
     return room;
+  };
+
+  private readonly onSeenEmpty = (): void => {
+    if ([...this.open.values()].every((lane) => lane.emptyAtRest !== undefined)) this.onAllEmpty();
   };
 
   private readonly onDelivery = (lane: OpenLane, received: Delivery): void => {

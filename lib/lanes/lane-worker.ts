@@ -1,12 +1,15 @@
 import { HeartbeatSender } from '../cluster/heartbeat-sender';
 import { Ingress } from '../messaging/ingress';
 import { HeldKeys } from '../parking/held-keys';
+import { warnSparingly } from '../platform/async/loop';
 import type { Ports } from '../platform/ports';
 import type { Deployment } from '../protocol/deployment';
 import { incarnation, type NodeBeat } from '../protocol/heartbeat';
 import { nextOwnerOf, type RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { PROTOCOL } from '../protocol/version';
+import { groupOf, isAsleep } from '../routing/groups';
+import { wakeRouter } from '../scaling/wake-router';
 import { reportHeldBack } from './held-back';
 import type { WorkerServices } from './key-owner';
 import { LaneSet, type LaneSetOptions } from './lane-set';
@@ -30,6 +33,8 @@ type LanesReport = Pick<
   | 'oldestGeneration'
   | 'deferredGeneration'
   | 'oldestMs'
+  | 'readyKeys'
+  | 'idleMs'
 >;
 
 export interface LaneWorkerOptions extends LaneSetOptions {
@@ -38,7 +43,7 @@ export interface LaneWorkerOptions extends LaneSetOptions {
   /** How many keys may be in hand and ready to run. */
   readonly prefetch: number;
   /** The rest of each heartbeat. `busyHandlers` is how many handlers have lately been running, on average. */
-  report(busyHandlers: number): Omit<NodeBeat, keyof LanesReport>;
+  report(busyHandlers: number, readyKeys: number): Omit<NodeBeat, keyof LanesReport>;
   /** Why it makes no progress, for reasons other than its lanes. */
   whyStalled?(): string | undefined;
   /** Told of each read of the routing table. */
@@ -47,6 +52,9 @@ export interface LaneWorkerOptions extends LaneSetOptions {
 
 /** A worker with no lane yet reads the table more often for this long, since it is about to get some. */
 const NEWCOMER_MS = 3000;
+
+/** How long a node waits for a router that someone has already woken. */
+const ROUTER_START_MS = 3000;
 
 /** Loads are averaged over about this long. */
 const LOAD_MS = 10_000;
@@ -65,6 +73,7 @@ export class LaneWorker {
   /** The last table version whose request to release a lane has been answered with an early heartbeat. */
   private answeredVersion = 0;
   private lastBeatAt: number;
+  private wakesRouterAt?: number;
 
   constructor(
     ports: Ports,
@@ -88,7 +97,7 @@ export class LaneWorker {
       heldKeys: new HeldKeys(ports, endpoint),
       workload: new Workload(ports.clock, prefetch, () => this.lanes.feed()),
     };
-    this.lanes = new LaneSet(this.services, options);
+    this.lanes = new LaneSet(this.services, options, () => this.heartbeats.runNow());
     this.heartbeats = new HeartbeatSender(ports, deployment.controlTopicArn, (sequence) => this.heartbeat(sequence));
   }
 
@@ -131,11 +140,24 @@ export class LaneWorker {
 
   private follow(table: RoutingTable): void {
     this.options.onTable?.(table, this.services.workload);
+    this.wakeRouterIfAsleep(table);
     const releasing = this.lanes.follow(table);
     this.expectsLane = table.lanes.some((lane) => nextOwnerOf(lane) === this.services.id);
     if (!releasing || this.answeredVersion === table.version) return;
     this.answeredVersion = table.version;
     this.heartbeats.runNow();
+  }
+
+  /** Only a leader gives out lanes, and it stays awake for as long as it hears a node that it did not start. */
+  private wakeRouterIfAsleep(table: RoutingTable): void {
+    const { ports } = this.services;
+    const now = ports.clock.now();
+    if (!isAsleep(table) || this.phase !== 'running') return void (this.wakesRouterAt = undefined);
+    // Whoever starts a Lambda node calls a router too, but that call can be lost.
+    this.wakesRouterAt ??= groupOf(table, this.services) ? now + ROUTER_START_MS : now;
+    if (now < this.wakesRouterAt) return;
+    this.wakesRouterAt = now + ROUTER_START_MS;
+    wakeRouter(ports, table.deployment).catch((error: unknown) => warnSparingly(ports, 'wake a router', error));
   }
 
   private heartbeat(sequence: number): NodeBeat {
@@ -155,11 +177,18 @@ export class LaneWorker {
       for (const { messages } of lane.inHand.keys()) sentAt = Math.min(sentAt, messages[0]?.sentAt ?? sentAt);
     return {
       ...{ kind: 'node', id: this.services.id, name, endpoint, sequence, phase: this.phase },
-      ...this.options.report(open.reduce((sum, lane) => sum + lane.load, 0) / 1000),
+      ...this.options.report(open.reduce((sum, lane) => sum + lane.load, 0) / 1000, workload.readyKeys),
       protocol: PROTOCOL,
       stalled: this.whyStalled(),
       tableVersion: view.version,
-      lanes: open.map(({ entry, load, clear }) => ({ id: entry.id, load: Math.round(load), clear })),
+      lanes: open.map(({ entry, load, clear, emptyAtRest }) => ({
+        id: entry.id,
+        load: Math.round(load),
+        clear,
+        emptyAtRest,
+      })),
+      readyKeys: workload.readyKeys,
+      idleMs: Math.round(workload.idleMs),
       oldestGeneration: Number.isFinite(oldestGeneration) ? oldestGeneration : undefined,
       ...workload.hidden(),
       heldBack: reportHeldBack(workload, ports.clock),

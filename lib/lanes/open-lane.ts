@@ -4,13 +4,17 @@ import { Consumer } from '../platform/sqs/consumer';
 import type { Delivery } from '../platform/sqs/held';
 import type { Lane, RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
+import { restOf } from '../routing/groups';
 import type { LaneDelivery } from './delivery';
 import { DrainEvidence } from './drain-evidence';
 import { Interrupted } from './interrupted';
+import { LastLook } from './last-look';
 import { LEASE_LAPSED, type TableView } from './table-view';
 import type { Workload } from './workload';
 
 const POLLS = 8;
+/** A long poll that ends within this long of the last look's end is left to run, which costs less than ending it. */
+const LAST_LOOK_SLACK_MS = 2000;
 
 const STATES = ['open', 'closed', 'lost', 'abandoned'] as const;
 
@@ -29,6 +33,7 @@ interface Host {
   isHeard(): boolean;
   hasRoom(lane: OpenLane, polls: number): boolean;
   onDelivery(lane: OpenLane, delivery: Delivery): void;
+  onSeenEmpty(): void;
 }
 
 /**
@@ -55,6 +60,8 @@ export class OpenLane {
   readonly inHand = new Map<Delivery, LaneDelivery>();
   /** By generation, the evidence that nothing older is left. */
   private readonly drainEvidence = new Map<number, DrainEvidence>();
+  /** Set while its endpoint rests. */
+  private lastLook?: LastLook;
   private readonly changed: Notifier;
   /** What to interrupt on reaching each state. */
   private readonly interrupts = {
@@ -75,7 +82,7 @@ export class OpenLane {
     this.consumer = new Consumer(ports, {
       url: entry.url,
       maxPolls: POLLS,
-      hasRoom: (polls) => view.isFresh() && host.hasRoom(this, polls),
+      hasRoom: (polls) => view.isFresh() && !this.lastLook?.isEmpty && host.hasRoom(this, polls),
       // Without its lease the lane may be another's, whose keys these messages would block.
       mayRenew: (held) => this.hasLease() || this.mayRenewToFinish(this.inHand.get(held)),
       visibilitySeconds: (held) => {
@@ -85,7 +92,8 @@ export class OpenLane {
           : TIMING.visibilitySeconds;
       },
       onCheck: () => this.guardCalls(),
-      isWatched: () => this.drainEvidence.size > 0,
+      // A lane that is draining must be looked at every second, even when it is idle.
+      waitSeconds: () => (this.drainEvidence.size > 0 ? 1 : this.lastLook?.waitSeconds(ports.clock.now())),
       onDelivery: (delivery) => host.onDelivery(this, delivery),
       onPoll: (startedAt, count) => this.polled(startedAt, count),
     });
@@ -97,6 +105,11 @@ export class OpenLane {
       0,
       ...[...this.drainEvidence].filter(([, { isClear }]) => isClear).map(([generation]) => generation),
     );
+  }
+
+  /** The rest for which the lane has been seen to be empty, if it has. */
+  get emptyAtRest(): number | undefined {
+    return this.lastLook?.isEmpty ? this.lastLook.rest : undefined;
   }
 
   /** The oldest generation in hand, or Infinity. */
@@ -118,6 +131,7 @@ export class OpenLane {
       if (!this.drainEvidence.has(generation))
         this.drainEvidence.set(generation, new DrainEvidence(this.host.ports.clock.now()));
     }
+    this.followRest(restOf(table, entry.endpoint)?.sinceVersion);
     this.changed.notify();
     this.consumer.poll();
   }
@@ -224,6 +238,12 @@ export class OpenLane {
     return this.host.isHeard();
   }
 
+  private followRest(rest: number | undefined): void {
+    if (rest === this.lastLook?.rest) return;
+    this.lastLook = rest === undefined ? undefined : new LastLook(rest, this.host.ports.clock.now());
+    if (this.lastLook) this.consumer.nudge(TIMING.lastLookMs + LAST_LOOK_SLACK_MS);
+  }
+
   private moveTo(end: LaneEnd): void {
     if (this.hasReached(end)) return;
     this.state = end;
@@ -241,6 +261,8 @@ export class OpenLane {
   private polled(startedAt: number, count: number | undefined): void {
     const now = this.host.ports.clock.now();
     this.failingSince = count === undefined ? (this.failingSince ?? startedAt) : undefined;
+    this.lastLook?.received(count, now);
+    if (this.lastLook?.isEmpty) this.host.onSeenEmpty();
     if (this.drainEvidence.size === 0) return;
     this.saw(count === undefined ? 0 : this.oldestGeneration, now);
     for (const evidence of this.drainEvidence.values()) evidence.received(startedAt, count ?? Infinity);

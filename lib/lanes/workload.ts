@@ -60,6 +60,9 @@ export class Workload {
   readonly waiters = new Map<LaneDelivery, Waiter>();
   private readonly waitingFor = new Map<WaitReason, number>();
   private ready = 0;
+  /** The deliveries in hand that last waited for an outage. Trying them again is no work that keeps a node awake. */
+  private readonly inOutage = new Set<LaneDelivery>();
+  private workedAt: number;
   private readonly bytes = { ready: 0, followers: 0, waiting: 0 };
   /** When the last key that was put back returns. */
   private lastReturnAt = -Infinity;
@@ -72,7 +75,19 @@ export class Workload {
     private readonly clock: Clock,
     private readonly prefetch: number,
     private readonly onRoom: () => void,
-  ) {}
+  ) {
+    this.workedAt = clock.now();
+  }
+
+  /** How many keys are running or ready to run. */
+  get readyKeys(): number {
+    return this.ready;
+  }
+
+  /** For how long it has had nothing in hand but keys that wait for an outage. */
+  get idleMs(): number {
+    return this.ready + this.waiters.size > this.inOutage.size ? 0 : this.clock.now() - this.workedAt;
+  }
 
   /** Whether a lane with this many polls out may start another. Each lane's first needs room for one key alone. */
   hasRoom(polls: number): boolean {
@@ -93,6 +108,7 @@ export class Workload {
   remove(delivery: LaneDelivery): void {
     this.waiters.get(delivery)?.wake();
     this.count(delivery, -1);
+    if (!this.inOutage.delete(delivery) || delivery.acknowledged > 0) this.workedAt = this.clock.now();
     this.onRoom();
   }
 
@@ -108,6 +124,9 @@ export class Workload {
     // Of several calls that a key makes side by side, one can still be waiting when another has ended the step.
     this.waiters.get(delivery)?.wake();
     delivery.waitingSince ??= this.clock.now();
+    if (!this.inOutage.has(delivery)) this.workedAt = this.clock.now();
+    if (wait.reason === 'outage') this.inOutage.add(delivery);
+    else if (wait.reason === 'retry') this.inOutage.delete(delivery);
     this.waiters.set(delivery, waiter);
     this.waitingFor.set(wait.reason, this.countWaiting(wait.reason) + 1);
     this.count(delivery, -1);

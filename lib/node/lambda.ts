@@ -1,3 +1,4 @@
+import { runNodeShift } from '../hosting/lambda/node-shift';
 import { SHIFT_TIMING } from '../hosting/lambda/seat';
 import { shiftHandler, type ShiftHandler } from '../hosting/lambda/shift-handler';
 import { jsonLog } from '../platform/telemetry';
@@ -15,12 +16,9 @@ export function lambdaNode<M extends Messages = Messages, State = Unchecked>(
   checkOptions(options);
   const { context, aws, log = jsonLog(options.endpoint) } = options;
   const stopDeadlineMs = options.stopDeadlineMs && Math.min(options.stopDeadlineMs, LONGEST_STOP_MS);
-  return shiftHandler({
-    context,
-    aws,
-    log,
-    overlap: true,
-    start({ name, endpoint }, connection) {
+  return shiftHandler({ context, aws, log }, (connection, invocation) =>
+    runNodeShift(connection, invocation, (onTable) => {
+      const { name, endpoint } = invocation.event;
       // Such a node would be given lanes that its role cannot read.
       if (endpoint !== options.endpoint) {
         throw new Error(
@@ -28,7 +26,7 @@ export function lambdaNode<M extends Messages = Messages, State = Unchecked>(
         );
       }
       // The shift learns from the node's reads of the routing table that its seat may move to the control table.
-      return startNodeOn(connection, { ...options, name, stopDeadlineMs });
-    },
-  });
+      return startNodeOn(connection, { ...options, name, stopDeadlineMs }, onTable);
+    }),
+  );
 }

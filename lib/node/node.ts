@@ -7,7 +7,7 @@ import type { Messages, Unchecked } from '../protocol/declarations';
 import type { Deployment } from '../protocol/deployment';
 import type { ParkOrder } from '../protocol/held-back';
 import { own } from '../protocol/json';
-import { laneEndpoints } from '../protocol/routing-table';
+import { laneEndpoints, type RoutingTable } from '../protocol/routing-table';
 import { readDeployment } from '../routing/deployment-store';
 import { readTable } from '../routing/table-store';
 import { IdPages } from '../state/id-pages';
@@ -41,18 +41,25 @@ export interface Node {
   stop(): Promise<void>;
 }
 
+/** What a node gets from, and tells, whatever runs it. */
+export interface NodeHost {
+  readonly vitals?: () => Vitals;
+  /** Told of each read of the routing table. */
+  readonly onTable?: (table: RoutingTable) => void;
+}
+
 const NO_VITALS = (): Vitals => ({ cpu: 0, memory: 0, loopDelayMs: 0 });
 
 /** Runs a node over any ports. */
 export async function runNode<M extends Messages = Messages, State = Unchecked>(
   ports: Ports,
   options: RunOptions<M, State>,
-  vitals = NO_VITALS,
+  host: NodeHost = {},
 ): Promise<Node> {
   const settings = settingsOf(options as RunOptions);
   const [deployment] = await Promise.all([readDeployment(ports), checkRoomForNode(ports, settings.name)]);
   await checkEndpoint(ports, deployment, options.endpoint);
-  return assembleNode(ports, deployment, settings, vitals);
+  return assembleNode(ports, deployment, settings, host);
 }
 
 async function checkEndpoint(ports: Ports, { config }: Deployment, endpoint: string): Promise<void> {
@@ -70,7 +77,8 @@ async function checkEndpoint(ports: Ports, { config }: Deployment, endpoint: str
 
 const rounded = (share: number) => Math.round(share * 1000) / 1000;
 
-function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, vitals: () => Vitals): Node {
+function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, host: NodeHost): Node {
+  const { vitals = NO_VITALS } = host;
   const { name, endpoint, zone, capacity, aggregate, stateVersion, handlers, prefetch, cacheBytes } = settings;
   const calls = new Calls(ports.clock, settings);
   const services: NodeServices = {
@@ -96,17 +104,20 @@ function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, 
     ...{ name, endpoint, prefetch, cacheBytes },
     activate: (owner) => new Activation(owner, services),
     whyStalled: () => (calls.areStuck ? 'its handlers are stuck' : undefined),
-    onTable({ parkOrders = [] }, workload) {
+    onTable(table, workload) {
+      host.onTable?.(table);
+      const { parkOrders = [] } = table;
       const fresh = parkOrders.filter(({ at }) => !knownOrders.some((known) => known.at === at));
       knownOrders = parkOrders;
       if (fresh.length > 0) wakeForOrders(fresh, endpoint, workload);
     },
-    report(busyHandlers) {
+    report(busyHandlers, readyKeys) {
       const { cpu, memory, loopDelayMs } = vitals();
       strain = nextStrain(strain, Math.max(cpu, memory, busyHandlers / settings.concurrency), ports.clock.now());
       return {
         ...{ zone, capacity, types, stateVersion, aggregate: settings.aggregateName },
         ...{ cpu: rounded(cpu), memory: rounded(memory), loopDelayMs: Math.round(loopDelayMs) },
+        busy: rounded(Math.min(1, Math.max(busyHandlers / settings.concurrency, readyKeys / prefetch))),
         strained: strain.strained,
         outage: breaker.detector.downTypes,
         lacks: abilities.report(),

@@ -3,7 +3,7 @@ import { connect, type ConnectOptions } from '../platform/aws/connect';
 import type { Log, Ports } from '../platform/ports';
 import { jsonLog } from '../platform/telemetry/log';
 import type { Messages, Unchecked } from '../protocol/declarations';
-import { runNode, type Node } from './node';
+import { runNode, type Node, type NodeHost } from './node';
 import type { RunOptions } from './options';
 import { checkOptions } from './options-schema';
 import { processVitals } from './vitals';
@@ -32,12 +32,15 @@ export async function startNode<M extends Messages = Messages, State = Unchecked
 export async function startNodeOn<M extends Messages, State>(
   ports: Ports,
   options: RunOptions<M, State> & { readonly name: string },
+  onTable?: NodeHost['onTable'],
 ): Promise<Node> {
   const { name, zone = process.env.LANEWAY_ZONE } = options;
   const vitals = processVitals();
-  const node = await runNode(ports, { ...options, zone }, vitals.sample).catch((error: unknown) => {
-    vitals.stop();
-    throw error;
-  });
+  const node = await runNode(ports, { ...options, zone }, { vitals: vitals.sample, onTable }).catch(
+    (error: unknown) => {
+      vitals.stop();
+      throw error;
+    },
+  );
   return { name, health: node.health, stop: () => node.stop().finally(() => vitals.stop()) };
 }

@@ -10,29 +10,33 @@ import { isLoose, runnerOf } from './chain';
 import { pageParked } from './store';
 import { dueWakes } from './wakes';
 
-const PAGE = 1000;
+export const SWEEP_PAGE = 1000;
 const AT_ONCE = 8;
 const PAGE_EVERY_MS = 15_000;
 const SWEEP_EVERY_MS = 60_000;
 
 /**
- * Wakes the chains that stand still behind no failure. A write that timed out can bring back a record that has run,
- * and whoever changes a chain can die before sending its wake. `table` gives one while the router acts as leader.
+ * Wakes the chains of one page of parked records that stand still behind no failure. A write that timed out can bring
+ * back a record that has run, and whoever changes a chain can die before sending its wake.
  */
+export async function sweepPage(ports: Ports, table: RoutingTable, after?: string) {
+  const { records, next } = await pageParked(ports, SWEEP_PAGE, after);
+  const ingress = new Ingress(ports, table.deployment);
+  const heads = records.filter(({ value }, index) => isIdleHead(table, value, records[index - 1]?.value));
+  await eachAtOnce(heads, AT_ONCE, async ({ value: { group, chain }, rev }: Stored<Parked>) => {
+    const wake = (await dueWakes(ports, table.successions, group, chain)).find((due) => due.chain === chain);
+    // Under one id, SQS lets a chain that is merely slow have a wake only every five minutes.
+    if (wake) await ingress.signal(group, wake, digest(`wake ${rev}`));
+  });
+  return { records: records.length, next };
+}
+
+/** Sweeps page after page. `table` gives one while the router acts as leader. */
 export function runSweeper(ports: Ports, table: () => RoutingTable | undefined): Loop {
   let after: string | undefined;
   async function sweep(): Promise<void> {
     const known = table();
-    if (!known) return;
-    const { records, next } = await pageParked(ports, PAGE, after);
-    const ingress = new Ingress(ports, known.deployment);
-    const heads = records.filter(({ value }, index) => isIdleHead(known, value, records[index - 1]?.value));
-    await eachAtOnce(heads, AT_ONCE, async ({ value: { group, chain }, rev }: Stored<Parked>) => {
-      const wake = (await dueWakes(ports, known.successions, group, chain)).find((due) => due.chain === chain);
-      // Under one id, SQS lets a chain that is merely slow have a wake only every five minutes.
-      if (wake) await ingress.signal(group, wake, digest(`wake ${rev}`));
-    });
-    after = next;
+    if (known) after = (await sweepPage(ports, known, after)).next;
   }
   return new Loop(ports, 'wake parked messages', sweep, () => (after === undefined ? SWEEP_EVERY_MS : PAGE_EVERY_MS));
 }

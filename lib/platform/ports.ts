@@ -32,7 +32,7 @@ export class ServiceError extends Error {
   override readonly name = 'ServiceError';
 
   constructor(
-    readonly service: 'SQS' | 'SNS' | 'DynamoDB',
+    readonly service: 'SQS' | 'SNS' | 'DynamoDB' | 'Lambda',
     /** AWS's name for the error, or the system's, such as ECONNREFUSED. */
     readonly code: string,
     /** Whether the same call may succeed later. */
@@ -95,6 +95,18 @@ export interface Queues {
 
 export interface Topics {
   publish(arn: string, messages: readonly Outgoing[]): Promise<EntryOutcome[]>;
+}
+
+/** Lambda takes a while to switch an event source mapping, and gives no bound for how long. */
+export type MappingState = 'on' | 'off' | 'switching';
+
+/** Lambda. Only routers, forwarders and the deploy hook call it, so it is not among everyone's ports. */
+export interface Functions {
+  /** Resolves once Lambda has queued the event. It may yet be dropped, if the function stays throttled. */
+  invoke(functionName: string, event: object): Promise<void>;
+  mappingState(mappingId: string): Promise<MappingState>;
+  /** Begins the switch. Lambda refuses while another is under way. */
+  switchMapping(mappingId: string, state: 'on' | 'off'): Promise<void>;
 }
 
 export interface ItemKey {

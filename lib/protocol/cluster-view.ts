@@ -4,7 +4,7 @@ import { nodeBeatSchema, sendChainSchema } from './heartbeat';
 import { endpointHeldBackSchema } from './held-back';
 
 const decisionSchema = z.object({
-  kind: z.enum(['leader', 'node-joined', 'node-left', 'node-dead', 'lanes', 'generation', 'request']),
+  kind: z.enum(['leader', 'node-joined', 'node-left', 'node-dead', 'lanes', 'generation', 'request', 'scale']),
   endpoint: z.optional(z.string()),
   what: z.string(),
   why: z.string(),
@@ -66,5 +66,8 @@ export const CLUSTER_VIEW = new Format<ClusterView, StoredView>({
   },
 });
 
-/** Asks the leader to store its view every second. It has no fields: each write's new revision is the request. */
-export const WATCH = new Format<object>({ name: 'a request to watch', schema: z.object({}) });
+/** Asks the leader to store its view every second. Each write's new revision is a request, made at `at`. */
+export const WATCH = new Format<{ readonly at?: number }>({
+  name: 'a request to watch',
+  schema: z.object({ at: z.optional(z.number()) }),
+});

@@ -31,12 +31,19 @@ export interface LanewayConfig {
   readonly subscriptions?: Readonly<Record<string, readonly string[]>>;
   /** Seats for routers: one leads and the others stand by. @default 2 */
   readonly routers?: number;
-  /** Who forwards from the entry queue: the leader, or Lambda's event source mapping. @default "leader" */
-  readonly forwarding?: 'leader' | 'parallel';
+  /**
+   * Who forwards from the entry queue: always the leader, always Lambda's event source mapping, or whichever suits the
+   * traffic. @default "auto"
+   */
+  readonly forwarding?: 'auto' | 'leader' | 'parallel';
+  /** How long Lambda nodes and routers go on running without work. `false`: they never sleep. @default 20 */
+  readonly sleepAfterSeconds?: number | false;
 }
 
 /** A valid config with its defaults filled in. An external endpoint has one lane: its queue. */
-export interface Config extends Required<LanewayConfig> {
+export interface Config extends Required<Omit<LanewayConfig, 'sleepAfterSeconds'>> {
+  /** A config that the first release stored has none, and never sleeps. */
+  readonly sleepAfterSeconds?: number | false;
   readonly endpoints: Readonly<Record<string, Required<EndpointConfig>>>;
 }
 
@@ -56,7 +63,8 @@ export const configSchema = z.object({
   routes: z.array(routeSchema),
   subscriptions: z.record(z.string(), z.array(z.string())),
   routers: z.number(),
-  forwarding: z.enum(['leader', 'parallel']),
+  forwarding: z.enum(['auto', 'leader', 'parallel']),
+  sleepAfterSeconds: z.optional(z.union([z.number(), z.literal(false)])),
 });
 
 export const CONFIG = new Format<Config>({ name: 'the config', schema: configSchema });

@@ -16,6 +16,8 @@ export interface DeploymentProperties extends Omit<Deployment, 'config' | 'entry
 export interface ShiftsProperties extends SeatGroup {
   readonly functionName: string;
   readonly seats: string;
+  /** Stacks of the first release have none, since all their seats are fixed. */
+  readonly fixedSeats?: string;
   /** The name that deployed stacks have for the seats' `buildId`. */
   readonly release: string;
 }

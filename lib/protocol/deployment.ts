@@ -11,6 +11,8 @@ export const deploymentSchema = z.object({
   entryQueueUrl: z.string(),
   /** Short, and different for each entry queue ever made: sequence numbers compare only within one queue. */
   entryId: z.string(),
+  /** The UUID of the entry queue's event source mapping, if it has one. */
+  mappingId: z.optional(z.string()),
   retryQueueUrl: z.string(),
   controlTopicArn: z.string(),
   eventsTopicArn: z.string(),

@@ -31,8 +31,8 @@ export const META = new Format<Meta>({ name: "a message's laneway attribute", sc
 const name = z.string().check(z.regex(/^[\w-]{1,128}$/));
 
 const signalSchema = z.discriminatedUnion('kind', [
-  /** Ends a long poll. */
-  z.object({ kind: z.literal('nudge') }),
+  /** Ends a long poll. With `wakesRouter`, the forwarder that receives it also sees to it that a router runs. */
+  z.object({ kind: z.literal('nudge'), wakesRouter: flag }),
   /** Has `endpoint` run what the key has parked in `chain`. */
   z.object({ kind: z.literal('wake'), endpoint: name, chain: name }),
   /** Has a router route a parked message afresh. */

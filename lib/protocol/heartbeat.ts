@@ -8,6 +8,8 @@ const laneBeatSchema = z.object({
   load: z.number(),
   /** For some seconds, receives have shown no message in the lane from a generation before this one. */
   clear: z.number(),
+  /** The `sinceVersion` of its endpoint's rest, once the node has taken its last look and found the lane empty. */
+  emptyAtRest: z.optional(z.number()),
 });
 
 /** What a node says of one lane that it works. */
@@ -61,6 +63,12 @@ export const nodeBeatSchema = z.object({
   cpu: z.number(),
   memory: z.number(),
   loopDelayMs: z.number(),
+  /** The share of its handler slots, or of its `prefetch`, that is in use, whichever is the larger. */
+  busy: z.optional(z.number()),
+  /** How many keys it has in hand that are running or ready to run. */
+  readyKeys: z.optional(z.number()),
+  /** For how long it has had nothing to do but wait out an outage. */
+  idleMs: z.optional(z.number()),
   /** It has been short of CPU, memory or handler slots for a while. */
   strained: z.boolean(),
   /** Why it makes no progress, if it makes none. */
@@ -99,6 +107,9 @@ export const nodeBeatSchema = z.object({
 });
 
 export type NodeBeat = Shape<typeof nodeBeatSchema>;
+
+/** What a move is checked against. */
+export type NodeProfile = Pick<NodeBeat, 'name' | 'endpoint' | 'phase' | 'caretaker' | 'types' | 'aggregate'>;
 
 const routerBeatSchema = z.object({
   kind: z.literal('router'),

@@ -19,6 +19,10 @@ export const PARTITIONS = {
   /** Written by operators. */
   redirects: 'redirects',
   audit: 'audit',
+  /** The functions that run routers and nodes. Written by the deploy hook. */
+  functions: 'functions',
+  /** Requests to wake, written by whoever brings work to something that sleeps. The leader deletes them. */
+  wake: 'wake',
   /** Which Lambda invocation fills each seat. */
   seat: 'seat#',
   /** Written by nodes, routers, the redrive function and operators. */

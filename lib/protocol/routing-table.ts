@@ -4,6 +4,7 @@ import { deploymentSchema } from './deployment';
 import { flag, Format, type Shape } from './format';
 import { contendedKeySchema } from './heartbeat';
 import { parkOrderSchema } from './held-back';
+import { scaleSchema } from './scale';
 
 /**
  * Who has a lane. `owner` and `next` are incarnations of nodes, and `sinceVersion` is the table version that began the
@@ -185,6 +186,8 @@ const storedTableSchema = z.object({
   protocol: z.optional(z.number()),
   /** The contended keys on which one node alone may run commands for now: see lib/cluster/turns.ts. */
   turns: z.optional(z.array(z.extend(contendedKeySchema, { node: z.string(), sinceVersion: z.number() }))),
+  /** Left out where nothing runs in Lambda. */
+  scale: z.optional(scaleSchema),
 });
 
 /** The routing table as it is stored, and as nodes of every release read it. */

@@ -14,6 +14,9 @@ export type RulesNotice = Shape<typeof schema>;
 export const RULES_NOTICE = new Format<RulesNotice>({ name: 'the rules notice', schema });
 
 /** Changes whenever anything that forwarding depends on does, and not when a lane changes owner. */
-export function rulesIdOf({ rulesVersion, deploymentRev, protocol = 1 }: RoutingTable): string {
-  return `${rulesVersion} ${deploymentRev} ${protocol}`;
+export function rulesIdOf({ rulesVersion, deploymentRev, protocol = 1, scale }: RoutingTable): string {
+  const rests = Object.entries(scale?.resting ?? {}).map(
+    ([endpoint, { sinceVersion }]) => `${endpoint}:${sinceVersion}`,
+  );
+  return [rulesVersion, deploymentRev, protocol, ...(scale ? [scale.mode, ...rests] : [])].join(' ');
 }

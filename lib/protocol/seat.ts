@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { flag, Format, type Shape } from './format';
+import type { FunctionSeats } from './scale';
 
 // Routers and Lambda nodes run for longer than Lambda's timeout by working in shifts. A seat is the place of one router
 // or node, and a shift is one invocation that fills it. Each shift is relieved by the next before its time runs out.
@@ -14,19 +15,24 @@ export interface SeatGroup {
   readonly endpoint?: string;
 }
 
-/** What a shift's function is invoked with, by its schedule and by the deploy hook. */
+/** What a shift's function is invoked with: by its schedule, the deploy hook, the leader or a forwarder. */
 export interface ShiftEvent extends SeatGroup {
   /** From 1. */
   readonly seat: number;
   /** What the seat's router or node is called. */
   readonly name: string;
+  /** The seat is filled only while the leader wants it to be, or work waits for it. Without this it always is. */
+  readonly onDemand?: true;
+  /** The leader hears nothing from this seat, so a shift that has had time to start is dead or cut off. */
+  readonly isSilent?: true;
 }
 
 const shiftSchema = z.object({
   id: z.string(),
   /** The stored name of `buildId`. */
   release: z.string(),
-  /** Both times are by the wall clock of the shift's own invocation. */
+  /** These times are by the wall clock of the shift's own invocation. */
+  startedAt: z.optional(z.number()),
   endsAt: z.number(),
   renewedAt: z.number(),
 });
@@ -68,11 +74,17 @@ export const SEAT = new Format<Seat, StoredSeat>({
   },
 });
 
-export function shiftEvents({ crew, name, endpoint }: SeatGroup, seats: number): ShiftEvent[] {
-  return Array.from({ length: seats }, (_, index) => ({
-    crew,
-    endpoint,
-    seat: index + 1,
-    name: `${name}-${index + 1}`,
-  }));
+export const seatName = ({ name }: SeatGroup, seat: number): string => `${name}-${seat}`;
+
+export function shiftEvent(group: SeatGroup & { readonly fixedSeats: number }, seat: number): ShiftEvent {
+  const { crew, endpoint, fixedSeats } = group;
+  return { crew, endpoint, seat, name: seatName(group, seat), onDemand: seat > fixedSeats || undefined };
+}
+
+/**
+ * How many of a function's seats the schedule invokes every minute. A tick for each seat that nodes can scale to would
+ * cost more than the rest of a sleeping context, so the leader invokes those.
+ */
+export function scheduledSeats({ endpoint, seats, fixedSeats }: Omit<FunctionSeats, 'functionName'>): number {
+  return endpoint === undefined ? seats : Math.min(seats, Math.max(1, fixedSeats));
 }

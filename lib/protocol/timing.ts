@@ -23,6 +23,10 @@ export const TIMING = {
   ownerlessMs: 20_000,
   /** The same, where the endpoint stays and no other waits on it: its nodes may only be restarting. */
   ownerlessUnhurriedMs: 300_000,
+  /** How long a node goes on polling a lane once its endpoint is drowsy. A dead process's poll hides a message for less. */
+  lastLookMs: 3500,
+  /** How often the schedule invokes the functions of routers and nodes. */
+  tickMs: 60_000,
   /** CloudFormation rolls a stack back if any later resource fails, which it can take an hour to find out. */
   rollbackMs: 3_600_000,
 } as const;

@@ -6,12 +6,13 @@ import { Loop, warnSparingly } from '../platform/async/loop';
 import { Pending } from '../platform/async/pending';
 import { within } from '../platform/async/time';
 import { invariant } from '../platform/invariant';
-import type { Ports } from '../platform/ports';
+import type { Functions, Ports } from '../platform/ports';
 import type { Report } from '../platform/telemetry/report';
 import type { Deployment } from '../protocol/deployment';
-import { incarnation, type ControlMessage, type RouterBeat } from '../protocol/heartbeat';
+import { incarnation, type ControlMessage, type NodeBeat, type RouterBeat } from '../protocol/heartbeat';
 import type { Lease } from '../protocol/lease';
 import { readDeploymentAtStart } from '../routing/deployment-store';
+import { wantsStandbys } from '../scaling/mode';
 import { Inbox } from './inbox';
 import { Leader } from './leader/leader';
 import { NoticeWriter } from './leader/notice-writer';
@@ -23,6 +24,14 @@ export interface RouterOptions {
   /** From 1, which has the highest priority. */
   readonly seat: number;
   readonly onReport?: (report: Report) => void;
+  /** What a router that runs in Lambda needs in order to sleep and to scale. */
+  readonly lambda?: {
+    readonly functions: Functions;
+    /** How many commands a second it can forward. */
+    readonly capacity: number;
+    /** Told when the router is no longer needed, and should be stopped. */
+    onSurplus(why: string): void;
+  };
 }
 
 export interface Router {
@@ -41,6 +50,8 @@ export interface Router {
 const LEADER_INBOX_REST_MS = 600;
 const STANDBY_INBOX_REST_MS = 1400;
 const RESIGN_MS = 3000;
+
+const isSeenEmpty = ({ lanes }: NodeBeat) => lanes.length > 0 && lanes.every(({ emptyAtRest }) => emptyAtRest);
 
 /** Runs one seat's router until it is stopped. */
 export function runRouter(ports: Ports, options: RouterOptions): Router {
@@ -73,7 +84,7 @@ class RunningRouter {
     deployment: Deployment,
     private readonly options: RouterOptions,
   ) {
-    const { seat, onReport } = options;
+    const { seat, onReport, lambda } = options;
     const inboxUrl = deployment.inboxUrls[seat - 1];
     if (!inboxUrl) {
       throw new RangeError(
@@ -85,7 +96,8 @@ class RunningRouter {
     const membership = new Membership({ id: this.id, seat });
     const keeper = new TableKeeper(ports);
     const table = () => (this.role.leader?.term.acts ? keeper.table : undefined);
-    const reporter = new Reporter({ ports, name, seat, membership, table, onReport });
+    const nodesNeeded = (endpoint: string) => this.role.leader?.scaler.nodesNeeded(endpoint);
+    const reporter = new Reporter({ ports, name, seat, membership, table, nodesNeeded, onReport });
     this.services = {
       ports,
       name,
@@ -93,7 +105,10 @@ class RunningRouter {
       keeper,
       notice: new NoticeWriter(ports, keeper),
       reporter,
+      functions: lambda?.functions,
+      capacity: lambda?.capacity ?? Infinity,
       onTableWritten: () => this.announce(),
+      onAsleep: () => void reporter.flush().then(() => lambda?.onSurplus('the context is asleep')),
     };
     this.terms = new Loop(ports, 'take or leave the lead', () => this.followLease(), 250);
     this.election = new Election(
@@ -139,6 +154,13 @@ class RunningRouter {
     }
     const { leaderTerm } = this.election;
     if (this.role.name === 'standby' && leaderTerm !== undefined && !this.terms.isStopped) this.beginTerm(leaderTerm);
+    if (this.isSurplusStandby()) this.options.lambda?.onSurplus('traffic is too light for a standby');
+  }
+
+  private isSurplusStandby(): boolean {
+    const mode = this.services.keeper.table?.scale?.mode;
+    if (this.role.name !== 'standby' || !mode || wantsStandbys(mode)) return false;
+    return this.election.seesRenewals;
   }
 
   private beginTerm(number: number): void {
@@ -181,11 +203,13 @@ class RunningRouter {
 
   /**
    * A lane that is being released moves only when its owner's heartbeat says so, so the leader then receives nonstop.
-   * It does the same while timers are being set that a pause would make late.
+   * It does the same while timers are being set that a pause would make late, and in light traffic, where heartbeats are
+   * few and one of them may be from a node that has just woken.
    */
   private inboxRestMs(): number {
     if (this.role.name !== 'leader') return STANDBY_INBOX_REST_MS;
-    return this.isReleasing() || this.role.leader.firer.needsPromptNotices ? 0 : LEADER_INBOX_REST_MS;
+    const isLight = this.services.keeper.table?.scale?.mode === 'light';
+    return isLight || this.isReleasing() || this.role.leader.firer.needsPromptNotices ? 0 : LEADER_INBOX_REST_MS;
   }
 
   /** Whether a lane waits to be released: by this node, or by any if none is named. */
@@ -206,9 +230,12 @@ class RunningRouter {
     if (!membership.hear(message, this.ports.clock.now(), ageMs)) return;
     if (message.kind === 'node') {
       reporter.heard(message, last);
+      this.role.leader?.scaler.heard(message, last);
       // Planning takes time in proportion to lanes and nodes, so only a heartbeat that may free a lane starts it early.
       const mayFreeLane =
-        message.phase !== last?.phase || (message.tableVersion !== last.tableVersion && this.isReleasing(message.id));
+        message.phase !== last?.phase ||
+        isSeenEmpty(message) ||
+        (message.tableVersion !== last.tableVersion && this.isReleasing(message.id));
       if (mayFreeLane) this.role.leader?.runNow();
     } else if (message.role === 'gone') this.election.runNow();
     else if (message.tableVersion > (keeper.table?.version ?? 0)) {

@@ -1,4 +1,4 @@
-import type { NodeBeat } from '../protocol/heartbeat';
+import type { NodeProfile } from '../protocol/heartbeat';
 import { own } from '../protocol/json';
 import { isRefused, refuse, type Refused, type RequestRefusal } from '../protocol/refusal';
 import type { MoveRequest } from '../protocol/requests';
@@ -88,7 +88,7 @@ function stepOf(
 export function applyMove(
   table: RoutingTable,
   request: MoveRequest,
-  nodes: readonly NodeBeat[],
+  nodes: readonly NodeProfile[],
 ): RoutingTable | Refused<RequestRefusal> {
   const steps = moveSteps(table, request);
   if (isRefused(steps)) return steps;
@@ -133,7 +133,7 @@ function addMove(table: RoutingTable, moves: readonly Move[], { type, event, fro
 }
 
 /** Every node of the destination needs the handler, since any of them may own a key's lane. */
-function whyNotHandled({ type, to }: MoveStep, nodes: readonly NodeBeat[]): RequestRefusal | undefined {
+function whyNotHandled({ type, to }: MoveStep, nodes: readonly NodeProfile[]): RequestRefusal | undefined {
   const destination = nodes.filter((node) => node.endpoint === to);
   if (destination.length === 0) return { code: 'no-live-node', type, endpoint: to };
   const lacking = destination.filter((node) => !node.types.includes(type)).map((node) => node.name);
@@ -144,7 +144,7 @@ function whyNotHandled({ type, to }: MoveStep, nodes: readonly NodeBeat[]): Requ
  * A key's messages are in order only within one endpoint, so all that change an aggregate must stay together. Any
  * handler on a node with an aggregate may change it, whether it handles a command or an event.
  */
-function whySplit(step: MoveStep, moved: RoutingTable, nodes: readonly NodeBeat[]): RequestRefusal | undefined {
+function whySplit(step: MoveStep, moved: RoutingTable, nodes: readonly NodeProfile[]): RequestRefusal | undefined {
   const { type, from, to } = step;
   const nodesOf = (endpoint: string) => nodes.filter((node) => node.endpoint === endpoint);
   // A source with no live node cannot say what it handles. The destination's nodes then show which types belong

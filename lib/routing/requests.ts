@@ -4,6 +4,7 @@ import { isRefused, refuse, type Refused, type RequestRefusal } from '../protoco
 import type { AdminRequest } from '../protocol/requests';
 import { currentGeneration, type Overrides, type RoutingTable } from '../protocol/routing-table';
 import { placeKeys, regenerate } from './generations';
+import { withSleepingNodes } from './groups';
 import { applyMove } from './moves';
 import { spreadsOf } from './overrides';
 import { addParkOrder } from './park-orders';
@@ -41,7 +42,7 @@ function change(table: RoutingTable, request: AdminRequest | UnreadableRequest, 
   const { pins, spreads } = table.overrides;
   switch (request.kind) {
     case 'move':
-      return applyMove(table, request, nodes);
+      return applyMove(table, request, withSleepingNodes(table, nodes));
     case 'pin':
     case 'unpin': {
       const { key, endpoint } = request;

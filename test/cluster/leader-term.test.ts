@@ -4,8 +4,8 @@ import { InvariantError } from '../../lib/platform/invariant';
 import { TIMING } from '../../lib/protocol/timing';
 
 const EVENTS = {
-  write: (term) => term.beginWrite({ beginsGeneration: false }),
-  newGeneration: (term) => term.beginWrite({ beginsGeneration: true }),
+  write: (term) => term.beginWrite({ bindsForwarders: false }),
+  newGeneration: (term) => term.beginWrite({ bindsForwarders: true }),
   stored: (term) => term.writeStored(),
   inDoubt: (term) => term.writeInDoubt(),
   end: (term) => term.end(),

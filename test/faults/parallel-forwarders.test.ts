@@ -70,7 +70,7 @@ describe('a parallel forwarder never confirms a generation that has ended', () =
     void (async () => {
       for (;;) {
         const hasEnded = generationOf(world) > 1;
-        answers[(await copy.confirm(1)) ? (hasEnded ? 'wrong' : 'right') : 'refused']++;
+        answers[currentGeneration(await copy.confirm()).number === 1 ? (hasEnded ? 'wrong' : 'right') : 'refused']++;
       }
     })();
     await world.advance(3000);

@@ -131,7 +131,7 @@ export class World extends Cloud {
       type,
       (command: Command, ctx: Context) => this.record(process, endpoint, command, () => handler(command, ctx, process)),
     ]);
-    const node = await runNode(process.ports, { ...options, name, handlers: Object.fromEntries(handlers) }, vitals);
+    const node = await runNode(process.ports, { ...options, name, handlers: Object.fromEntries(handlers) }, { vitals });
     const started = Object.assign(process, { endpoint, health: node.health, stop: () => this.stop(process, node) });
     this.nodes.push(started);
     return started;

@@ -1,41 +1,35 @@
-import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { DeleteQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
 import type { CloudFormationCustomResourceEvent as HookEvent } from 'aws-lambda';
 import { clientSettings } from '../../platform/aws/call';
-import { ServiceError, type Ports } from '../../platform/ports';
+import { ServiceError, type Functions, type Ports } from '../../platform/ports';
 import { HOOK_TYPES, unpackConfig, type DeploymentProperties, type ShiftsProperties } from '../../protocol/deploy-hook';
 import { digest } from '../../protocol/json';
-import { shiftEvents } from '../../protocol/seat';
-import { publishDeployment } from '../../routing/publish';
-import { setSeats } from './seat-store';
+import { deployContext, deployFunction, removeFunction } from './rollout';
 
 /** Does what one of the construct's custom resources asks. */
-export async function applyHookEvent(ports: Ports, event: HookEvent): Promise<void> {
+export async function applyHookEvent(ports: Ports, functions: Functions, event: HookEvent): Promise<void> {
   const { ServiceToken, ServiceTimeout, ...properties } = event.ResourceProperties;
   const removed = event.RequestType === 'Delete';
   if (event.ResourceType === HOOK_TYPES.shifts) {
-    await (removed ? endShifts : startShifts)(ports, properties as ShiftsProperties);
+    const shifts = properties as ShiftsProperties;
+    await (removed ? endShifts(ports, shifts) : startShifts(ports, functions, shifts));
   } else if (removed) {
     await deleteLanes(properties as DeploymentProperties);
   } else {
     const { packedConfig, lanesAtTeardown, ...resources } = properties as DeploymentProperties;
     // CloudFormation ends each queue name with random characters, so a replaced entry queue gets another id.
     const entryId = digest(resources.entryQueueUrl).slice(0, 8);
-    await publishDeployment(ports, { ...resources, entryId, config: unpackConfig(packedConfig) });
+    await deployContext(ports, functions, { ...resources, entryId, config: unpackConfig(packedConfig) });
   }
 }
 
-async function startShifts(ports: Ports, { seats, release: buildId, functionName, ...group }: ShiftsProperties) {
-  await setSeats(ports, group.crew, Number(seats), buildId);
-  const lambda = new LambdaClient(clientSettings({}));
-  for (const event of shiftEvents(group, Number(seats))) {
-    const Payload = JSON.stringify(event);
-    await lambda.send(new InvokeCommand({ FunctionName: functionName, InvocationType: 'Event', Payload }));
-  }
+function startShifts(ports: Ports, functions: Functions, properties: ShiftsProperties) {
+  const { seats, fixedSeats = seats, release: buildId, ...group } = properties;
+  return deployFunction(ports, functions, { ...group, seats: Number(seats), fixedSeats: Number(fixedSeats) }, buildId);
 }
 
 async function endShifts(ports: Ports, { crew, release: buildId }: ShiftsProperties) {
-  await setSeats(ports, crew, 0, buildId).catch((error: unknown) => {
+  await removeFunction(ports, crew, buildId).catch((error: unknown) => {
     // A table that was deleted by hand has ended the shifts already, and must not block the stack's deletion.
     if (!(error instanceof ServiceError && error.code === 'ResourceNotFoundException')) throw error;
   });

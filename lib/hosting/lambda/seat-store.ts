@@ -37,17 +37,24 @@ export async function readSeat(ports: Ports, key: ItemKey): Promise<Seat | undef
 
 /**
  * Opens a group's seats up to `count` for a build, and closes the rest. It waits for the shifts of closed seats to
- * stop, because CloudFormation takes their permissions away next.
+ * stop, because CloudFormation takes their permissions away next. Returns the open seats that have a shift.
  */
-export async function setSeats(ports: Ports, groupId: string, count: number, buildId: string): Promise<void> {
+export async function setSeats(ports: Ports, groupId: string, count: number, buildId: string): Promise<number[]> {
+  const occupied = [];
   for (let seat = 1; seat <= count; seat++) {
-    await changeSeat(ports, seatKey(groupId, seat), (current) => ({ ...current, buildId, closed: undefined }));
+    const opened = await changeSeat(ports, seatKey(groupId, seat), (current) => ({
+      ...current,
+      buildId,
+      closed: undefined,
+    }));
+    if (opened?.shift) occupied.push(seat);
   }
   const closing = [];
   for await (const { pk, sk } of readItems(ports, PARTITIONS.seat + groupId)) {
     if (Number(sk) > count) closing.push({ pk, sk });
   }
   await Promise.all(closing.map((key) => closeSeat(ports, key)));
+  return occupied;
 }
 
 async function closeSeat(ports: Ports, key: ItemKey): Promise<void> {

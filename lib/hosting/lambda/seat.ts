@@ -19,6 +19,11 @@ export const SHIFT_TIMING = {
   handoverMs: 10_000,
   /** The time between the handovers of neighbouring seats, so that they are never all empty together. */
   staggerMs: 4000,
+  /** The leader may find a shift silent before this, only because it has not yet started its router or node. */
+  startMs: 3000,
+  /** While work waits for a seat that is not free: how often an invocation looks again, and when it gives up. */
+  awaitedCheckMs: 200,
+  awaitedMs: 20_000,
   /** A shift ends once DynamoDB has refused its calls for this long, which means that its stack has been deleted. */
   refusedMs: 60_000,
 } as const;
@@ -30,10 +35,12 @@ export type SeatStep =
  * Whether a fresh invocation takes the seat. This compares two machines' clocks, which is safe because leases, not
  * seats, keep two processes from doing the same work. A wrong answer only makes a handover early or late.
  */
-export function planSeat({ shift, buildId, closed }: Seat, wall: number): SeatStep {
+export function planSeat({ shift, buildId, closed }: Seat, wall: number, isSilent = false): SeatStep {
   if (closed) return { kind: 'leave' };
   if (!shift) return { kind: 'take', why: 'the seat was free' };
   if (wall - shift.renewedAt > SHIFT_TIMING.deadMs) return { kind: 'take', why: 'the last shift went silent' };
+  if (isSilent && wall - (shift.startedAt ?? -Infinity) > SHIFT_TIMING.startMs)
+    return { kind: 'take', why: 'the leader hears nothing from the last shift' };
   if (shift.buildId !== buildId) return { kind: 'take', why: 'a deploy brought a new release', relieving: shift.id };
   if (shift.endsAt - wall > SHIFT_TIMING.reliefMs) return { kind: 'leave' };
   return { kind: 'take', why: 'the last shift was near its end', relieving: shift.id };

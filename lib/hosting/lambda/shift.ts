@@ -1,4 +1,4 @@
-import { sleep, within } from '../../platform/async/time';
+import { Notifier, sleep, within } from '../../platform/async/time';
 import { ServiceError, type ItemKey, type Ports } from '../../platform/ports';
 import type { Seat, ShiftEvent } from '../../protocol/seat';
 import { planSeat, SHIFT_TIMING, vacate } from './seat';
@@ -9,32 +9,51 @@ export interface Worker {
   stop(): Promise<void>;
 }
 
-export interface ShiftOptions {
+/** Whether a seat that is filled on demand should be filled now. */
+export interface Need {
+  readonly isNeeded: boolean;
+  /**
+   * Work waits, and whoever should do it may be leaving or dead. An invocation that cannot take the seat then goes on
+   * looking, because nobody would call again before the next tick.
+   */
+  readonly isAwaited: boolean;
+}
+
+const ALWAYS: Need = { isNeeded: true, isAwaited: false };
+
+export interface Invocation {
   readonly event: ShiftEvent;
-  /** Until Lambda ends the invocation. */
+  /** Until Lambda ends it. */
   readonly remainingMs: number;
+}
+
+export interface ShiftOptions extends Invocation {
   /** Whether the worker may start before the last one of its seat has stopped. */
   readonly overlap: boolean;
-  start(): Worker | Promise<Worker>;
+  /** Asked only if the event is for a seat that is filled on demand. */
+  need?(): Promise<Need>;
+  /** The worker calls `dismiss` once it is no longer needed. */
+  start(dismiss: (why: string) => void): Worker | Promise<Worker>;
 }
 
 /** Handovers are spread over this many moments. With more seats than that, several hand over together. */
 const STAGGERED_SEATS = 5;
 
-/** One invocation: works the seat if it needs a new shift, and otherwise returns at once. */
-export async function runShift(ports: Ports, options: ShiftOptions): Promise<void> {
+/** One invocation: works the seat if it needs a new shift, and otherwise returns at once. Returns whether it worked until it was dismissed. */
+export async function runShift(ports: Ports, options: ShiftOptions): Promise<boolean> {
   const { crew, seat: number, name } = options.event;
   const lengthMs = options.remainingMs - Math.min(SHIFT_TIMING.stopMs, options.remainingMs / 4);
   const shift = new RunningShift(ports, seatKey(crew, number), lengthMs);
-  const why = await shift.take(((number - 1) % STAGGERED_SEATS) * SHIFT_TIMING.staggerMs);
-  if (!why) return;
+  const why = await shift.take(options);
+  if (!why) return false;
   try {
-    if (!options.overlap && !(await shift.awaitHandover())) return;
-    const worker = await options.start();
+    if (!options.overlap && !(await shift.awaitHandover())) return false;
+    const worker = await options.start((reason) => shift.dismiss(reason));
     ports.log.info('shift began', { name, reason: why });
     const reason = await shift.hold();
     await worker.stop();
     ports.log.info('shift ended', { name, reason });
+    return reason === shift.whyDismissed;
   } finally {
     await shift.leave();
   }
@@ -43,6 +62,8 @@ export async function runShift(ports: Ports, options: ShiftOptions): Promise<voi
 class RunningShift {
   private readonly id: string;
   private readonly deadline: number;
+  private readonly dismissal: Notifier;
+  whyDismissed?: string;
 
   constructor(
     private readonly ports: Ports,
@@ -50,6 +71,7 @@ class RunningShift {
     lengthMs: number,
   ) {
     this.id = ports.newId();
+    this.dismissal = new Notifier(ports.clock);
     this.deadline = ports.clock.now() + lengthMs;
   }
 
@@ -62,17 +84,35 @@ class RunningShift {
   }
 
   /** Returns why it took the seat, if it did. */
-  async take(staggerMs: number): Promise<string | undefined> {
+  async take({ event, need }: ShiftOptions): Promise<string | undefined> {
     const { clock } = this.ports;
-    const found = await readSeat(this.ports, this.key);
-    const planned = found && planSeat(found, clock.wall());
-    if (planned?.kind !== 'take') return undefined;
-    if (planned.relieving) await sleep(clock, staggerMs);
+    for (const deadline = clock.now() + SHIFT_TIMING.awaitedMs; ; await sleep(clock, SHIFT_TIMING.awaitedCheckMs)) {
+      const [found, { isNeeded, isAwaited }] = await Promise.all([
+        readSeat(this.ports, this.key),
+        (event.onDemand && need?.()) || ALWAYS,
+      ]);
+      if (!found || found.closed) return undefined;
+      const why = isNeeded ? await this.takeIfFree(found, event) : undefined;
+      if (why || !isAwaited || clock.now() >= deadline) return why;
+    }
+  }
+
+  private async takeIfFree(found: Seat, { seat: number, isSilent }: ShiftEvent): Promise<string | undefined> {
+    const { clock } = this.ports;
+    const planned = planSeat(found, clock.wall(), isSilent);
+    if (planned.kind !== 'take') return undefined;
+    if (planned.relieving) await sleep(clock, ((number - 1) % STAGGERED_SEATS) * SHIFT_TIMING.staggerMs);
     const taken = await changeSeat(this.ports, this.key, (seat) => {
       const wall = clock.wall();
-      const step = seat && planSeat(seat, wall);
+      const step = seat && planSeat(seat, wall, isSilent);
       if (!seat || step?.kind !== 'take' || seat.shift?.id === this.id) return undefined;
-      const shift = { id: this.id, buildId: seat.buildId, endsAt: wall + this.leftMs, renewedAt: wall };
+      const shift = {
+        id: this.id,
+        buildId: seat.buildId,
+        startedAt: wall,
+        endsAt: wall + this.leftMs,
+        renewedAt: wall,
+      };
       return { buildId: seat.buildId, shift, relieving: step.relieving };
     });
     return this.holds(taken) ? planned.why : undefined;
@@ -113,9 +153,15 @@ class RunningShift {
         if (clock.now() - (refusedSince ?? Infinity) >= SHIFT_TIMING.refusedMs) return 'the table refuses it';
       }
       if (this.leftMs <= SHIFT_TIMING.checkMs) break;
-      await sleep(clock, SHIFT_TIMING.checkMs);
+      if (!this.whyDismissed) await this.dismissal.wait(SHIFT_TIMING.checkMs);
+      if (this.whyDismissed) return this.whyDismissed;
     }
     return 'its time ran out';
+  }
+
+  dismiss(why: string): void {
+    this.whyDismissed ??= why;
+    this.dismissal.notify();
   }
 
   /**

@@ -74,7 +74,7 @@ export class Clients<Client extends { destroy(): void }> {
   private readonly turnstile = new Turnstile(callsPerTurn());
 
   constructor(
-    private readonly service: ServiceError['service'],
+    private readonly service: Parameters<typeof trafficOf>[0],
     private readonly options: AwsOptions,
     private readonly make: (settings: ReturnType<typeof clientSettings>) => Client,
   ) {}
@@ -100,7 +100,7 @@ interface SdkError extends Error {
   readonly $metadata?: { readonly httpStatusCode?: number };
 }
 
-const THROTTLED = /Throttl|ProvisionedThroughputExceeded|RequestLimitExceeded|OverLimit/;
+const THROTTLED = /Throttl|ProvisionedThroughputExceeded|RequestLimitExceeded|OverLimit|TooManyRequests/;
 
 export function toServiceError(service: ServiceError['service'], cause: unknown): ServiceError {
   const { name, code, message, $metadata } = cause as SdkError;

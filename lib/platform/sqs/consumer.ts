@@ -17,8 +17,8 @@ export interface ConsumerOptions extends RenewalPolicy {
   mostMessages?(): number;
   /** The receiver must pass each delivery to `held.settle`. */
   onDelivery(delivery: Delivery): void;
-  /** Whether the queue must be looked at every second, even when it is idle. */
-  isWatched?(): boolean;
+  /** How long the next poll may wait, if it must not be a long one. */
+  waitSeconds?(): number | undefined;
   /** Told of each poll's end. `count` is undefined if it failed. */
   onPoll?(startedAt: number, count: number | undefined): void;
 }
@@ -41,7 +41,8 @@ export class Consumer {
   readonly held: HeldMessages;
   private readonly changed: Notifier;
   private polls = 0;
-  private longPoll = false;
+  /** Set while the long poll is under way. */
+  private longPollEndsAt?: number;
   private wanted = 1;
   private failures = 0;
   private handingBack = 0;
@@ -86,9 +87,9 @@ export class Consumer {
     }
   }
 
-  /** Ends the long poll early, by giving it a message that means nothing. */
-  nudge(): void {
-    if (!this.longPoll) return;
+  /** Ends the long poll early, by giving it a message that means nothing, unless it will end within `ms` anyway. */
+  nudge(ms = -Infinity): void {
+    if (this.longPollEndsAt === undefined || this.longPollEndsAt - this.ports.clock.now() < ms) return;
     const id = this.ports.newId();
     this.ports.queues
       .send(this.options.url, [signalMessage({ kind: 'nudge' }, id, id)])
@@ -97,13 +98,14 @@ export class Consumer {
 
   private async receive(): Promise<void> {
     const { ports, options } = this;
-    const long = !this.longPoll && !options.isWatched?.();
+    const shortSeconds = options.waitSeconds?.();
+    const long = this.longPollEndsAt === undefined && shortSeconds === undefined;
     const startedAt = instant(ports.clock);
     this.polls++;
-    this.longPoll ||= long;
+    if (long) this.longPollEndsAt = startedAt.monotonic + LONG_POLL_SECONDS * 1000;
     let messages: Received[] | undefined;
     try {
-      const waitSeconds = long ? LONG_POLL_SECONDS : 1;
+      const waitSeconds = long ? LONG_POLL_SECONDS : (shortSeconds ?? 1);
       messages = await ports.queues.receive(options.url, {
         waitSeconds,
         visibilitySeconds: TIMING.visibilitySeconds,
@@ -113,7 +115,7 @@ export class Consumer {
     } catch (error) {
       warnSparingly(ports, 'receive messages', error);
     }
-    if (long) this.longPoll = false;
+    if (long) this.longPollEndsAt = undefined;
     for (const [group, members] of byGroup(messages ?? [])) this.deliver(group, members, startedAt);
     options.onPoll?.(startedAt.monotonic, messages?.length);
     this.wanted =

@@ -6,6 +6,9 @@ export interface EndpointReport {
   readonly unownedLanes: number;
   /** Messages queued while the endpoint has no node or is paused. Otherwise zero. */
   readonly unattended: number;
+  readonly isAsleep: boolean;
+  /** How many nodes its load needs, whether Lambda or something else runs them. */
+  readonly neededNodes: number;
   /** Keys that have failed or waited for seconds, and are not parked. */
   readonly heldBackKeys: number;
   /** How long its oldest known message has waited. */
@@ -27,6 +30,8 @@ export interface Report {
   /** The first report of this leader. */
   readonly elected: boolean;
   readonly routers: number;
+  /** How many standbys should run and do not. In light traffic none should. */
+  readonly missingStandbys: number;
   /** Since the last report, by the leader itself. */
   readonly forwarded: number;
   /** For how long since the last report the leader heard heartbeats too poorly to declare any node dead. */
@@ -36,4 +41,12 @@ export interface Report {
   /** The most sends in a row that led to a command since the last report. */
   readonly longestChain: number;
   readonly endpoints: readonly EndpointReport[];
+}
+
+/** What the tick hands to telemetry each minute, once it has found that a sleeping context has nothing to wake for. */
+export interface SleepReport {
+  /** Parked messages, counted up to a page of them. */
+  readonly parked: number;
+  /** By endpoint, the messages that wait while it is paused, or while none of its containers runs. */
+  readonly unattended: ReadonlyMap<string, number>;
 }

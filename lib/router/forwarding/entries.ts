@@ -30,6 +30,8 @@ export interface DecodedEntry {
   readonly timerOrder?: TimerOrder;
   /** For a due signal: the stored timer whose command is being routed, and is deleted once that is done. */
   readonly fired?: StoredTimer;
+  /** For a nudge that asks for a router to run. */
+  readonly wakesRouter?: boolean;
   /** Why it cannot be routed, whatever the routes say. */
   readonly problem?: string;
 }
@@ -75,7 +77,7 @@ async function decodeSignal(
   };
   switch (signal.kind) {
     case 'nudge':
-      return { position: here };
+      return { position: here, wakesRouter: signal.wakesRouter };
     case 'wake': {
       const routed = { type: '', forwardTo: signal.endpoint, group, body: () => undefined, firstTry: false };
       return { position: here, routed, wake: signal.chain };

@@ -9,11 +9,13 @@ import { formatPosition } from '../../protocol/position';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { targetsFor, type Target } from '../../routing/fence';
 import { isEvent, subscriptionName, whyUnroutable } from '../../routing/rules';
+import { isDueBeforeNextTick } from '../../scaling/mode';
 import type { TimerNotices } from '../../timers/notices';
 import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
 import { claimTimer, deleteRecord } from '../../timers/store';
 import { Dispatch, type Refused } from './dispatch';
 import { decodeEntries, type DecodedEntry } from './entries';
+import type { Waker } from './waker';
 
 /** Where a forwarder gets its table. */
 export interface TableSource {
@@ -21,8 +23,8 @@ export interface TableSource {
    * A recent table. It must not be old, because a message that is sent under a retired generation may end up parked.
    */
   table(): RoutingTable | Promise<RoutingTable>;
-  /** Whether that generation is still the current one, as of some moment after this call began. */
-  confirm(generation: number): boolean | Promise<boolean>;
+  /** A table whose generation, and whose resting endpoints, were the current ones at some moment after this call began. */
+  confirm(): RoutingTable | Promise<RoutingTable>;
 }
 
 /** A key's consecutive messages that go to the same places. */
@@ -43,6 +45,7 @@ export class Forwarder {
     private readonly ports: Ports,
     private readonly name: string,
     private readonly source: TableSource,
+    private readonly waker: Waker,
     /** How long a message may wait for others to fill its batch. */
     lingerMs: () => number,
     /** Omitted where no leader fires the timers. */
@@ -76,10 +79,19 @@ export class Forwarder {
     const recalled = targets && entries[0]?.recalled;
     if (recalled && !(await claimParked(this.ports, recalled))) return false;
     const { timerOrder, fired } = entries[0] ?? {};
-    if (timerOrder) await this.applyTimerOrder(timerOrder);
+    const dueAt = timerOrder && (await this.applyTimerOrder(timerOrder));
     if (fired && !(await claimTimer(this.ports, fired))) return false;
     const refused = await Promise.all((targets ?? []).map((target) => this.send(table, group, entries, target)));
-    if (!(await this.isStillCurrent(number))) return false;
+    const confirmed = await this.source.confirm();
+    if (!this.isStillCurrent(number, confirmed)) return false;
+    if (confirmed.scale) {
+      const endpoints = (targets ?? []).map(({ endpoint }) => endpoint);
+      await this.waker.wake(
+        confirmed,
+        endpoints,
+        entries[0]?.wakesRouter ?? isDueBeforeNextTick(dueAt, this.ports.clock.wall()),
+      );
+    }
     const park = async ({ message, endpoint, error }: Refused, known?: DecodedEntry['recalled']) => {
       const at = { group, chain: looseChain(endpoint), source: table.deployment.entryId, generation: number, message };
       await parkLoose(this.ports, at, { node: this.name, error }, known);
@@ -96,17 +108,19 @@ export class Forwarder {
     return true;
   }
 
-  private async applyTimerOrder(order: TimerOrder): Promise<void> {
+  /** Returns when the timer that it has stored is due, if it has stored one. */
+  private async applyTimerOrder(order: TimerOrder): Promise<number | undefined> {
     const dueAt = await applyTimerOrder(this.ports, order);
     if (dueAt !== undefined) await this.notices?.stored(dueAt);
+    return dueAt;
   }
 
   /**
    * A node drops a message that reaches its lane behind the marker of a newer generation. So a message counts as sent
    * only if its generation was still the current one after the send, when no such marker can have gone before it.
    */
-  private isStillCurrent(generation: number): boolean | Promise<boolean> {
-    return this.source.confirm(generation);
+  private isStillCurrent(generation: number, confirmed: RoutingTable): boolean {
+    return currentGeneration(confirmed).number === generation;
   }
 
   /** Returns the messages that an external queue can never take. */

@@ -9,6 +9,7 @@ import type { TimerNotices } from '../../timers/notices';
 import { PollLimit } from '../poll-limit';
 import { Forwarder, type TableSource } from './forwarder';
 import { Linger } from './linger';
+import type { Waker } from './waker';
 
 const POLLS = 16;
 /** The most keys in flight: enough for the sends under way, and for each lane's next batch to be half full. */
@@ -28,6 +29,7 @@ export class Intake {
   private readonly linger: Linger;
   private readonly pollLimit: PollLimit;
   private bytes = 0;
+  private longestWaitMs = 0;
   /** A slowly decaying maximum of recent messages' sizes. */
   private messageBytes = 0;
 
@@ -36,6 +38,7 @@ export class Intake {
     name: string,
     url: string,
     source: TableSource,
+    waker: Waker,
     leads: () => boolean,
     notices: TimerNotices,
   ) {
@@ -45,7 +48,7 @@ export class Intake {
       flush: () => this.forwarder.dispatch.flush(),
     });
     this.pollLimit = new PollLimit(ports.clock, POLLS);
-    this.forwarder = new Forwarder(ports, name, source, () => this.linger.ms, notices);
+    this.forwarder = new Forwarder(ports, name, source, waker, () => this.linger.ms, notices);
     this.consumer = new Consumer(ports, {
       url,
       maxPolls: POLLS,
@@ -71,6 +74,13 @@ export class Intake {
     this.consumer.poll();
   }
 
+  /** The longest that a message received since the last call had waited in the entry queue, by SQS's clock. */
+  takeLongestWaitMs(): number {
+    const { longestWaitMs } = this;
+    this.longestWaitMs = 0;
+    return longestWaitMs;
+  }
+
   private mostMessages(): number {
     return Math.max(1, Math.min(AWS_LIMITS.batchEntries, Math.floor(POLL_BYTES / this.messageBytes)));
   }
@@ -83,6 +93,8 @@ export class Intake {
 
   private take(delivery: Delivery): void {
     this.bytes += delivery.bytes;
+    const [first] = delivery.messages;
+    if (first) this.longestWaitMs = Math.max(this.longestWaitMs, first.firstReceivedAt - first.sentAt);
     this.messageBytes = Math.max(delivery.bytes / delivery.messages.length, this.messageBytes * 0.9);
     this.linger.delivered(delivery);
     this.pollLimit.probe();

@@ -3,7 +3,7 @@ import { SharedRead } from '../../platform/async/shared-read';
 import { instant, sleep } from '../../platform/async/time';
 import type { Ports } from '../../platform/ports';
 import type { Stored } from '../../platform/store/items';
-import { currentGeneration, type RoutingTable } from '../../protocol/routing-table';
+import type { RoutingTable } from '../../protocol/routing-table';
 import { rulesIdOf } from '../../protocol/rules-notice';
 import { leaseHolds, TIMING, type Instant } from '../../protocol/timing';
 import { readRulesNotice } from '../../routing/rules-notice-store';
@@ -24,7 +24,7 @@ const READ_UNITS_PER_SECOND = 30;
 export class TableCopy implements TableSource {
   private copy?: { readonly stored: Stored<RoutingTable>; readonly checkedAt: Instant };
   private readonly checks: SharedRead<RoutingTable>;
-  private readonly lease: LeaseWatcher;
+  readonly lease: LeaseWatcher;
   /** When the reads of the table so far will have been paid for, at READ_UNITS_PER_SECOND. */
   private paidAt = -Infinity;
   private nextCheckAt = -Infinity;
@@ -45,8 +45,8 @@ export class TableCopy implements TableSource {
     return isRecent ? copy.stored.value : this.nextCheck();
   }
 
-  async confirm(generation: number): Promise<boolean> {
-    return currentGeneration(await this.nextCheck()).number === generation;
+  confirm(): Promise<RoutingTable> {
+    return this.nextCheck();
   }
 
   /** Callers wait before they join a check, so that all the keys of a batch share one. */
@@ -56,7 +56,7 @@ export class TableCopy implements TableSource {
     return this.checks.next();
   }
 
-  /** Returns a table whose generation was the current one at some moment after this call began. */
+  /** Returns a table whose generation and rests were the current ones at some moment after this call began. */
   private async check(): Promise<RoutingTable> {
     const { ports } = this;
     let stored = this.copy?.stored;

@@ -1,12 +1,14 @@
 import type { LeaderTerm } from '../../cluster/leader-term';
 import { Pending } from '../../platform/async/pending';
-import { currentGeneration, type RoutingTable } from '../../protocol/routing-table';
+import type { RoutingTable } from '../../protocol/routing-table';
 import type { Firer } from '../../timers/firer';
 import { TimerNotices } from '../../timers/notices';
 import { Intake } from '../forwarding/intake';
+import { Waker } from '../forwarding/waker';
+import type { Scaler } from './scaler';
 import type { RouterServices } from './services';
 
-/** Runs the leader's intake of the entry queue while the config says that the leader forwards. */
+/** Runs the leader's intake of the entry queue while the leader forwards. */
 export class LeaderForwarding {
   private mode: { readonly state: 'off' } | { readonly state: 'on'; readonly intake: Intake } = { state: 'off' };
   private readonly ending = new Pending();
@@ -15,16 +17,19 @@ export class LeaderForwarding {
     private readonly services: RouterServices,
     private readonly term: LeaderTerm,
     private readonly firer: Firer,
+    private readonly scaler: Scaler,
   ) {}
 
   follow(table: RoutingTable): void {
-    if (table.deployment.config.forwarding !== 'leader') {
+    if (!this.scaler.leaderForwards(table)) {
+      this.scaler.countForwarded(0, 0);
       if (this.mode.state === 'on') this.ending.add(this.stop().then(({ ended }) => ended));
       return;
     }
     const intake = this.mode.state === 'on' ? this.mode.intake : this.start(table);
     intake.poll();
     this.services.reporter.forwarded += intake.forwarder.forwarded;
+    this.scaler.countForwarded(intake.forwarder.forwarded, intake.takeLongestWaitMs());
     intake.forwarder.forwarded = 0;
   }
 
@@ -39,12 +44,12 @@ export class LeaderForwarding {
 
   private start(first: RoutingTable): Intake {
     const { term, services } = this;
-    const { ports, name, keeper } = services;
+    const { ports, name, keeper, functions } = services;
     const table = async () => (term.knowsGeneration ? keeper.table : await keeper.refresh()) ?? first;
-    const confirm = async (generation: number) => currentGeneration(await table()).number === generation;
+    const waker = new Waker(ports, { functions, onStored: () => this.scaler.wakeUps.readNow() });
     const notices = new TimerNotices(ports, (dueAt) => this.firer.expect(dueAt));
     const { entryQueueUrl } = first.deployment;
-    const intake = new Intake(ports, name, entryQueueUrl, { table, confirm }, () => term.leads, notices);
+    const intake = new Intake(ports, name, entryQueueUrl, { table, confirm: table }, waker, () => term.leads, notices);
     this.mode = { state: 'on', intake };
     return intake;
   }

@@ -9,17 +9,22 @@ import { Loop } from '../../platform/async/loop';
 import type { Stored } from '../../platform/store/items';
 import type { Deployment } from '../../protocol/deployment';
 import type { Lane, RoutingTable } from '../../protocol/routing-table';
+import type { FunctionSeats } from '../../protocol/scale';
 import { TIMING } from '../../protocol/timing';
 import { readStoredDeployment } from '../../routing/deployment-store';
-import { applyDeployment, beginsGeneration } from '../../routing/generations';
+import { applyDeployment } from '../../routing/generations';
+import { bindsForwarders, isAsleep } from '../../routing/groups';
 import { expireParkOrders } from '../../routing/park-orders';
 import { deleteRequest, readRequests, type PendingRequest } from '../../routing/request-store';
 import { planDeployment, planRequest, planRetirement, type Plan } from '../../routing/steering';
 import { tableFits, tableReadUnits } from '../../routing/table-store';
+import { readFunctions } from '../../scaling/function-store';
+import { isDueBeforeNextTick } from '../../scaling/mode';
 import { Firer } from '../../timers/firer';
 import { LaneCensus } from './lane-census';
 import { LeaderForwarding } from './leader-forwarding';
 import { OrphanLaneDrainer } from './orphan-lanes';
+import { Scaler } from './scaler';
 import type { RouterServices } from './services';
 
 const STEER_MS = 250;
@@ -30,6 +35,7 @@ const REQUESTS_MS = 3000;
 /** The work of one term as leader: it keeps the routing table up to date, applies requests, and forwards. */
 export class Leader {
   readonly firer: Firer;
+  readonly scaler: Scaler;
   private readonly steering: Loop;
   private readonly listening: Loop;
   private readonly sweeping: Loop;
@@ -37,6 +43,7 @@ export class Leader {
   private readonly census: LaneCensus;
   private readonly forwarding: LeaderForwarding;
   private deployment?: Stored<Deployment>;
+  private functions: readonly FunctionSeats[] = [];
   private requests: readonly PendingRequest[] = [];
   /** When this term first saw each cooling lane in a stored table. */
   private coolingSince = new Map<string, number>();
@@ -49,7 +56,8 @@ export class Leader {
     this.orphanLanes = new OrphanLaneDrainer(services);
     this.census = new LaneCensus(services);
     this.firer = new Firer(ports, () => (term.acts ? services.keeper.table?.deployment : undefined));
-    this.forwarding = new LeaderForwarding(services, term, this.firer);
+    this.scaler = new Scaler(services, term, () => this.runNow());
+    this.forwarding = new LeaderForwarding(services, term, this.firer, this.scaler);
     this.sweeping = runSweeper(ports, () => (term.acts ? services.keeper.table : undefined));
     this.steering = new Loop(
       ports,
@@ -73,7 +81,7 @@ export class Leader {
    */
   async stop(): Promise<{ ended: Promise<unknown> }> {
     const steered = this.steering.stop();
-    const loops = [this.listening.stop(), this.sweeping.stop(), this.census.stop(), this.firer.stop()];
+    const loops = [this.listening, this.sweeping, this.census, this.firer, this.scaler].map((part) => part.stop());
     // The term lasts until the messages in flight are forwarded, because their visibility is renewed only within it.
     const forwarding = await this.forwarding.stop();
     this.term.end();
@@ -95,7 +103,7 @@ export class Leader {
     const { ports, keeper } = this.services;
     const pending = await readRequests(ports);
     if (!this.deployment || pending.some(({ request }) => request.kind === 'deployed')) {
-      this.deployment = await readStoredDeployment(ports);
+      [this.deployment, this.functions] = await Promise.all([readStoredDeployment(ports), readFunctions(ports)]);
     }
     const isDone = ({ id, request }: PendingRequest) =>
       request.kind === 'deployed' || keeper.table?.outcomes.some((outcome) => outcome.id === id);
@@ -120,12 +128,15 @@ export class Leader {
       known && !isFirstWrite
         ? this.plan(known, deployment)
         : { table: known ?? applyDeployment(undefined, deployment.value, deployment.rev), decisions: [] };
-    const generationWaits = !!known && beginsGeneration(known, plan.table) && !notice.mayBeginGeneration();
-    // Lanes go on changing owner while the notice is being withdrawn. Deploys and requests wait for that.
+    const generationWaits = !!known && bindsForwarders(known, plan.table) && !notice.mayBeginGeneration();
+    // Lanes go on changing owner while the notice is being withdrawn. Deploys, requests and rests wait for that.
     if (generationWaits) plan = this.plan(known, deployment, { withChanges: false });
     if (plan.table !== known || term.state !== 'certain') {
       if (!(await keeper.write(plan.table, term))) return this.steering.runNow();
-      if (isFirstWrite) reporter.elected(term.number);
+      if (isFirstWrite) {
+        reporter.elected(term.number, isAsleep(plan.table));
+        this.sweeping.runNow();
+      }
       for (const decision of plan.decisions) reporter.decided(decision);
       if (plan.table.outcomes !== known?.outcomes) this.listening.runNow();
       this.services.onTableWritten();
@@ -133,9 +144,19 @@ export class Leader {
     }
     if (!keeper.table || this.steering.isStopped) return;
     this.orphanLanes.follow(keeper.table);
+    this.scaler.follow(keeper.table);
     this.forwarding.follow(keeper.table);
-    if (generationWaits || keeper.table.deployment.config.forwarding === 'leader') notice.withdraw(() => this.runNow());
+    const { config, mappingId } = keeper.table.deployment;
+    if (generationWaits || (config.forwarding !== 'parallel' && !mappingId)) notice.withdraw(() => this.runNow());
     else notice.post(term);
+  }
+
+  private planScale(table: RoutingTable): Plan {
+    return this.scaler.plan(table, {
+      functions: this.functions,
+      hasRequests: this.requests.length > 0,
+      isAwaited: isDueBeforeNextTick(this.firer.earliestDueAt, this.services.ports.clock.wall()),
+    });
   }
 
   private plan(known: RoutingTable, deployment: Stored<Deployment>, { withChanges } = { withChanges: true }): Plan {
@@ -174,6 +195,7 @@ export class Leader {
       (table) => planTurns(table, nodes),
       (table) => (informed ? planOutages(table, nodes) : { table, decisions: [] }),
       (table) => (informed ? planNodeLimit(table, nodes.length, tableReadUnits(known)) : { table, decisions: [] }),
+      (table) => (withChanges ? this.planScale(table) : { table, decisions: [] }),
       (table) => planOwnership(table, { membership, now, coolingForMs }),
     ];
     return steps.reduce<Plan>(

@@ -7,6 +7,7 @@ import type { TableKeeper } from './table-keeper';
 
 // Parallel forwarders confirm each batch against the rules notice, because the routing table is too large to read that
 // often. The fence needs this to be exact: while a notice is posted and its term's lease holds, no generation begins.
+// Nor does an endpoint's rest, for which forwarders must be just as certain, and all that follows holds for both.
 //
 // - This router withdraws its notice before it begins a generation, and before it releases the lease.
 // - If it crashes or freezes, the next leader waits out the lease, and forwarders stop trusting the notice before then.

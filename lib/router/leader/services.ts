@@ -1,5 +1,5 @@
 import type { Membership } from '../../cluster/membership';
-import type { Ports } from '../../platform/ports';
+import type { Functions, Ports } from '../../platform/ports';
 import type { Reporter } from '../reporting/reporter';
 import type { NoticeWriter } from './notice-writer';
 import type { TableKeeper } from './table-keeper';
@@ -12,5 +12,11 @@ export interface RouterServices {
   readonly keeper: TableKeeper;
   readonly notice: NoticeWriter;
   readonly reporter: Reporter;
+  /** Omitted where it does not run in Lambda. It then starts nothing, and never sleeps. */
+  readonly functions?: Functions;
+  /** How many commands a second it can forward. */
+  readonly capacity: number;
   onTableWritten(): void;
+  /** The stored table says that the context is asleep, so the router should stop. */
+  onAsleep(): void;
 }

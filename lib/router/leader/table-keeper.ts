@@ -4,7 +4,7 @@ import { invariant } from '../../platform/invariant';
 import type { Ports } from '../../platform/ports';
 import type { Stored } from '../../platform/store/items';
 import type { RoutingTable } from '../../protocol/routing-table';
-import { beginsGeneration } from '../../routing/generations';
+import { bindsForwarders } from '../../routing/groups';
 import { readTable, writeTable } from '../../routing/table-store';
 
 /** A router's copy of the routing table, and the leader's conditional writes of it. */
@@ -31,7 +31,7 @@ export class TableKeeper {
   async write(next: RoutingTable, term: LeaderTerm): Promise<boolean> {
     const { stored } = this;
     invariant((stored?.value.leaderTerm ?? 0) <= term.number, "a leader does not write over a later leader's table");
-    term.beginWrite({ beginsGeneration: !!stored && beginsGeneration(stored.value, next) });
+    term.beginWrite({ bindsForwarders: !!stored && bindsForwarders(stored.value, next) });
     const table = { ...next, leaderTerm: term.number, version: (stored?.value.version ?? 0) + 1 };
     const written = await writeTable(this.ports, table, stored?.rev ?? null).catch((error: unknown) => {
       term.writeInDoubt();

@@ -1,13 +1,15 @@
 import type { Membership } from '../../cluster/membership';
 import { readWatch, WATCH_MS, writeClusterView } from '../../cluster/view-store';
 import { sampleParked } from '../../parking/store';
-import { Loop } from '../../platform/async/loop';
+import { Loop, warnSparingly } from '../../platform/async/loop';
 import type { Ports } from '../../platform/ports';
-import { depthIfExists } from '../../platform/sqs/missing-queue';
 import type { EndpointReport, Report } from '../../platform/telemetry/report';
 import type { ClusterView, Decision, NodeView, NumberedDecision } from '../../protocol/cluster-view';
 import type { NodeBeat } from '../../protocol/heartbeat';
 import { laneEndpoints, workerOf, type RoutingTable } from '../../protocol/routing-table';
+import { restOf } from '../../routing/groups';
+import { countUnattended } from '../../scaling/lane-counts';
+import { wantsStandbys } from '../../scaling/mode';
 import { HearingMonitor } from './hearing';
 import { mergeHeldBack, summarizeHeldBack } from './held-back';
 import { SendChains } from './send-chains';
@@ -29,6 +31,7 @@ interface ReportedRouter {
   readonly membership: Membership;
   /** The table, while this router acts as leader. */
   table(): RoutingTable | undefined;
+  nodesNeeded(endpoint: string): number | undefined;
   onReport?(report: Report): void;
 }
 
@@ -43,9 +46,10 @@ export class Reporter {
   private members = new Map<string, NodeBeat>();
   private leaderTerm = 0;
   private reportedTerm = 0;
+  private flushed?: Promise<void>;
   private stored = { summary: '', troubles: '', at: -Infinity };
   private watch = { rev: undefined as string | undefined, until: -Infinity };
-  private counts = { parked: undefined as number | undefined, unattended: new Map<string, number>() };
+  private counts: { parked?: number; unattended: ReadonlyMap<string, number> } = { unattended: new Map() };
 
   constructor(private readonly router: ReportedRouter) {
     const { ports } = router;
@@ -58,7 +62,7 @@ export class Reporter {
         ports,
         'count parked and queued messages',
         () => this.count(),
-        () => (this.leaderTerm ? COUNT_MS : 1000),
+        () => (this.counts.parked === undefined ? 1000 : COUNT_MS),
       ),
       new Loop(ports, 'report', () => this.report(), REPORT_MS),
     ];
@@ -70,10 +74,12 @@ export class Reporter {
     this.chains.add(beat, now);
   }
 
-  elected(leaderTerm: number): void {
+  /** Taking the lead of a sleeping context is no change of leader that anyone need know of. */
+  elected(leaderTerm: number, wasAsleep: boolean): void {
     if (leaderTerm === this.leaderTerm) return;
     const { name, membership, ports } = this.router;
     this.leaderTerm = leaderTerm;
+    if (wasAsleep) this.reportedTerm = leaderTerm;
     this.decisions = [];
     this.members = new Map(membership.nodes(ports.clock.now()).map(({ beat }) => [beat.id, beat]));
     // The heartbeats that it counted as a standby are already in the last leader's reports.
@@ -93,6 +99,15 @@ export class Reporter {
     this.decisions = [...this.decisions, { ...decision, number, at: ports.clock.wall() }].slice(-DECISIONS_KEPT);
     ports.log.info('decided', decision);
     this.loops[0].runNow();
+  }
+
+  /** Stores the view at once, for a router that is about to stop with no successor. It never rejects. */
+  flush(): Promise<void> {
+    const [viewLoop] = this.loops;
+    return (this.flushed ??= viewLoop
+      .stop()
+      .then(() => this.storeView())
+      .catch((error: unknown) => warnSparingly(this.router.ports, 'store the cluster view', error)));
   }
 
   /** Makes a last report, so call it while the router still leads. */
@@ -178,21 +193,19 @@ export class Reporter {
   private async lookForWatchers(): Promise<void> {
     const { ports } = this.router;
     if (!this.router.table()) return;
-    const rev = await readWatch(ports);
-    if (rev !== this.watch.rev) this.watch = { rev, until: ports.clock.now() + WATCH_MS };
+    const { rev, value } = (await readWatch(ports)) ?? {};
+    if (rev === this.watch.rev) return;
+    // The first request that a router reads may be hours old, and it starts afresh each time that the context wakes.
+    const ageMs = this.watch.rev === undefined ? Math.abs(ports.clock.wall() - (value?.at ?? ports.clock.wall())) : 0;
+    this.watch = { rev, until: ports.clock.now() + WATCH_MS - ageMs };
   }
 
   private async count(): Promise<void> {
-    const { ports } = this.router;
+    const { ports, membership } = this.router;
     const table = this.router.table();
-    if (!table) return;
-    const attended = new Set(this.nodes().map((node) => node.endpoint));
-    const unattended = new Map<string, number>();
-    for (const { endpoint, url } of table.lanes) {
-      if (attended.has(endpoint) && !table.paused.includes(endpoint)) continue;
-      const depth = (await depthIfExists(ports, url)) ?? 0;
-      unattended.set(endpoint, (unattended.get(endpoint) ?? 0) + depth);
-    }
+    // Until it has heard every node, each endpoint would look unattended, and all their lanes would be counted.
+    if (!table || !(membership.hasHeardAll(ports.clock.now()) || this.hearing.state.deaf)) return;
+    const { unattended } = await countUnattended(ports, table, new Set(this.nodes().map((node) => node.endpoint)));
     this.counts = { unattended, parked: (await sampleParked(ports, PARKED_COUNTED)).records.length };
   }
 
@@ -201,11 +214,13 @@ export class Reporter {
     const table = this.router.table();
     if (!table) return;
     const nodes = this.nodes();
+    const routers = new Set([this.router.seat, ...membership.routers(ports.clock.now()).map(({ seat }) => seat)]).size;
     this.router.onReport?.({
       name: table.deployment.config.name,
       leader: name,
       elected: this.reportedTerm !== this.leaderTerm,
-      routers: new Set([this.router.seat, ...membership.routers(ports.clock.now()).map(({ seat }) => seat)]).size,
+      routers,
+      missingStandbys: !table.scale || wantsStandbys(table.scale.mode) ? table.deployment.config.routers - routers : 0,
       forwarded: this.forwarded,
       deafMs: this.hearing.takeDeafMs(),
       parked: this.counts.parked,
@@ -223,14 +238,19 @@ export class Reporter {
     const { delayMs, ...counts } = this.tally.of(name);
     const heldBack = this.beats().flatMap((beat) => (beat.endpoint === name ? (beat.heldBack ?? []) : []));
     const ran = counts.handled + counts.rejected;
+    const isAsleep = restOf(table, name)?.state === 'asleep';
+    const unattended = nodes.length === 0 || table.paused.includes(name) ? (this.counts.unattended.get(name) ?? 0) : 0;
+    const unowned = table.lanes.filter((lane) => lane.endpoint === name && !live.has(workerOf(lane)));
     return {
       ...counts,
       name,
       nodes,
       delayMs: ran > 0 ? delayMs / ran : undefined,
       heldBackKeys: heldBack.reduce((sum, { keys }) => sum + keys, 0),
-      unownedLanes: table.lanes.filter((lane) => lane.endpoint === name && !live.has(workerOf(lane))).length,
-      unattended: nodes.length === 0 || table.paused.includes(name) ? (this.counts.unattended.get(name) ?? 0) : 0,
+      unownedLanes: isAsleep ? 0 : unowned.length,
+      unattended,
+      isAsleep,
+      neededNodes: nodes.length > 0 ? (this.router.nodesNeeded(name) ?? 1) : Number(unattended > 0),
     };
   }
 }

@@ -1,0 +1,124 @@
+import type { LeaderTerm } from '../../cluster/leader-term';
+import { Loop } from '../../platform/async/loop';
+import type { NodeBeat } from '../../protocol/heartbeat';
+import type { RoutingTable } from '../../protocol/routing-table';
+import { ROUTERS, type FunctionSeats } from '../../protocol/scale';
+import { isAsleep, restOf } from '../../routing/groups';
+import type { Plan } from '../../routing/steering';
+import { nextLoad, type Load } from '../../scaling/load';
+import { firstMemory, planScale, type ScaleMemory } from '../../scaling/plan';
+import { MappingSwitch } from './mapping-switch';
+import { Recruiter } from './recruiter';
+import type { RouterServices } from './services';
+import { WakeUps } from './wake-ups';
+
+/** How often a leader that leaves forwarding to the mapping checks that it does forward. */
+const ENTRY_COUNT_MS = 10_000;
+const FORWARDED_AVERAGE_MS = 2000;
+
+/** What the rest of the leader tells the scaler at each plan. */
+export interface LeaderActivity {
+  readonly functions: readonly FunctionSeats[];
+  /** It has a request to answer. */
+  readonly hasRequests: boolean;
+  /** It has work coming so soon that the next tick might be too late. */
+  readonly isAwaited: boolean;
+}
+
+/** The leader's part in sleeping and scaling: it gathers what lib/scaling decides on, and carries out the decisions. */
+export class Scaler {
+  readonly wakeUps: WakeUps;
+  private readonly mapping: MappingSwitch;
+  private readonly recruiter?: Recruiter;
+  private readonly entryCounts: Loop;
+  private readonly loads = new WeakMap<NodeBeat, { readonly load?: Load; readonly at: number }>();
+  private memory?: ScaleMemory;
+  private forwarded = { perSecond: 0, entryDelayMs: 0, at: -Infinity };
+  private entryHasBacklog = false;
+  private plannedSleep = false;
+
+  constructor(
+    private readonly services: RouterServices,
+    term: LeaderTerm,
+    replan: () => void,
+  ) {
+    const { ports, functions, reporter } = services;
+    this.wakeUps = new WakeUps(services, term, replan);
+    this.mapping = new MappingSwitch(
+      ports,
+      functions,
+      () => term.leads,
+      (decision) => reporter.decided(decision),
+    );
+    this.recruiter = functions && new Recruiter(services, functions);
+    this.entryCounts = new Loop(ports, 'count the entry queue', () => this.countEntry(), ENTRY_COUNT_MS);
+  }
+
+  /** `last` is the node's heartbeat before this one. */
+  heard(beat: NodeBeat, last: NodeBeat | undefined): void {
+    const { ports, keeper } = this.services;
+    const at = ports.clock.now();
+    const known = last && this.loads.get(last);
+    this.loads.set(beat, { at, load: last && known && nextLoad(known.load, beat, last, at - known.at) });
+    if (!last && keeper.table && restOf(keeper.table, beat.endpoint)) this.wakeUps.readNow();
+  }
+
+  /** Takes in what the leader has forwarded since the last call, and how long that had waited at most. */
+  countForwarded(count: number, entryDelayMs: number): void {
+    const at = this.services.ports.clock.now();
+    const kept = Math.exp((this.forwarded.at - at) / FORWARDED_AVERAGE_MS);
+    const perSecond = this.forwarded.perSecond * kept + (1000 * count) / FORWARDED_AVERAGE_MS;
+    this.forwarded = { perSecond, entryDelayMs: Math.max(entryDelayMs, this.forwarded.entryDelayMs * kept), at };
+  }
+
+  plan(table: RoutingTable, { functions, hasRequests, isAwaited }: LeaderActivity): Plan {
+    const { ports, membership, capacity } = this.services;
+    const now = ports.clock.now();
+    const woken = this.wakeUps.take(table);
+    const plan = planScale(table, this.memory ?? firstMemory(table, now), {
+      ...{ now, wall: ports.clock.wall(), functions, membership, woken, capacity },
+      loadOf: (beat) => this.loads.get(beat)?.load,
+      forwardedPerSecond: this.forwarded.perSecond,
+      entryDelayMs: this.forwarded.entryDelayMs,
+      wasNeeded: hasRequests || woken.has(ROUTERS),
+      mayLeave: !isAwaited && !this.entryHasBacklog && this.wakeUps.areDone && this.mapping.state === 'on',
+    });
+    this.memory = plan.memory;
+    this.plannedSleep = isAsleep(plan.table);
+    return plan;
+  }
+
+  /** Acts on a table that is stored. */
+  follow(table: RoutingTable): void {
+    this.mapping.follow(table);
+    this.recruiter?.follow(table);
+    if (this.plannedSleep && isAsleep(table)) this.services.onAsleep();
+  }
+
+  /** How many nodes an endpoint's load needs. */
+  nodesNeeded(endpoint: string): number | undefined {
+    return this.memory?.endpoints.get(endpoint)?.count.count;
+  }
+
+  /** Whether the leader should receive from the entry queue. */
+  leaderForwards({ deployment: { config, mappingId }, scale }: RoutingTable): boolean {
+    const { state } = this.mapping;
+    if (config.forwarding === 'leader' || (state !== undefined && state !== 'on')) return true;
+    if (config.forwarding === 'parallel') return false;
+    // In light traffic, ending its poll before each sleep would cost more than forwarding saves.
+    const isLight = scale?.mode === 'light' || scale?.mode === 'asleep';
+    return !mappingId || !this.services.functions || !isLight || this.entryHasBacklog;
+  }
+
+  stop(): Promise<unknown> {
+    return Promise.all([this.wakeUps.stop(), this.mapping.stop(), this.recruiter?.stop(), this.entryCounts.stop()]);
+  }
+
+  /** The mapping can be on and forward nothing, if its function is throttled or broken. */
+  private async countEntry(): Promise<void> {
+    const { ports, keeper } = this.services;
+    const { table } = keeper;
+    const isLeftToMapping = table?.scale?.mode === 'light' && table.deployment.config.forwarding === 'auto';
+    this.entryHasBacklog = isLeftToMapping && (await ports.queues.depth(table.deployment.entryQueueUrl)) > 0;
+  }
+}
