@@ -21,7 +21,8 @@ describe('a config', () => {
     const config = parseConfig({ ...BASE, endpoints: { accounts: {}, legacy: { external: true } } });
     expect(config).toMatchObject({
       routers: 2,
-      forwarding: 'leader',
+      forwarding: 'auto',
+      sleepAfterSeconds: 20,
       routes: [],
       endpoints: { accounts: { lanes: 16 }, legacy: { lanes: 1 } },
     });
