@@ -10,8 +10,8 @@ const LAYERS = [
   ['lanes'],
   ['hosting/lambda'],
   ['node', 'router', 'client'],
-  ['testing', 'admin'],
-  ['hosting/local'],
+  ['admin'],
+  ['testing', 'hosting/local'],
   ['cli', 'cdk'],
 ];
 
@@ -68,7 +68,10 @@ const rules = [
     comment: 'The command reads and changes a context through lib/admin, so that other front ends can do the same.',
     from: { path: inLib('cli') },
     to: {
-      path: [inLib('platform/store', 'routing', 'cluster', 'messaging', 'parking', 'state', 'timers', 'lanes'), 'store\\.ts$'],
+      path: [
+        inLib('platform/store', 'routing', 'cluster', 'messaging', 'parking', 'state', 'timers', 'lanes'),
+        'store\\.ts$',
+      ],
       pathNot: decisions,
     },
   },
@@ -83,6 +86,12 @@ const rules = [
     comment: 'Reach AWS through the ports, so that the code also runs on the model.',
     from: { pathNot: inLib('platform/aws', 'hosting') },
     to: { path: inPackage('@aws-sdk') },
+  },
+  {
+    name: 'testing-needs-no-aws',
+    comment: "Users' tests should not have to load the AWS SDK.",
+    from: { path: inLib('testing') },
+    to: { path: inPackage('@aws-sdk', '@smithy'), reachable: true },
   },
   {
     name: 'decisions-are-pure',

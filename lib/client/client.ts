@@ -87,6 +87,7 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
       );
     const message = delay ? delayed(prepared, delay) : prepared;
     const ready = checkOutgoingBody(messages, type, prepared.body);
+    if (ready) ports.clock.standStillFor?.(ready, REQUEST_TIMEOUT_MS);
     await (call === 'publish' ? ingress.events : ingress.commands).send(message, { ready });
     return { id, type, key, copy, raw: prepared.body };
   }

@@ -82,11 +82,7 @@ export interface HandlingOptions<M extends Messages = Messages, State = Unchecke
    * Runs in place of a handler that has failed its last attempt, with that attempt's error. If it returns, the command is
    * handled, with its state, its sends and its value. If it throws, the command is parked. @default the command is parked
    */
-  readonly onExhausted?: (
-    command: AnyCommand<NoInfer<M>>,
-    error: Error,
-    ctx: Context<NoInfer<State>, NoInfer<M>>,
-  ) => unknown;
+  onExhausted?(command: AnyCommand<NoInfer<M>>, error: Error, ctx: Context<NoInfer<State>, NoInfer<M>>): unknown;
   /** Declarations that types and bodies are checked against. @default nothing is checked */
   readonly messages?: M;
   /**

@@ -19,3 +19,8 @@ export async function runUserCode<T>(code: () => T | Promise<T>): Promise<T> {
     throw new AttemptError(error);
   }
 }
+
+/** For `catch`: throws what the user's code threw, without its wrapping. */
+export function throwCause(error: unknown): never {
+  throw error instanceof AttemptError ? error.cause : error;
+}

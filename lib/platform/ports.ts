@@ -20,6 +20,8 @@ export interface Clock {
   wall(): number;
   /** Runs `task` after `ms` (0: once the work now queued is done). Returns a function that cancels it. */
   after(ms: number, task: () => void): () => void;
+  /** Told of the user's code as it starts. That takes real time, which a virtual clock must not run ahead of. */
+  standStillFor?(userCode: Promise<unknown>, timeoutMs: number): void;
 }
 
 export interface Log {

@@ -17,6 +17,7 @@ import { memory } from './parts/memory';
 import { moving, parked } from './parts/operations';
 import { scale } from './parts/scale';
 import { skewed, stateful } from './parts/stateful';
+import { skipping } from './parts/test-context';
 import { waiting } from './parts/waiting';
 
 const PARTS = {
@@ -36,6 +37,7 @@ const PARTS = {
   parked,
   move: moving,
   synth: synthesis,
+  'test-context': skipping,
   waiting,
   memory,
   cost,

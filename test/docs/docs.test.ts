@@ -9,7 +9,7 @@ mkdirSync(join(ROOT, 'dist'), { recursive: true });
 const folder = mkdtempSync(join(ROOT, 'dist/docs-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const run = (...args) => spawnSync(process.execPath, args, { cwd: folder, encoding: 'utf8' });
+const run = (...args) => spawnSync(process.execPath, args, { cwd: folder, encoding: 'utf8', timeout: 50_000 });
 
 /** Each line that is marked must fail to compile, or the compiler fails. */
 const MISTAKES = `
@@ -62,7 +62,9 @@ await startNode({
 
 describe('the code in the docs', () => {
   beforeAll(() => {
-    const blocks = ['docs/nodes.md', 'docs/sending.md'].flatMap((page) => blocksOf(page, 'ts'));
+    const blocks = ['docs/nodes.md', 'docs/testing-your-code.md', 'docs/sending.md'].flatMap((page) =>
+      blocksOf(page, 'ts'),
+    );
     for (const [index, { name, code }] of [...blocks, { code: MISTAKES }].entries())
       writeFileSync(join(folder, name ?? `block-${index}.ts`), code);
     const compilerOptions = { module: 'preserve', noEmit: true, declaration: false, rootDir: ROOT };
@@ -77,8 +79,8 @@ describe('the code in the docs', () => {
     expect(run(require.resolve('typescript/bin/tsc'))).toMatchObject({ stdout: '', status: 0 });
   });
 
-  it('that tests handlers passes', () => {
-    expect(run('--import', 'tsx', 'accounts.test.ts')).toMatchObject({ stderr: '', status: 0 });
+  it.each(['accounts.test.ts', 'orders.test.ts'])('that is %s passes, and its process ends by itself', (file) => {
+    expect(run('--import', 'tsx', file)).toMatchObject({ stderr: '', status: 0 });
   });
 
   it('that shows a config is valid', () => {

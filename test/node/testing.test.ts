@@ -101,6 +101,28 @@ describe('a test node', () => {
     expect(published[0].raw).toBe(raw);
   });
 
+  it('shows the timers that a handler sets and cancels, and when a delayed command is due', async () => {
+    const at = Date.now() + 5000;
+    const Plan = (_command, ctx) => {
+      ctx.schedule('once', 'Add', { n: 1 }, { at });
+      ctx.schedule('often', 'Add', {}, { everyMs: 1000 });
+      ctx.cancel('old');
+      ctx.send('Add', 'other', {}, { at });
+    };
+    expect(await testNode({ aggregate, handlers: { Plan } }).handle('Plan', 'k')).toMatchObject({
+      scheduled: [{ name: 'once', type: 'Add', key: 'k', body: { n: 1 }, dueAt: at }, { repeat: { everyMs: 1000 } }],
+      cancelled: ['old'],
+      sent: [{ key: 'other', dueAt: at }],
+    });
+  });
+
+  it('runs onExhausted in place of the handler, if it is given an error for it', async () => {
+    const exhaustedBy = new Error('declined');
+    const node = testNode({ aggregate, handlers, onExhausted: (_command, error) => error.message });
+    expect((await node.handle('Add', 'k', {}, { exhaustedBy })).value).toBe('declined');
+    await expect(testNode({ handlers }).handle('Add', 'k', {}, { exhaustedBy })).rejects.toThrow(/no onExhausted/);
+  });
+
   it('refuses the options that a node refuses', () => {
     expect(() => testNode({ handlers, idWindowHours: 337 })).toThrow(/idWindowHours/);
   });

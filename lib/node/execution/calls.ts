@@ -81,6 +81,7 @@ export class Calls {
   /** Awaits the user's schema or store for as long as a handler may take. Throws Interrupted or AttemptError. */
   async withTimeout<T>({ lane }: KeyOwner, what: string, work: Promise<T>): Promise<T> {
     const { handlerTimeoutMs } = this.settings;
+    this.clock.standStillFor?.(work, handlerTimeoutMs);
     if (await lane.within(handlerTimeoutMs, work, what === 'save' ? 'abandoned' : 'lost')) return work;
     throw new AttemptError(timeoutError(what, handlerTimeoutMs));
   }
@@ -128,6 +129,7 @@ export class Calls {
     delivery.finishingUntil = startedAt + handlerTimeoutMs;
     const endRunning = owner.worker.workload.whileRunning(delivery);
     const running = start(() => guarded().signal);
+    this.clock.standStillFor?.(running, handlerTimeoutMs);
     let returned = false;
     const ended = running.then(() => {
       returned = true;

@@ -52,7 +52,7 @@ export class UnitOfWork {
   state: string | undefined;
   book: Bookkeeping;
   readonly executed: Executed[] = [];
-  private readonly timers: TimerChanges = new Map();
+  readonly timers: TimerChanges = new Map();
   /** What a search of the aggregate's pages has come to for each arrival, where it has pages. */
   readonly searches = new Map<Arrival, SearchResult>();
   private readonly probes = new Map<Arrival, Probe>();

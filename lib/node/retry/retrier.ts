@@ -3,6 +3,7 @@ import type { KeyProgress } from '../../lanes/key-progress';
 import type { WaitCause, Workload } from '../../lanes/workload';
 import { extendHistory, type Failure } from '../../parking/chain';
 import type { DueCommand } from '../../parking/key-hold';
+import { TIMER_SLACK_MS } from '../../platform/async/time';
 import type { AttemptError } from '../../platform/attempt-error';
 import type { RedeliveryCheckpoint } from '../../protocol/checkpoint';
 import { covers, isParkable, type ParkOrder } from '../../protocol/held-back';
@@ -175,7 +176,7 @@ export class Retrier {
     do {
       const ordered = await this.wait(task, 'retry', undefined, Math.max(0, Math.ceil(endsAt - clock.now())));
       if (ordered) return ordered;
-    } while (clock.now() < endsAt);
+    } while (endsAt - clock.now() > TIMER_SLACK_MS);
     this.failing = { ...failing, delay: undefined };
     return undefined;
   }

@@ -1,6 +1,9 @@
 import type { Instant } from '../../protocol/timing';
 import type { Clock } from '../ports';
 
+/** A clock's timer may fire this much early, so whoever waits in a loop must be content with that. */
+export const TIMER_SLACK_MS = 10;
+
 export function instant(clock: Clock): Instant {
   return { monotonic: clock.now(), wall: clock.wall() };
 }
