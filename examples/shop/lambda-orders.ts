@@ -1,0 +1,4 @@
+import { lambdaNode } from 'laneway/node';
+import { orders } from './orders';
+
+export const handler = lambdaNode(orders);

@@ -1,0 +1,4 @@
+import { lambdaNode } from 'laneway/node';
+import { stock } from './stock';
+
+export const handler = lambdaNode(stock);
