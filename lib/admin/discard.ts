@@ -16,14 +16,16 @@ export function discard(
   selection: Selection,
   onProgress?: (count: number) => void,
 ): Promise<DiscardSummary> {
-  const commits = new EarlierCommits(ports);
   const auditing = withPacedPuts(ports, PARTITIONS.audit);
   return discardRecords(ports, selectParked(ports, selection), {
     beforeDelete: (record, message) =>
       writeAudit(auditing, actor, 'discard', { id: idOf(record), error: record.error }, message),
-    finishIfApplied: async (record, ingress) => {
-      await skipTick(ports, record, ingress);
-      return commits.finish(record, ingress);
+    beginKey(ingress) {
+      const commits = new EarlierCommits(ports, ingress);
+      return async (record) => {
+        await skipTick(ports, record, ingress);
+        return commits.finish(record);
+      };
     },
     onProgress,
   });

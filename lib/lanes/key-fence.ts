@@ -156,7 +156,7 @@ export class KeyFence {
   private async withoutStrays(arrivals: readonly Arrival[]): Promise<Arrival[]> {
     const { owner } = this;
     const kept: Arrival[] = [];
-    for (const arrival of arrivals) {
+    for (const arrival of await this.hold.withoutDiscarded(arrivals, true)) {
       const { message, generation } = arrival;
       const routed = { ...message, group: owner.group, body: lazyBody(message.raw) };
       if (belongsIn(owner.table, owner.lane.entry, generation, routed)) kept.push(arrival);

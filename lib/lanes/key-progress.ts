@@ -25,6 +25,8 @@ export class KeyProgress {
   settled?: Settled;
   /** As last read or written. It is read only for a redelivery, and is empty otherwise. */
   checkpoint: RedeliveryCheckpoint = {};
+  /** When the lane accepted the last message of the delivery in hand, by SQS's clock. */
+  landedAt = 0;
   /** How often in a row this worker has put the key's messages back to wait. Each time raises their receive count. */
   private deferrals = 0;
   private receiveCount = 1;
@@ -47,9 +49,10 @@ export class KeyProgress {
   }
 
   /** Begins the work on a delivery. Throws Interrupted. */
-  async begin({ receiveCount }: LaneDelivery): Promise<void> {
+  async begin({ receiveCount, held }: LaneDelivery): Promise<void> {
     const { owner } = this;
     this.receiveCount = receiveCount;
+    this.landedAt = held.messages.at(-1)?.sentAt ?? 0;
     this.checkpoint = {};
     if (!this.isRedelivery) return;
     await owner.ready();

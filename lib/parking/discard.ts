@@ -22,14 +22,26 @@ import { wakeDueChains } from './wakes';
 
 const AT_ONCE = 16;
 
+export interface EarlierCommit {
+  /** How the command ended, unless the state no longer says. */
+  readonly result?: StoredResult;
+}
+
+/** What the records of one key share while they are discarded. */
+interface DiscardedKey {
+  readonly group: string;
+  readonly parkedCopies: ParkedCopies;
+  finishIfApplied(record: Parked): Promise<EarlierCommit | undefined>;
+}
+
 export interface DiscardHooks {
   /** Runs before a record is deleted. If it fails, the record stays. */
   beforeDelete(record: Parked, message: Message): Promise<void>;
   /**
-   * Runs once a record is out of the nodes' reach. If stored state shows that a command with its id was applied, this
-   * finishes what that commit left undone, and says how it ended.
+   * Is called for each key. What it returns runs once a record of that key is out of the nodes' reach. If stored state
+   * shows that a command with the record's id was applied, that finishes what the commit left undone.
    */
-  finishIfApplied(record: Parked, ingress: Ingress): Promise<StoredResult | undefined>;
+  beginKey(ingress: Ingress): (record: Parked) => Promise<EarlierCommit | undefined>;
   /** Gets the number of records that have been discarded so far. */
   onProgress?(count: number): void;
 }
@@ -59,9 +71,13 @@ export async function discardRecords(
   const ports = withPacedPuts(unpaced, PARTITIONS.parked, pace);
   const [{ value: table }, redirects] = await Promise.all([requireTable(ports), readRedirects(ports)]);
   const ingress = new Ingress(ports, table.deployment);
-  const parkedCopies = new ParkedCopies(ports);
+  const beginKey = (group: string): DiscardedKey => ({
+    group,
+    parkedCopies: new ParkedCopies(ports, group),
+    finishIfApplied: hooks.beginKey(ingress),
+  });
   const summary = { discarded: 0, mayHaveApplied: 0, tooLate: 0 };
-  const remove = async (stored: Stored<Parked>) => {
+  const remove = async ({ parkedCopies, finishIfApplied }: DiscardedKey, stored: Stored<Parked>) => {
     const { value: record } = stored;
     const message = isCommitting(table, record) ? undefined : await messageOf(ports, record).catch(goneMeanwhile);
     // The delete is paid for now, so that it follows its claim at once.
@@ -71,9 +87,9 @@ export async function discardRecords(
     const claimed =
       message && (await saveParked(ports, { ...record, status: 'failed', round: record.round + 1 }, stored));
     if (!claimed) return void summary.tooLate++;
-    const earlier = await hooks.finishIfApplied(record, ingress);
+    const earlier = await finishIfApplied({ ...record, message });
     const copies = await parkedCopies.of(record);
-    await markDiscarded(ports, record);
+    await markDiscarded(ports, { ...record, message });
     // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
     const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
     await deleteParked(ports, record);
@@ -82,17 +98,18 @@ export async function discardRecords(
     // A command that was only sent gets a result too, in case its sender repeats it as a request that SQS drops.
     if (!message.event && (--copies.count <= 0 || earlier)) {
       const discarded = { status: 'discarded', mayHaveApplied: copies.mayHaveApplied, type: message.type } as const;
+      const result = earlier?.result ?? discarded;
       await reviseResult(ports, message, async (stored) =>
-        earlier && isFinal(earlier)
-          ? earlier
-          : forCopy(earlier ?? discarded, await parkedCopies.lastGone(record, stored)),
+        result.status !== 'unknown' && isFinal(result)
+          ? result
+          : forCopy(result, await parkedCopies.lastGone(record, stored)),
       );
     }
     if (mayHaveApplied) summary.mayHaveApplied++;
     summary.discarded++;
     hooks.onProgress?.(summary.discarded);
   };
-  const removeHead = async (head: Stored<Parked>) => {
+  const removeHead = async (key: DiscardedKey, head: Stored<Parked>) => {
     const { group, chain, status } = head.value;
     // The records behind a failed one run as soon as it is gone. They may still name the destination of an earlier
     // retry, so the redirects that are in force now are applied to them first.
@@ -100,26 +117,33 @@ export async function discardRecords(
     const { units = 0 } = holds ? await redirectChain(ports, redirects, head.value, head.rev) : {};
     // Nodes will write for each of them too.
     if (holds) await pace.spend(Math.max(0, units - unitsToRun(head.value)));
-    await remove(head);
+    await remove(key, head);
     await wakeDueChains(ports, ingress, table.successions, group, chain);
   };
 
   // The first record of each chain is deleted last. It holds the others back, and they could otherwise start to run
   // before they have been discarded.
   async function* steps(): AsyncGenerator<() => Promise<unknown>> {
-    let head: Stored<Parked> | undefined;
-    let rest: Promise<unknown> = Promise.resolve();
-    const lastStep = (first: Stored<Parked>, others: Promise<unknown>) => () => others.then(() => removeHead(first));
+    let chain: { readonly key: DiscardedKey; readonly head: Stored<Parked>; rest: Promise<unknown> } | undefined;
+    const lastStep =
+      ({ key, head, rest }: NonNullable<typeof chain>) =>
+      () =>
+        rest.then(() => removeHead(key, head));
     for await (const stored of records) {
-      if (head && sameChain(stored.value, head.value)) {
-        yield () => (rest = Promise.all([rest, remove(stored)]).then(() => undefined));
+      const current = chain;
+      if (current && sameChain(stored.value, current.head.value)) {
+        yield () => (current.rest = Promise.all([current.rest, remove(current.key, stored)]).then(() => undefined));
         continue;
       }
-      if (head) yield lastStep(head, rest);
-      head = stored;
-      rest = Promise.resolve();
+      if (current) yield lastStep(current);
+      const { group } = stored.value;
+      chain = {
+        key: current?.key.group === group ? current.key : beginKey(group),
+        head: stored,
+        rest: Promise.resolve(),
+      };
     }
-    if (head) yield lastStep(head, rest);
+    if (chain) yield lastStep(chain);
   }
   await eachAtOnce(steps(), AT_ONCE, (step) => step());
   return summary;

@@ -1,14 +1,15 @@
 import { warnSparingly } from '../platform/async/loop';
 import type { Ports } from '../platform/ports';
 import type { RoutingTable } from '../protocol/routing-table';
+import { sampleAwaitingCopies } from './discard-marks';
 import { sampleParked } from './store';
 
 const PAGE = 500;
 const RELOAD_AFTER_MS = 60_000;
 
 /**
- * Which keys may be held by parked messages, so that the others need no read. Where too much is parked to list, or
- * while the list loads, any key may be.
+ * Which keys may be held by parked messages, or may yet get a copy of a discarded one, so that the others need no read.
+ * Where there are too many to list, or while the list loads, any key may be.
  */
 export class HeldKeys {
   private groups = new Set<string>();
@@ -41,10 +42,10 @@ export class HeldKeys {
     const chains = [this.endpoint, ...successions.filter(({ to }) => to === this.endpoint).map(({ from }) => from)];
     this.complete = false;
     this.loadedAt = this.ports.clock.now();
-    sampleParked(this.ports, PAGE).then(
-      ({ records, complete }) => {
+    this.sample(chains).then(
+      ({ listed, complete }) => {
         if (groups !== this.groups) return;
-        for (const { chain, group } of records) if (chains.includes(chain)) groups.add(group);
+        for (const group of listed) groups.add(group);
         this.complete = complete;
       },
       (error) => warnSparingly(this.ports, 'list the held keys', error),
@@ -53,5 +54,13 @@ export class HeldKeys {
 
   reloadIfDue(table: RoutingTable): void {
     if (!this.complete && this.ports.clock.now() - this.loadedAt > RELOAD_AFTER_MS) this.reload(table);
+  }
+
+  private async sample(chains: readonly string[]): Promise<{ listed: string[]; complete: boolean }> {
+    const parked = await sampleParked(this.ports, PAGE);
+    // A discard lists its key before it deletes the record, so reading that list second misses neither.
+    const awaiting = await sampleAwaitingCopies(this.ports, PAGE);
+    const held = parked.records.filter(({ chain }) => chains.includes(chain)).map(({ group }) => group);
+    return { listed: [...held, ...awaiting.groups], complete: parked.complete && awaiting.complete };
   }
 }

@@ -2,12 +2,13 @@ import type { Ingress } from '../messaging/ingress';
 import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
+import { AWS_LIMITS } from '../protocol/limits';
 import type { Arrival } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
-import type { Position } from '../protocol/position';
+import { isAfter, type Position } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
-import { isDiscarded, isDiscardedAnywhere, lastDiscarded } from './discard-marks';
+import { discardedFrom, lastDiscarded } from './discard-marks';
 import type { HeldKeys } from './held-keys';
 import {
   claimParked,
@@ -37,6 +38,8 @@ export interface HoldOwner {
 
 /** How far the key has come in its lane. */
 export interface SettledMessages {
+  /** When the lane accepted the messages in hand, by SQS's clock. */
+  readonly landedAt: number;
   isSettled(arrival: Arrival): boolean;
   /** The message has been handled or parked, and so has every one before it. */
   settle(arrival: Pick<Arrival, 'source' | 'generation'> & { message: Position }): void;
@@ -56,6 +59,9 @@ export interface DueCommand extends Arrival {
 
 const RECORDS_AT_ONCE = 20;
 
+/** A send that takes this long to land may come after its own retry has been forgotten by SQS. */
+const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
+
 /**
  * Decides whether a key is held at an endpoint, and keeps its chain of parked messages. A key is held
  *
@@ -71,6 +77,8 @@ export class KeyHold {
   private knowledge: 'unknown' | 'doubtful' | 'free' = 'unknown';
   /** The revision of a failed record that is known not to have been applied. */
   private unappliedRev?: string;
+  /** The last message with a discard's mark: null if there is none, and undefined until that has been read. */
+  private lastMark?: Position | null;
 
   constructor(
     private readonly owner: HoldOwner,
@@ -92,10 +100,27 @@ export class KeyHold {
     const { last, predecessors = [] } = this.mayBeHeld() ? await this.read() : {};
     // Records are written in order, so whatever is not after the last one has been handled or parked.
     if (last) this.progress.settle(last);
-    let unsettled = arrivals.filter((arrival) => !this.progress.isSettled(arrival));
-    if (unsettled.some(({ message }) => message.resent)) unsettled = await this.withoutDiscarded(unsettled);
+    const fresh = arrivals.filter((arrival) => !this.progress.isSettled(arrival));
+    const mayBeCopies = fresh.some((arrival) => this.mayBeSecondCopy(arrival));
+    const unsettled = mayBeCopies || this.lastMark ? await this.withoutDiscarded(fresh, mayBeCopies) : fresh;
     const firstHeld = unsettled.findIndex((arrival) => isHeld(arrival, last, predecessors));
     return { unsettled, free: firstHeld < 0 ? unsettled.length : firstHeld, hasChain: last !== undefined };
+  }
+
+  /**
+   * The one place where the marks of discards are checked. `readsAfresh` is for where a message may have been discarded
+   * since the last mark was read. A parked record stays if only its twin in another chain has been discarded.
+   */
+  async withoutDiscarded<T extends Arrival | DueCommand>(arrivals: readonly T[], readsAfresh: boolean): Promise<T[]> {
+    const { owner } = this;
+    if (readsAfresh && arrivals.length > 0) await this.readLastMark();
+    const isDiscarded = async (arrival: T) => {
+      if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
+      const chain = await discardedFrom(owner.ports, owner.group, arrival);
+      return 'record' in arrival ? chain === arrival.endpoint : chain !== undefined;
+    };
+    const marked = await owner.retryWhileOwned('read what is discarded', () => Promise.all(arrivals.map(isDiscarded)));
+    return arrivals.filter((_, index) => !marked[index]);
   }
 
   /** The last record of the key's chain here. */
@@ -212,11 +237,10 @@ export class KeyHold {
       ]),
     );
     // A mark is written before its record is deleted, so reading the marks second misses neither.
-    const discarded =
-      this.knowledge === 'doubtful' && (await this.reading(() => lastDiscarded(ports, group, endpoint)));
-    if (discarded) this.progress.settle({ ...discarded, message: discarded });
+    if (!tail || this.knowledge === 'doubtful') await this.readLastMark();
     this.knowledge = tail || predecessors.length > 0 ? 'unknown' : 'free';
-    if (this.knowledge === 'free') this.heldKeys.remove(group);
+    // A key with marks stays listed, so that they are read again if this node drops the key from memory.
+    if (this.knowledge === 'free' && !this.lastMark) this.heldKeys.remove(group);
     else this.heldKeys.add(group);
     return { last: tail?.value, predecessors };
   }
@@ -234,22 +258,26 @@ export class KeyHold {
     return this.reading(() => Promise.all((end < 0 ? records : records.slice(0, end)).map(open)));
   }
 
-  /** The first copy of what a router has sent twice may have been parked and discarded, here or elsewhere. */
-  private async withoutDiscarded(arrivals: readonly Arrival[]): Promise<Arrival[]> {
+  /**
+   * Whether another copy of the message may have been parked and discarded, without the key being listed for it. A late
+   * one needs only one look, since whatever is parked here after that is also settled here.
+   */
+  private mayBeSecondCopy({ message }: Arrival): boolean {
+    return message.resent ?? (this.lastMark === undefined && this.progress.landedAt - message.sentAt > LATE_MS);
+  }
+
+  private async readLastMark(): Promise<void> {
     const { owner } = this;
-    const isMarked = async (one: Arrival) => one.message.resent && isDiscardedAnywhere(owner.ports, owner.group, one);
-    const marked = await owner.retryWhileOwned('read what is discarded', () => Promise.all(arrivals.map(isMarked)));
-    return arrivals.filter((_, index) => !marked[index]);
+    const read = () => lastDiscarded(owner.ports, owner.group);
+    this.lastMark = (await owner.retryWhileOwned('read what is discarded', read)) ?? null;
   }
 
   /** A write that lands late can bring back a record that has been discarded. Returns whether there was one. */
   private async removeDiscarded(due: readonly DueCommand[]): Promise<boolean> {
-    const records = due.map(({ record }) => record);
-    const marked = await this.reading(() =>
-      Promise.all(records.map(({ value }) => isDiscarded(this.owner.ports, value))),
-    );
-    await this.remove(records.filter((_, index) => marked[index]));
-    return marked.includes(true);
+    const kept = await this.withoutDiscarded(due, true);
+    if (kept.length === due.length) return false;
+    await this.remove(due.filter((command) => !kept.includes(command)).map(({ record }) => record));
+    return true;
   }
 
   /** A node that was frozen can park a command that its successor has applied. That record must not hold the key. */

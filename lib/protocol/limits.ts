@@ -9,6 +9,8 @@ export const AWS_LIMITS = {
   readUnitBytes: 4096,
   /** Each second, for one partition and so for one item. */
   partitionReadUnits: 3000,
+  /** For how long a FIFO queue drops a message whose deduplication id it has seen. */
+  deduplicationMs: 300_000,
 } as const;
 
 /** What Laneway allows. */

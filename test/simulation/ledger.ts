@@ -1,6 +1,7 @@
 import { endpointOf, isLoose, runnerOf } from '../../lib/parking/chain';
 import type { Item, ItemKey } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
+import { CHECKPOINT } from '../../lib/protocol/checkpoint';
 import { readEntry } from '../../lib/protocol/entry';
 import { decodeEnvelope } from '../../lib/protocol/envelope';
 import type { Message } from '../../lib/protocol/message';
@@ -174,10 +175,11 @@ export class Ledger {
   served({ process, operation, target, input }: Call, result: unknown): void {
     const taken = this.discards.get(process);
     // A discard takes effect with the mark that it leaves, since from then on a node may delete the record too.
-    const isMark = operation === 'put' && target.startsWith(PARTITIONS.note) && !(input as ItemKey).sk.startsWith('*');
+    const isMark = operation === 'put' && target.startsWith(PARTITIONS.note) && (input as ItemKey).sk.startsWith('* ');
     if (taken && result && (isMark || (operation === 'deleteItem' && target === PARTITIONS.parked))) {
       const { sk } = input as ItemKey;
-      const name = isMark ? `${target.slice(PARTITIONS.note.length)} ${sk}` : sk;
+      const chain = isMark && fromItem(CHECKPOINT, input as Item).value.discardedFrom;
+      const name = isMark ? `${target.slice(PARTITIONS.note.length)} ${chain} ${sk.split(' ')[1]}` : sk;
       const record = this.records.get(name)!;
       taken.set(name, record);
       this.dutyIn(record).discarded = this.sendingIn(record).discarded = true;

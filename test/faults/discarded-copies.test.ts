@@ -1,0 +1,132 @@
+import { discard } from '../../lib/admin/discard';
+import { LaneDelivery } from '../../lib/lanes/delivery';
+import { encodeEnvelope } from '../../lib/protocol/envelope';
+import { CONFIG, setStage } from '../simulation/stage';
+import { OPERATOR } from '../stories/kit';
+import { enqueue, MINUTE_MS, skip } from './kit';
+
+/** A stage with parallel forwarders, on which the command with `n: 1` fails. */
+async function failing() {
+  const stage = await setStage({ config: { ...CONFIG, forwarding: 'parallel' } });
+  const { world, broken, parked, state, startNode, retryAll } = stage;
+  broken.add(1);
+  return {
+    ...stage,
+    async discardOnceParked(count = 1) {
+      await world.until(() => parked().length === count);
+      const summary = await world.run(discard(world.ports, OPERATOR, { key: 'k' }));
+      expect(summary).toEqual({ discarded: count, mayHaveApplied: 0, tooLate: 0 });
+      broken.clear();
+    },
+    async replaceNode() {
+      await world.advance(1000);
+      await world.ownerOf('a', 'k').stop();
+      await startNode('a');
+      await world.advance(5000);
+    },
+    async expectItNeverRuns() {
+      await world.advance(5000);
+      await retryAll();
+      enqueue(world, 'Add', 'k', { n: 3 });
+      await world.untilIdle();
+      expect([state(), parked()]).toEqual([[3], []]);
+    },
+  };
+}
+
+describe('a discarded command does not run when its first copy lands afterwards', () => {
+  async function delayFirstCopy({ world, laneUrl }) {
+    const stale = world.startForwarder('stale', 3);
+    const late = world.hold({ process: stale, operation: 'send', target: laneUrl('a') });
+    enqueue(world, 'Add', 'k', { n: 1 });
+    await world.until(() => late.calls.length > 0);
+    stale.crash();
+    // The next forwarder sends a longer run, so SQS does not take the two for copies.
+    enqueue(world, 'Add', 'k', { n: 2 });
+    world.startForwarder();
+    return late;
+  }
+
+  it('at a node that has never had its key', async () => {
+    const stage = await failing();
+    const late = await delayFirstCopy(stage);
+    await stage.discardOnceParked(2);
+    await stage.replaceNode();
+    late.release();
+
+    await stage.expectItNeverRuns();
+  });
+
+  it('in a lane that its type has left', async () => {
+    const stage = await failing();
+    const late = await delayFirstCopy(stage);
+    await stage.discardOnceParked(2);
+    await stage.move(['Add'], 'b');
+    await stage.untilRetired();
+    await stage.replaceNode();
+    late.release();
+
+    await stage.expectItNeverRuns();
+  });
+
+  it('when SQS has forgotten the try that went through', async () => {
+    const stage = await failing();
+    const { world, laneUrl } = stage;
+    world.startForwarder();
+    const lane = world.queue(laneUrl('a'));
+    let first;
+    lane.onAccept = ({ message }) => (first ??= message);
+    enqueue(world, 'Add', 'k', { n: 1 });
+    await stage.discardOnceParked();
+    await skip(world, 6 * MINUTE_MS);
+    await stage.replaceNode();
+    lane.send([first]);
+
+    await stage.expectItNeverRuns();
+  });
+});
+
+it('a discarded command does not run when the router that sent it finds its table old, and routes it again', async () => {
+  const stage = await failing();
+  const { world, laneUrl } = stage;
+  const forwarder = world.startForwarder('slow', 600);
+  enqueue(world, 'Add', 'k', { n: 1 });
+  await world.untilCall({ operation: 'send', target: laneUrl('a') });
+  forwarder.freeze();
+  await stage.discardOnceParked();
+  await stage.move(['Add'], 'b');
+  await stage.untilRetired();
+  const rerouted = jest.fn();
+  world.queue(laneUrl('b')).onAccept = rerouted;
+  forwarder.thaw();
+  await world.until(() => rerouted.mock.calls.length);
+
+  await stage.expectItNeverRuns();
+});
+
+it('a command is still marked as resent when a lane joins that copy to its first', () => {
+  const run = (sequences, resent?) => ({
+    body: encodeEnvelope({
+      ...{ kind: 'run', generation: 1, rulesVersion: 1, source: 'entry' },
+      messages: sequences.map((sequence) => ({
+        id: sequence,
+        type: 'Add',
+        key: 'k',
+        raw: '{}',
+        sentAt: 0,
+        sequence,
+        resent,
+      })),
+    } as any),
+  });
+  const { steps } = new LaneDelivery({ messages: [run(['1']), run(['1', '2'], true)] } as any);
+
+  expect(steps.map(({ envelope }) => envelope)).toMatchObject([
+    {
+      messages: [
+        { id: '1', resent: true },
+        { id: '2', resent: true },
+      ],
+    },
+  ]);
+});
