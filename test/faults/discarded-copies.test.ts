@@ -96,6 +96,7 @@ it('a discarded command does not run when the router that sent it finds its tabl
   await stage.discardOnceParked();
   await stage.move(['Add'], 'b');
   await stage.untilRetired();
+  await world.advance(5000);
   const rerouted = jest.fn();
   world.queue(laneUrl('b')).onAccept = rerouted;
   forwarder.thaw();

@@ -3,7 +3,8 @@ import type { Command, Context } from '../../lib/node/options';
 import type { Process, ProcessOptions } from '../model/process';
 import type { NodeProcess, RouterProcess } from '../model/world';
 import { apply, enter, migrate, ownStore, unitOf, type Body } from './bank';
-import { AUDIT, COMMANDS, EVENT } from './plan';
+import { gateNode } from './gates';
+import { AUDIT, COMMANDS, EVENT, GATES } from './plan';
 import type { Simulation } from './simulation';
 
 const FORWARDERS = 8;
@@ -106,6 +107,7 @@ export class Fleet {
         retry: { attempts: 2, backoffMs: random.pick([20, 500]), byType: plan.compensates ? BY_TYPE : {} },
         onExhausted: plan.compensates ? onExhausted : undefined,
         handlers: Object.fromEntries(TYPES.filter((type) => type !== lacks).map((type) => [type, handler])),
+        ...(GATES.includes(endpoint) && gateNode(this.sim, endpoint)),
       })
       // A node that cannot read its context exits, and is started again.
       .then((started) => {

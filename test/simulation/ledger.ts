@@ -18,7 +18,7 @@ import type { World } from '../model/world';
 import { causeOf, OWN_PARTITION, type Account, type Body } from './bank';
 import { Journal } from './journal';
 import { Line } from './line';
-import { AUDIT, EVENT, EXTERNAL, PRINT, type Plan } from './plan';
+import { AUDIT, EVENT, EXTERNAL, PRINT, RELAY, type Plan } from './plan';
 import type { Report } from './violation';
 
 /** One time that the entry queue accepted a message. A message that is sent again under its id has several. */
@@ -132,7 +132,8 @@ export class Ledger {
 
   /** Whether it has taken effect, so that what it sends may go out. */
   hasSucceeded(duty: Duty): boolean {
-    return Boolean(this.plan.store === 'none' || duty.isExternal ? duty.completions : duty.applied);
+    const hasAccount = this.plan.store !== 'none' && !duty.isExternal && duty.type !== RELAY;
+    return Boolean(hasAccount ? duty.applied : duty.completions);
   }
 
   isDone(duty: Duty): boolean {
@@ -251,7 +252,7 @@ export class Ledger {
       reply,
       acceptedAt: this.world.now,
       isExternal: consumer === EXTERNAL,
-      line: body.runsAt ? undefined : line,
+      line: body.runsAt || type === RELAY ? undefined : line,
       sendings: new Map(),
       copies: 0,
       records: 0,

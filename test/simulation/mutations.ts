@@ -242,6 +242,15 @@ const IDS: readonly Mutation[] = [
     sought: /forwards it/,
   },
   {
+    rule: 'a send is known by the stem of its id',
+    overrides: [
+      ['probeFor', '(probeFor, message, ...rest) => probeFor({ ...message, id: message.id + "." }, ...rest)'],
+    ],
+    breaks: ['exact state'],
+    focus: (plan) => plan.gates && plan.store !== 'none' && plan.queues.deduplicationMs !== undefined,
+    sought: /the Credit .* is applied twice/,
+  },
+  {
     rule: "an event's deduplication id differs from a command's",
     overrides: [['eventDeduplicationId', '(_, id) => id']],
     breaks: ['nothing is lost'],

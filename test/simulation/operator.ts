@@ -9,7 +9,7 @@ import type { AdminRequest } from '../../lib/protocol/requests';
 import { currentGeneration } from '../../lib/protocol/routing-table';
 import { storeRequest } from '../../lib/routing/request-store';
 import { eventEndpoints, routesFor } from '../../lib/routing/rules';
-import { AUDIT, COMMANDS, EVENT, EXTERNAL, PRINT, type CHANGES, type REPAIRS } from './plan';
+import { AUDIT, COMMANDS, EVENT, EXTERNAL, GATES, PRINT, RELAY, type CHANGES, type REPAIRS } from './plan';
 import type { Simulation } from './simulation';
 
 export const ACTOR = { who: 'simulation' };
@@ -32,12 +32,13 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
     for (const endpoint of [...plan.workers, ...(plan.audit ? [AUDIT] : [])]) {
       this.laneCounts.set(endpoint, random.int(1, endpoint === AUDIT ? 1 : 3));
     }
+    if (plan.gates) for (const gate of GATES) this.laneCounts.set(gate, 1);
     for (const type of [...COMMANDS, EVENT]) this.homes.set(type, together ? 'a' : random.pick(plan.workers));
     this.parallel = plan.parallel;
   }
 
   get config(): LanewayConfig {
-    const { audit, external } = this.sim.plan;
+    const { audit, external, gates } = this.sim.plan;
     const endpoints = [...this.laneCounts].filter(([name]) => name !== this.removed);
     return {
       name: 'bank',
@@ -48,6 +49,7 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
       routes: [
         ...COMMANDS.map((type) => ({ type, to: this.homes.get(type)! })),
         ...(external ? [{ type: PRINT, to: EXTERNAL }] : []),
+        ...(gates ? [{ type: RELAY, to: GATES[0]! }] : []),
       ],
       subscriptions: { [EVENT]: [this.homes.get(EVENT)!, ...(audit ? [AUDIT] : []), ...(external ? [EXTERNAL] : [])] },
       forwarding: this.parallel ? 'parallel' : 'leader',

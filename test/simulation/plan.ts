@@ -12,6 +12,10 @@ export const AUDIT = 'audit';
 export const EXTERNAL = 'printer';
 export const PRINT = 'Print';
 
+/** The first gets each Relay, and one of them sends its Credit. See gates.ts. */
+export const GATES = ['gate1', 'gate2', 'gate3', 'gate4'];
+export const RELAY = 'Relay';
+
 export const COMMANDS = ['Add', 'Transfer', 'Credit'];
 export const EVENT = 'Added';
 
@@ -58,6 +62,7 @@ export interface Plan {
   readonly workers: readonly string[];
   readonly audit: boolean;
   readonly external: boolean;
+  readonly gates: boolean;
   readonly store: 'built-in' | 'own' | 'none';
   readonly parallel: boolean;
   /** The entry queue's, under the event source mapping. The construct's is 30. */
@@ -136,6 +141,7 @@ export function planFor(seed: number): Plan {
     workers: WORKERS.slice(0, random.chance(0.3) ? 3 : 2),
     audit: random.chance(0.2),
     external: random.chance(0.1),
+    gates: rough && seed % 8 === 1,
     store: random.pick(['built-in', 'built-in', 'built-in', 'own', isBusy ? 'own' : 'none']),
     parallel: random.chance(0.3),
     visibilitySeconds: rough ? random.pick([3, 3, 3, 30]) : 30,

@@ -35,6 +35,7 @@ describe('the simulation', () => {
         'fan-ins',
         'fan-outs',
         'forwards',
+        'relays that run again',
         'migrations',
         'external sends',
         'turns',

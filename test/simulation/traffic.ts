@@ -1,7 +1,7 @@
 import type { Answer } from '../../lib/client/answers';
 import type { Client } from '../../lib/client/client';
 import type { Body } from './bank';
-import { EVENT, idWindowMsOf, PRINT } from './plan';
+import { EVENT, GATES, idWindowMsOf, PRINT, RELAY } from './plan';
 import type { Simulation } from './simulation';
 
 /** Too large for a lane message, once the router has added its header. */
@@ -46,6 +46,7 @@ export class Traffic {
       this.sendOne(random.chance(0.7) ? hot : random.pick(plan.keys));
     }
     if (plan.external && random.chance(0.5)) this.sendOne(hot, PRINT);
+    if (plan.gates) this.relay(hot);
     // As a sender does that never learnt of its success.
     const earlier = plan.mood === 'rough' && random.chance(0.2) && random.pick(this.repeatable());
     if (earlier) this.sim.background(this.transmit(earlier, 0.5));
@@ -103,6 +104,18 @@ export class Traffic {
         status === 'unknown' && report('true answers', `a repeated request for ${message.id} gets no answer`);
       this.sim.background(this.request(message, PATIENT_MS).then(check));
     }
+  }
+
+  /** Sends a Relay or repeats one, and often replaces a gate's node. */
+  private relay(key: string): void {
+    const { random, fleet } = this.sim;
+    const earlier = random.chance(0.6) && random.pick(this.repeatable().filter(({ type }) => type === RELAY));
+    const message = earlier || this.compose(RELAY, key, { tag: `m${++this.tags}`, to: [key] });
+    this.sim.background(this.transmit(message, 0));
+    const node = random.chance(0.5) && random.pick(fleet.nodes.filter(({ endpoint }) => GATES.includes(endpoint)));
+    if (!node) return;
+    fleet.startNode(node.endpoint);
+    fleet.stop(node);
   }
 
   /** A sender's repeat is promised to be recognised only within the window. */
@@ -192,5 +205,5 @@ export class Traffic {
   }
 }
 
-/** Nobody answers an event, or a command for an external queue. */
-const isAnswered = ({ type }: Sent) => type !== EVENT && type !== PRINT;
+/** Nobody answers an event, or a command for an external queue. A gate may have no aggregate to answer from. */
+const isAnswered = ({ type }: Sent) => ![EVENT, PRINT, RELAY].includes(type);

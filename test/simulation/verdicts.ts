@@ -7,7 +7,7 @@ import { RESULT } from '../../lib/protocol/results';
 import { LEASE_SAFETY } from '../../lib/protocol/timing';
 import { stateIn } from '../model/inspector';
 import { OPENING_BALANCE, OWN_PARTITION, sequelsOf, type Account } from './bank';
-import { AUDIT, idWindowMsOf } from './plan';
+import { idWindowMsOf } from './plan';
 import type { Simulation } from './simulation';
 
 /** In a still run, how long a message may take that has no slow one of its own key before it. */
@@ -58,7 +58,7 @@ export function checkAllDone({ world, plan, ledger, report }: Simulation): void 
 /** Money leaves the bank only with a discarded credit, or with the transfer that would have sent it. */
 export function checkBank({ world, plan, ledger, report }: Simulation): void {
   const items = world.table.scan(plan.store === 'own' ? OWN_PARTITION : PARTITIONS.state);
-  const accounts: Account[] = items.filter(({ sk }) => sk !== AUDIT).flatMap((item) => stateIn(item) ?? []);
+  const accounts: Account[] = items.filter(({ sk }) => sk === 'account').flatMap((item) => stateIn(item) ?? []);
   let surplus = accounts.reduce((sum, { balance, unit }) => sum + balance / unit - OPENING_BALANCE, 0);
   for (const { type, applied, discarded, body } of ledger.duties.values()) {
     if (type !== 'Transfer' || !applied) continue;
