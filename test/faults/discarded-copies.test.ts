@@ -118,9 +118,9 @@ it('a command is still marked as resent when a lane joins that copy to its first
         sequence,
         resent,
       })),
-    } as any),
+    } as never),
   });
-  const { steps } = new LaneDelivery({ messages: [run(['1']), run(['1', '2'], true)] } as any);
+  const { steps } = new LaneDelivery({ messages: [run(['1']), run(['1', '2'], true)] } as never);
 
   expect(steps.map(({ envelope }) => envelope)).toMatchObject([
     {

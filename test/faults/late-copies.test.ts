@@ -169,7 +169,7 @@ describe('remembering ids', () => {
       [NODE, { endpoint: 'b', handlers: { Relay: (_command, ctx) => ctx.send('Count', key) } }],
       routing({ Relay: 'b' }),
     );
-    for (const _ of range(200)) await world.request('Relay', 'k').then(() => world.untilIdle());
+    for (let left = 200; left > 0; left--) await world.request('Relay', 'k').then(() => world.untilIdle());
 
     expect(world.meter.total({ operation: 'put', target: 'state#' }).requests).toBe(200);
     // Archiving the pages adds one delete for each, and two units for each 64 ids.
