@@ -12,7 +12,7 @@ import { currentGeneration, type RoutingTable } from '../protocol/routing-table'
 import { requireTable } from '../routing/table-store';
 import { isLoose, mayRun, runnerOf, withFailure } from './chain';
 import { readRedirects, redirectChain, redirected } from './redirect-store';
-import { readChain, readParked, readPredecessors, saveParked, unitsToRun } from './store';
+import { readChain, readParked, readPredecessors, saveParked, unitsOf, unitsToRun } from './store';
 import { wakeDueChains } from './wakes';
 
 /** Long chains can take longer than a function may run. After this long it leaves the rest to its next batch. */
@@ -23,6 +23,8 @@ const AT_ONCE = 16;
 
 interface Batch {
   readonly ports: Ports;
+  /** For a write that has been paid for already. */
+  readonly unpaced: Ports;
   readonly table: RoutingTable;
   readonly redirects: readonly Redirect[];
   readonly ingress: Ingress;
@@ -47,6 +49,7 @@ export function redriver(ports: Ports): (messages: readonly Received[]) => Promi
     const spend = (units: number) => (pace.nextAt > deadline ? Promise.reject(new OutOfTime()) : pace.spend(units));
     const batch: Batch = {
       ports: withPacedPuts(ports, PARTITIONS.parked, { spend }),
+      unpaced: ports,
       table: table.value,
       redirects,
       ingress: new Ingress(ports, table.value.deployment),
@@ -85,8 +88,9 @@ async function redrive(batch: Batch, { group, chain, sequence, index, round }: R
     const outcome = await redirectChain(ports, batch.redirects, { group, chain }, failed?.rev);
     if (failed || outcome.changed) units = outcome.units;
   }
-  if (failed) await saveParked(ports, retried(batch, failed.value), failed);
-  await batch.spend(units);
+  // The record stays failed until the chain's turn has come, or the leader's sweep could wake the chain before that.
+  await batch.spend(units + (failed ? unitsOf(failed.value) : 0));
+  if (failed) await saveParked(batch.unpaced, retried(batch, failed.value), failed);
   await wakeDueChains(ports, ingress, table.successions, group, chain);
 }
 

@@ -3,7 +3,7 @@ import { retry } from '../../lib/admin/retry';
 import { saveParked, waitingRecord } from '../../lib/parking/store';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { OPERATOR, range } from '../stories/kit';
-import { defaultWorld, every, HOUR_MS } from './kit';
+import { defaultWorld, every, failedKeys, HOUR_MS } from './kit';
 
 const PARKED = { target: PARTITIONS.parked };
 
@@ -56,6 +56,14 @@ describe('the parked records share a partition that takes 1,000 write units a se
     expectRoomLeft();
     expect(world.inspect.parked()).toEqual([]);
     expect([...handled.values()]).toEqual(Array(parked.keys).fill(range(parked.each)));
+  });
+
+  it("a chain stays failed until its turn, so that the leader's sweep cannot start it early", async () => {
+    const { world, handled, operator } = await worldWithParked({ keys: 3, each: 50, bodyBytes: 8000 });
+    await world.run(retry(operator, OPERATOR, {}));
+    await world.until(() => handled.size);
+
+    expect(failedKeys(world)).toHaveLength(2);
   });
 
   it.each([
