@@ -1,8 +1,6 @@
 import type { Clock, Outgoing, Received, ReceiveOptions } from '../platform/ports';
 import { AWS_LIMITS } from '../protocol/limits';
 
-const DEDUPLICATION_MS = 300_000;
-
 interface Queued {
   message: Received;
   /** Set while it is hidden. It cancels its coming back. */
@@ -36,7 +34,7 @@ export class MemoryQueue {
   send({ body, group = '', deduplicationId = '', attributes = {}, traceHeader }: Outgoing): void {
     const sentAt = this.clock.wall();
     const name = `${group} ${deduplicationId}`;
-    if (sentAt - (this.acceptedAt.get(name) ?? -Infinity) < DEDUPLICATION_MS) return;
+    if (sentAt - (this.acceptedAt.get(name) ?? -Infinity) < AWS_LIMITS.deduplicationMs) return;
     this.acceptedAt.set(name, sentAt);
     const sequence = String(++this.accepted);
     const message = {

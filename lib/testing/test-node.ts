@@ -16,6 +16,7 @@ import { prepare, readBody, readPrepared, type AttributeValues, type Draft } fro
 import { dueAtOf } from '../protocol/timers';
 import { PROTOCOL } from '../protocol/version';
 import type { PublishedEvent } from '../state/aggregate';
+import { lineageOf } from '../state/id-lineage';
 import { migrated, NOTHING_STORED, type LoadedAggregate } from '../state/repository';
 import type { TimerChanges } from '../timers/named';
 
@@ -148,10 +149,13 @@ function answerIn(effects: readonly Effect[]): Verdict | undefined {
   return undefined;
 }
 
+/** The rest of an id has the time in it, which would make each run of a test differ. */
+const withStem = <T extends PublishedEvent>(message: T): T => ({ ...message, id: lineageOf(message.id).stem });
+
 function messagesIn(effects: readonly Effect[]): Pick<Handled, 'published' | 'sent' | 'forwarded'> {
   const of = (kind: 'send' | 'publish') =>
     effects.flatMap((effect) =>
-      effect.kind === kind ? (readDelayed(effect.message) ?? readPrepared(effect.message)) : [],
+      effect.kind === kind ? withStem(readDelayed(effect.message) ?? readPrepared(effect.message)) : [],
     );
   return { published: of('publish'), sent: of('send'), forwarded: forwardedTo(effects) };
 }
@@ -161,7 +165,15 @@ function timersIn(changes: TimerChanges): Pick<Handled, 'scheduled' | 'cancelled
   const scheduled = [...changes.values()].flatMap((command) => {
     if (!command) return [];
     const { id, type, key, raw, tick } = command;
-    return { id, type, key, ...readBody(raw), name: tick.name, dueAt: dueAtOf(tick.token), repeat: tick.repeat };
+    return withStem({
+      id,
+      type,
+      key,
+      ...readBody(raw),
+      name: tick.name,
+      dueAt: dueAtOf(tick.token),
+      repeat: tick.repeat,
+    });
   });
   return { scheduled, cancelled: [...changes.keys()].filter((name) => !changes.get(name)) };
 }

@@ -127,3 +127,14 @@ describe('a test node', () => {
     expect(() => testNode({ handlers, idWindowHours: 337 })).toThrow(/idWindowHours/);
   });
 });
+
+it('gives what a handler sends the same ids whenever the test runs', async () => {
+  const idAt = async (now) => {
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(now);
+    const node = testNode({ aggregate: { name: 'n' }, handlers: { Pay: (_command, ctx) => ctx.send('Fee', 'bank') } });
+    const { sent } = await node.handle('Pay', 'k').finally(() => clock.mockRestore());
+    return sent.map(({ id }) => id);
+  };
+  const first = await idAt(1e12);
+  expect([first.length, await idAt(2e12)]).toEqual([1, first]);
+});
