@@ -223,6 +223,15 @@ describe('timers in a test context', () => {
     expect([context.sent({ type: 'Other' }).length, await context.timers()]).toEqual([2, []]);
   });
 
+  it('that repeat go on after onExhausted has dealt with a tick', async () => {
+    const handlers = { Work, Other: () => Promise.reject(new Error('no')) };
+    const onExhausted = ({ timer }, _error, ctx) => void (ctx.state = [...(ctx.state ?? []), timer.dueAt - START]);
+    const context = await start(nodeA(handlers, { retry: { attempts: 2 }, onExhausted }));
+    await context.send('Work', 'k', { name: 'hourly', when: { everyMs: HOUR_MS } });
+    await context.advance(2.5 * HOUR_MS);
+    expect(await context.state('a', 'k')).toEqual([HOUR_MS, 2 * HOUR_MS]);
+  });
+
   it('that repeat fire each time in a long skip, which stops for nothing else', async () => {
     const stops = [];
     const nodes = [nodeA({ Work, Other })];
