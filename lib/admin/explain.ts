@@ -14,6 +14,7 @@ import { readStates } from '../state/store';
 import { failureOf, type Failure } from './failures';
 import { readKeyWaits, type HeldBack } from './held-back';
 import { viewTable } from './table';
+import { listTimers, type Timer } from './timers';
 
 /** Where a key's messages go in one endpoint. */
 export interface KeyPlace {
@@ -50,7 +51,12 @@ export interface Explanation {
   readonly state: Readonly<Record<string, unknown>>;
   /** How many of its messages are parked because they had no route. They hold nothing. */
   readonly unroutable: number;
+  /** Its earliest pending timers and delayed commands. */
+  readonly timers: readonly Timer[];
+  readonly hasMoreTimers: boolean;
 }
+
+const TIMERS_SHOWN = 100;
 
 /** What a key has parked. */
 interface KeyRecords {
@@ -60,14 +66,15 @@ interface KeyRecords {
   readonly counts: Map<string | undefined, { parked: number; loose: number }>;
 }
 
-/** Where a key lives in each endpoint, what holds it there, and its state in Laneway's own store. */
+/** Where a key lives in each endpoint, what holds it there, its timers, and its state in Laneway's own store. */
 export async function explainKey(ports: Ports, key: string): Promise<Explanation> {
   const group = toSqsId(key);
-  const [table, view, states, { heads, counts }] = await Promise.all([
+  const [table, view, states, { heads, counts }, timers] = await Promise.all([
     viewTable(ports),
     readClusterView(ports),
     readStates(ports, group),
     readRecords(ports, group),
+    readFirstTimers(ports, key),
   ]);
   const waits = await readKeyWaits(ports, view, laneEndpoints(table), key);
   const alive = new Set(view?.nodes.map((node) => node.id));
@@ -87,7 +94,17 @@ export async function explainKey(ports: Ports, key: string): Promise<Explanation
     endpoints: Object.fromEntries(endpoints),
     state: Object.fromEntries([...states].map(([aggregate, json]) => [aggregate, parseJson(json)])),
     unroutable: counts.get(undefined)?.parked ?? 0,
+    ...timers,
   };
+}
+
+async function readFirstTimers(ports: Ports, key: string): Promise<Pick<Explanation, 'timers' | 'hasMoreTimers'>> {
+  const timers: Timer[] = [];
+  for await (const timer of listTimers(ports, { key })) {
+    if (timers.length === TIMERS_SHOWN) return { timers, hasMoreTimers: true };
+    timers.push(timer);
+  }
+  return { timers, hasMoreTimers: false };
 }
 
 async function readRecords(ports: Ports, group: string): Promise<KeyRecords> {

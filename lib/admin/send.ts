@@ -3,6 +3,7 @@ import { openClient } from '../client/client';
 import { Ingress } from '../messaging/ingress';
 import { Notifier } from '../platform/async/time';
 import type { Ports } from '../platform/ports';
+import type { DelayOptions } from '../protocol/delays';
 import { lazyBody } from '../protocol/entry';
 import type { Prepared } from '../protocol/outgoing';
 import { currentGeneration } from '../protocol/routing-table';
@@ -13,7 +14,7 @@ import { endpointsFor, namedTypes, routesFor } from '../routing/rules';
 /** How far the reading of commands runs ahead of SQS. The further, the more keys there are to send side by side. */
 const READ_AHEAD = { commands: 10_000, bytes: 16 * 1024 * 1024 };
 
-export interface RawCommand {
+export interface RawCommand extends DelayOptions {
   readonly type: string;
   readonly key: string;
   /** @default a random one */
@@ -60,16 +61,16 @@ export async function loadRouteCheck(ports: Ports): Promise<RouteCheck> {
   };
 }
 
-export async function sendCommand(ports: Ports, { type, key, id, raw }: RawCommand): Promise<{ id: string }> {
-  return (await openClient(ports)).send(type, key, undefined, { id, raw });
+export async function sendCommand(ports: Ports, { type, key, ...options }: RawCommand): Promise<{ id: string }> {
+  return (await openClient(ports)).send(type, key, undefined, options);
 }
 
 export async function requestCommand(
   ports: Ports,
-  { type, key, id, raw }: RawCommand,
+  { type, key, ...options }: RawCommand,
   timeoutMs?: number,
 ): Promise<Answer> {
-  return (await openClient(ports)).request(type, key, undefined, { id, raw, timeoutMs });
+  return (await openClient(ports)).request(type, key, undefined, { ...options, timeoutMs });
 }
 
 /** Stops at the first failure, so that no command overtakes an earlier one of its key. */

@@ -93,6 +93,12 @@ function messageRules({ resources }: AlarmsProps, threshold: number): Rule[] {
       threshold,
     },
     {
+      id: 'OverdueTimers',
+      says: 'timers are due, and have not fired. Run `laneway timers --limit 20`, and read the router log.',
+      metric: contextMetric(resources, 'OverdueTimer'),
+      threshold,
+    },
+    {
       id: 'OldRetry',
       says: 'retries wait in the retry queue. Unless a bulk retry is under way, read the redrive log.',
       metric: resources.retry.metricApproximateAgeOfOldestMessage(period),

@@ -98,7 +98,7 @@ function graphRows({ config, resources }: DashboardProps): cloudwatch.IWidget[][
     ],
     [
       graph('Parked messages', whole('Parked')),
-      graph('Oldest message, seconds', [entryAge, ...each('OldestMessage')]),
+      graph('Oldest message, seconds', [entryAge, ...whole('OverdueTimer'), ...each('OldestMessage')]),
       graph('Waiting for a router or a node', [entryDepth, ...each('Unattended')]),
       graph('Unowned lanes', each('UnownedLanes')),
     ],

@@ -16,6 +16,7 @@ const STATISTICS: Record<ContextMetric | EndpointMetric, string> = {
   Forwarded: 'Sum',
   Parked: 'Maximum',
   LongestChain: 'Maximum',
+  OverdueTimer: 'Maximum',
   Heartbeats: 'Sum',
   LiveNodes: 'Maximum',
   Cpu: 'Maximum',

@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { version } from '../../package.json';
 import type * as Commands from './commands';
+import { DURATION_SHAPE, parseDuration, parseTime, TIME_SHAPE } from './input/times';
 import { safe } from './output';
 import { SAFE_REPEAT_LIMIT } from './repeats';
 
@@ -11,6 +12,14 @@ function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER) {
   return (text: string) => {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
     throw new InvalidArgumentError(`It must be a whole number ${range}.`);
+  };
+}
+
+function parsedBy(parse: (text: string) => number | undefined, shape: string) {
+  return (text: string) => {
+    const value = parse(text);
+    if (value === undefined) throw new InvalidArgumentError(`It must be ${shape}.`);
+    return value;
   };
 }
 
@@ -32,8 +41,14 @@ export const program = new Command('laneway')
   .configureOutput({ outputError: (text, write) => write(`${safe(text.trim().replace(/\n\(/, ' ('))}\n`) });
 
 /** A command on a context. Its function gets the session, then the arguments, then the options. */
-function define(usage: string, description: string, name: keyof typeof Commands, parent = program): Command {
-  const command = parent.command(usage).description(description);
+function define(
+  usage: string,
+  description: string,
+  name: keyof typeof Commands,
+  parent = program,
+  isDefault = false,
+): Command {
+  const command = parent.command(usage, { isDefault }).description(description);
   return command.action(async () => {
     const [{ withSession }, commands] = await Promise.all([import('./session.js'), import('./commands/index.js')]);
     const run = commands[name] as (...args: unknown[]) => Promise<void>;
@@ -56,6 +71,14 @@ function selecting(command: Command): Command {
     .addOption(new Option('--status <status>', 'only the failed, or only the waiting').choices(['failed', 'waiting']));
 }
 
+function selectingTimers(command: Command): Command {
+  return command
+    .option('--key <key>', 'those of this key', once)
+    .option('--name <name>', 'those with this name', once)
+    .option('--type <type>', 'those of this type', once)
+    .option('--id <id>', 'the one whose command has this id', once);
+}
+
 program.commandsGroup('Run:');
 program
   .command('local')
@@ -72,12 +95,22 @@ program
   .action(async (_, command: Command) => (await import('./commands/router.js')).router(command.optsWithGlobals()));
 define('send [type] [key] [json]', 'send one command, or a file of them', 'send')
   .addOption(
-    new Option('--file <file>', 'JSON Lines of { type, key, body, id? }; - is stdin')
+    new Option('--file <file>', 'JSON Lines of { type, key, body, id?, afterMs?, at? }; - is stdin')
       .argParser(once)
       .conflicts(['id', 'wait', 'raw']),
   )
   .option('--id <id>', `the command's id; sending again under it is safe ${SAFE_REPEAT_LIMIT} (default: a random one)`)
   .option('--raw', 'the body need not be JSON')
+  .addOption(
+    new Option('--after <duration>', 'run it this much later, such as 90s or 15m')
+      .argParser(parsedBy(parseDuration, DURATION_SHAPE))
+      .conflicts(['at', 'file', 'wait', 'timeout']),
+  )
+  .addOption(
+    new Option('--at <time>', 'run it then, such as 2030-01-31T09:00:00Z')
+      .argParser(parsedBy(parseTime, TIME_SHAPE))
+      .conflicts(['file', 'wait', 'timeout']),
+  )
   .option('--wait', "wait for the handler's result")
   .addOption(
     new Option('--timeout <seconds>', 'how long to wait (default: 30)')
@@ -87,7 +120,16 @@ define('send [type] [key] [json]', 'send one command, or a file of them', 'send'
 
 program.commandsGroup('Look:');
 define('status', 'routers, nodes, lanes, load and backlog', 'status').option('--watch', 'keep it up to date');
-define('explain <key>', "a key's lanes, nodes and state, and what holds it", 'explain');
+define('explain <key>', "a key's lanes, nodes, state and timers, and what holds it", 'explain');
+const timers = program.command('timers').description('list or cancel timers and delayed commands');
+selectingTimers(define('list', 'show those that are pending, the earliest first', 'listTimers', timers, true)).option(
+  '--limit <count>',
+  'list no more than this many',
+  wholeNumber(1),
+);
+selectingTimers(defineChange('cancel', 'keep pending ones from running', 'cancelTimers', timers))
+  .option('--all', 'every one')
+  .option('-y, --yes', 'do not ask first');
 define('routes', "the routing table, with operators' overrides marked", 'routes');
 define('tail', "heartbeats and the leader's decisions, as they happen", 'tail')
   .option('--endpoint <name>', 'only those of this endpoint')

@@ -97,7 +97,8 @@ class RunningRouter {
     const keeper = new TableKeeper(ports);
     const table = () => (this.role.leader?.term.acts ? keeper.table : undefined);
     const nodesNeeded = (endpoint: string) => this.role.leader?.scaler.nodesNeeded(endpoint);
-    const reporter = new Reporter({ ports, name, seat, membership, table, nodesNeeded, onReport });
+    const overdueTimerMs = () => this.role.leader?.firer.overdueMs;
+    const reporter = new Reporter({ ports, name, seat, membership, table, nodesNeeded, overdueTimerMs, onReport });
     this.services = {
       ports,
       name,

@@ -4,6 +4,7 @@ import { counted, number } from '../numbers';
 import { jsonLines } from '../output';
 import type { Session } from '../session';
 import { commandLine, paragraphs, table } from '../text';
+import { TIMER_COLUMNS } from './timers';
 
 export async function explain(session: Session, key: string): Promise<void> {
   if (key === '') throw new Error('the key is empty; give it some text');
@@ -28,6 +29,7 @@ export function explanationLines(explanation: Explanation): string[] {
     places.flatMap(([name, place]) => holdLines(name, place)),
     ...places.map(([, { heldBack }]) => (heldBack ? heldBackLines(heldBack) : [])),
     looseLines(explanation),
+    timerLines(explanation),
     states.length > 0 ? states : ["This key has no state in Laneway's store."],
   );
 }
@@ -59,6 +61,12 @@ function holdLines(endpoint: string, { heldBy, heldTypes, parked, loose }: KeyAt
     `  Look closer: ${commandLine('failures', id)}`,
     `  Let it go on: ${commandLine('retry', '--id', id)}, or discard`,
   ];
+}
+
+function timerLines({ key, timers, hasMoreTimers }: Explanation): string[] {
+  const columns = TIMER_COLUMNS.filter(({ title }) => title !== 'KEY');
+  const more = hasMoreTimers ? [`There are more: ${commandLine('timers', '--key', key)}`] : [];
+  return [...table(timers, columns), ...more];
 }
 
 /** Parked messages that hold nothing. */

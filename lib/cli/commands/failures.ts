@@ -28,7 +28,7 @@ export const selectionOf = ({ id, key, type, endpoint, error, status }: Selectio
 });
 
 /** For a command that changes what it selects, and so must not select everything by accident. */
-export function requireChoice(selection: Selection, all: boolean | undefined, flags: string): void {
+export function requireChoice(selection: object, all: boolean | undefined, flags: string): void {
   const given = Object.entries(selection).filter(([, value]) => value !== undefined);
   if (given.length === 0 && !all) throw new Error(`say which, with ${flags} or --all`);
   // An unset shell variable must not pick everything.

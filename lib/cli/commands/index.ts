@@ -10,3 +10,4 @@ export { routes } from './routes';
 export { send } from './send';
 export { status } from './status';
 export { tail } from './tail';
+export { cancelTimers, listTimers } from './timers';

@@ -7,11 +7,14 @@ import { counted, number } from '../numbers';
 import { note, progress } from '../output';
 import { SAFE_REPEAT_LIMIT } from '../repeats';
 import type { Session } from '../session';
+import { timestamp } from '../text';
 
 interface Options {
   readonly file?: string;
   readonly id?: string;
   readonly raw?: boolean;
+  readonly after?: number;
+  readonly at?: number;
   readonly wait?: boolean;
   readonly timeout?: number;
 }
@@ -22,12 +25,14 @@ export async function send(session: Session, type?: string, key?: string, body?:
     throw new Error('give either TYPE KEY [JSON] or --file');
   }
   const raw = checkBody(body ?? '{}', options);
-  const command = { type, key, id: options.id, raw };
+  const command = { type, key, id: options.id, raw, afterMs: options.after, at: options.at };
   routeChecker(await session.admin.routeCheck())(command);
   await session.beginChange();
   if (!options.wait) {
     const { id } = await session.admin.send(command);
-    return session.report({ id, sent: 1 }, [`Sent ${type} for ${key}, with the id ${id}.`]);
+    const dueAt = options.after === undefined ? options.at : session.clock.wall() + options.after;
+    const due = dueAt === undefined ? '' : ` It is due at ${timestamp(dueAt)}.`;
+    return session.report({ id, sent: 1 }, [`Sent ${type} for ${key}, with the id ${id}.${due}`]);
   }
   const timeoutMs = options.timeout === undefined ? undefined : options.timeout * 1000;
   const answer = await session.admin.request(command, timeoutMs);

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { NumberedCommand, RawCommand } from '../../admin';
+import { checkDelay, delayed } from '../../protocol/delays';
 import { AWS_LIMITS, LIMITS } from '../../protocol/limits';
 import { InvalidMessage, prepare } from '../../protocol/outgoing';
 import { InputError } from '../errors';
@@ -68,7 +69,9 @@ async function spoolLines(
         if (text instanceof InvalidMessage) throw text;
         if (text.trim() === '') continue;
         const command = parseCommandLine(text);
-        const message = prepare({ ...command, id: command.id ?? randomUUID() }, 'command');
+        const prepared = prepare({ ...command, id: command.id ?? randomUUID() }, 'command');
+        const delay = checkDelay(command, Date.now());
+        const message = delay ? delayed(prepared, delay) : prepared;
         check(command);
         commands.add([line, message]);
         if (command.id !== undefined) idUses.add(idUseOf(command, command.id, line));

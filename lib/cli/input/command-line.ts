@@ -1,12 +1,14 @@
 import { createScanner } from 'jsonc-parser';
 import type { RawCommand } from '../../admin';
 import { suggest } from '../../config/suggest';
+import { DELAY_OPTIONS, type DelayOptions } from '../../protocol/delays';
 import { isRecord, parseJson } from '../../protocol/json';
 import { InvalidMessage } from '../../protocol/outgoing';
 import { shorten } from '../text';
 import { whyNotJson } from './syntax';
+import { parseTime, TIME_SHAPE } from './times';
 
-const FIELDS = ['type', 'key', 'body', 'id'];
+const FIELDS = ['type', 'key', 'body', 'id', ...DELAY_OPTIONS];
 const SHAPE = 'put one whole { "type", "key", "body" } object on each line';
 
 /** The file is not JSON Lines, so the lines after this one have nothing to add. */
@@ -30,7 +32,14 @@ export function parseCommandLine(line: string): RawCommand {
     throw new InvalidMessage(`"${field}" is ${found}; it must be text in quotes, or a whole number`);
   };
   const id = (value.id ?? undefined) === undefined ? undefined : name('id');
-  return { type: name('type'), key: name('key'), id, raw: sources.get('body') ?? '{}' };
+  return { type: name('type'), key: name('key'), id, raw: sources.get('body') ?? '{}', ...delayIn(value) };
+}
+
+/** Whoever sends the command checks the numbers. */
+function delayIn({ afterMs, at }: Record<string, unknown>): DelayOptions {
+  const time = typeof at === 'string' ? parseTime(at) : at;
+  if (at !== undefined && time === undefined) throw new InvalidMessage(`"at" must be ${TIME_SHAPE}`);
+  return { afterMs: afterMs ?? undefined, at: time ?? undefined } as DelayOptions;
 }
 
 /** The text of each field of a line that is known to be a JSON object. */

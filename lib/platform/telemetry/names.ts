@@ -13,6 +13,7 @@ export const CONTEXT_METRICS = {
   Forwarded: 'Count',
   Parked: 'Count',
   LongestChain: 'Count',
+  OverdueTimer: 'Seconds',
 } as const;
 
 /** These have the dimensions `context` and `endpoint`. */

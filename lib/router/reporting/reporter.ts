@@ -32,6 +32,7 @@ interface ReportedRouter {
   /** The table, while this router acts as leader. */
   table(): RoutingTable | undefined;
   nodesNeeded(endpoint: string): number | undefined;
+  overdueTimerMs(): number | undefined;
   onReport?(report: Report): void;
 }
 
@@ -225,6 +226,7 @@ export class Reporter {
       deafMs: this.hearing.takeDeafMs(),
       parked: this.counts.parked,
       longestChain: this.chains.takeLongest(),
+      overdueTimerMs: this.router.overdueTimerMs(),
       endpoints: laneEndpoints(table).map((endpoint) => this.endpointReport(table, endpoint, nodes)),
     });
     this.reportedTerm = this.leaderTerm;
