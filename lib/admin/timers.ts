@@ -79,7 +79,6 @@ export async function cancelTimers(
 }
 
 import { Ingress } from '../messaging/ingress';
-import { isLoose } from '../parking/chain';
 import { messageOf } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';
@@ -95,9 +94,9 @@ import { readDeployment } from '../routing/deployment-store';
 import { cancelTimer, readAllTimers, readTimersOf, type StoredTimer } from '../timers/store';
 import { writeAudit } from './audit';
 
-/** Lets a repeating timer go on after its tick is discarded. A tick that no node could be sent ends its timer. */
+/** Lets a repeating timer go on after its tick is discarded. */
 export async function skipTick(ports: Ports, record: Parked, ingress: Ingress): Promise<void> {
-  if (!record.message.tick || isLoose(record.chain)) return;
+  if (!record.message.tick) return;
   const signal = inPlaceOfTick(await messageOf(ports, record), 'skip');
   if (signal) await ingress.commands.send(signal);
 }

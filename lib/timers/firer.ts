@@ -31,18 +31,18 @@ interface Round {
   readonly nextAt: number;
 }
 
+async function fire(ports: Ports, ingress: Ingress, entry: IndexEntry): Promise<void> {
+  await ingress.signal(entry.group, { kind: 'due', slot: entry.slot });
+  await deleteEntry(ports, entry);
+}
+
 /** Fires up to a page of each shard. `onDue` hears of those entries beforehand. */
 async function fireRound(ports: Ports, ingress: Ingress, now: number, onDue?: (due: IndexEntry[]) => void) {
   const fireShard = async (shard: string): Promise<Round> => {
     const entries = await readShard(ports, shard, PAGE);
     const due = entries.filter(({ dueAt }) => dueAt <= now);
     onDue?.(due);
-    await allOrFirstError(
-      due.map(async (entry) => {
-        await ingress.signal(entry.group, { kind: 'due', slot: entry.slot });
-        await deleteEntry(ports, entry);
-      }),
-    );
+    await allOrFirstError(due.map((entry) => fire(ports, ingress, entry)));
     return { fired: due.length, nextAt: entries[Math.min(due.length, PAGE - 1)]?.dueAt ?? Infinity };
   };
   const rounds = await allOrFirstError(SHARDS.map(fireShard));

@@ -5,6 +5,7 @@ import { Conflict, type OwnAggregate } from '../../lib/state/aggregate';
 import { stateIn } from '../model/inspector';
 import type { Journal } from './journal';
 import { EVENT } from './plan';
+import type { TimerOrder, Wanted } from './timers';
 
 export const OPENING_BALANCE = 100;
 export const OWN_PARTITION = 'own#';
@@ -24,6 +25,7 @@ export interface Body {
   readonly runsAt?: string;
   readonly amount?: number;
   readonly padding?: string;
+  readonly timer?: TimerOrder;
 }
 
 export interface Account {
@@ -33,6 +35,7 @@ export interface Account {
   balance: number;
   /** How much of `balance` makes one coin, which depends on the state's version. */
   readonly unit: number;
+  timers?: Wanted;
 }
 
 export const unitOf = (stateVersion: number) => (stateVersion === 1 ? 1 : 100);

@@ -157,15 +157,12 @@ export class Fleet {
     return this.handle(host, command, ctx, true);
   }
 
-  private async handle(
-    { endpoint, version, process }: Host,
-    command: Command<Body>,
-    ctx: Context,
-    isExhausted = false,
-  ) {
+  private async handle({ endpoint, version, process }: Host, given: Command<Body>, ctx: Context, isExhausted = false) {
     const { ledger, authority, isolation, coverage, plan, report } = this.sim;
+    const duty = ledger.dutyOf(given, endpoint);
+    // A timer's ticks all have one body, and the ledger gives each a tag of its own.
+    const command = given.timer ? { ...given, body: duty.body } : given;
     const { tag, ms, runsAt = endpoint } = command.body;
-    const duty = ledger.dutyOf(command, endpoint);
     this.sim.trace(() => `${process.name} calls ${command.type} ${command.key} ${tag}`);
     ledger.called(duty, endpoint);
     const end = authority.begin(process, endpoint, command.key, ctx);
@@ -181,6 +178,7 @@ export class Fleet {
         return ctx.forward(runsAt);
       }
       const result = apply(command, ctx, books);
+      this.sim.timers.handle(command, ctx, duty);
       if (!isExhausted) this.misbehave(process, command.body, duty.calls);
       duty.completions++;
       return result;

@@ -2,13 +2,14 @@ import { endpointOf, isLoose, runnerOf } from '../../lib/parking/chain';
 import type { Item, ItemKey } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
 import { CHECKPOINT } from '../../lib/protocol/checkpoint';
-import { readEntry } from '../../lib/protocol/entry';
+import { readEntry, type Signal } from '../../lib/protocol/entry';
 import { decodeEnvelope } from '../../lib/protocol/envelope';
 import type { Message } from '../../lib/protocol/message';
 import { PARKED, type Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { REJECTION } from '../../lib/protocol/results';
 import { lineageOf } from '../../lib/state/id-lineage';
+import type { TimedCommand } from '../../lib/protocol/timers';
 import { stateIn } from '../model/inspector';
 import type { Call } from '../model/network';
 import type { Process } from '../model/process';
@@ -39,9 +40,12 @@ export interface Duty {
   readonly key: string;
   readonly body: Body;
   readonly reply: boolean;
-  readonly acceptedAt: number;
+  /** For a timer's command, when it was fired. */
+  acceptedAt: number;
+  /** Only a timer's command has this: whether it need not run, since it has been cancelled or replaced. */
+  readonly isVoid?: () => boolean;
   readonly isExternal: boolean;
-  /** A command that may be forwarded goes to the back of its key's order, and so has no place in a line. */
+  /** A command that may be forwarded goes to the back of its key's order, and so has no place in a line. Nor has a timer's. */
   readonly line?: Line;
   /** By their `sentAt`. */
   readonly sendings: Map<number, Sending>;
@@ -86,6 +90,8 @@ export class Ledger {
   readonly haunted = new Set<string>();
   /** An unordered move has given up the order across endpoints. */
   unordered = false;
+  /** Given each other signal that the entry queue accepts, it returns the duties that the signal is a copy of. */
+  onSignal?: (signal: Signal, key: string) => Duty[];
   private readonly lines = new Map<string, Line>();
   private readonly tags = new Map<string, string>();
   private readonly contents = new WeakMap<object, Duty[]>();
@@ -126,6 +132,14 @@ export class Ledger {
     return this.dutyIn(record).sendings.get(record.message.sentAt)!;
   }
 
+  /** A timer's command has a duty from when it is set, and a sending for each signal that a router swaps for it. */
+  openTimed(command: TimedCommand, body: Body, isVoid: () => boolean): Duty {
+    const known = this.duties.get(body.tag);
+    if (known) this.report('exact state', `${known.name} was sent under two ids`);
+    this.tags.set(idName(command), body.tag);
+    return this.open(command, body, undefined, isVoid);
+  }
+
   hasAccepted(message: Named): boolean {
     return this.tags.has(idName(message));
   }
@@ -137,8 +151,8 @@ export class Ledger {
   }
 
   isDone(duty: Duty): boolean {
-    if (this.hasSucceeded(duty) || duty.rejected) return true;
-    return [...duty.sendings.values()].every(({ discarded }) => discarded);
+    if (this.hasSucceeded(duty) || duty.rejected || duty.isVoid?.()) return true;
+    return duty.sendings.size > 0 && [...duty.sendings.values()].every(({ discarded }) => discarded);
   }
 
   /** A handler is about to run. */
@@ -219,7 +233,7 @@ export class Ledger {
       duty.sendings.get(message.sentAt)!.forwards++;
       return [duty];
     }
-    if (entry.kind !== 'message') return [];
+    if (entry.kind !== 'message') return this.onSignal?.(entry, group) ?? [];
     const body = entry.body() as Body;
     const cause = this.duties.get(causeOf(body.tag) ?? '');
     if (cause && !this.hasSucceeded(cause))
@@ -240,7 +254,12 @@ export class Ledger {
     return [undefined, ...(this.plan.audit ? [AUDIT] : []), ...(this.plan.external ? [EXTERNAL] : [])];
   }
 
-  private open({ id, type, key, reply = false }: Message, body: Body, consumer?: string): Duty {
+  private open(
+    { id, type, key, reply }: Pick<Message, 'id' | 'type' | 'key' | 'reply'>,
+    body: Body,
+    consumer?: string,
+    isVoid?: () => boolean,
+  ): Duty {
     const line = this.lines.get(dutyName(key, consumer)) ?? new Line();
     this.lines.set(dutyName(key, consumer), line);
     const duty: Duty = {
@@ -249,10 +268,11 @@ export class Ledger {
       type,
       key,
       body,
-      reply,
+      reply: reply ?? false,
+      isVoid,
       acceptedAt: this.world.now,
       isExternal: consumer === EXTERNAL,
-      line: body.runsAt || type === RELAY ? undefined : line,
+      line: body.runsAt || type === RELAY || isVoid ? undefined : line,
       sendings: new Map(),
       copies: 0,
       records: 0,
@@ -271,7 +291,14 @@ export class Ledger {
     const envelope = decodeEnvelope(body);
     let messages: readonly Message[] = envelope?.kind === 'run' ? envelope.messages : [];
     if (envelope?.kind === 'stored') messages = this.payload(envelope.payload);
-    return messages.map((message) => this.dutyOf(message, endpoint));
+    return messages.map((message) => this.routed(this.dutyOf(message, endpoint), message));
+  }
+
+  /** Only once a router has routed a timer's command is it known which signal it came by. */
+  private routed(duty: Duty, { sentAt }: Message): Duty {
+    if (duty.isVoid && !duty.sendings.has(sentAt))
+      duty.sendings.set(sentAt, { acceptedAt: sentAt - START_OF_TIME, forwards: 0 });
+    return duty;
   }
 
   /** Laneway's part ends when the external queue has a message. */
@@ -291,7 +318,7 @@ export class Ledger {
   private parkingChanged(before: Item | undefined, after: Item | undefined): void {
     const item = (after ?? before)!;
     const record = fromItem(PARKED, item).value;
-    const duty = this.dutyIn(record);
+    const duty = this.routed(this.dutyIn(record), record.message);
     this.records.set(item.sk, record);
     if (!before) {
       duty.copies++;

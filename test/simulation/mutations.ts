@@ -324,7 +324,61 @@ const COMPENSATION: readonly Mutation[] = [
   },
 ];
 
-export const MUTATIONS = [...FENCE, ...SAFETY, ...COMPENSATION, ...IDS, ...ANSWERS, ...WAITING];
+const namesTimers = (plan: Plan) => plan.timers && plan.store !== 'none';
+
+const TIMERS: readonly Mutation[] = [
+  {
+    rule: 'a tick runs only while its aggregate has its token',
+    overrides: [['isAwaited', '() => true']],
+    breaks: ['exact state'],
+    focus: namesTimers,
+  },
+  {
+    rule: 'the state is read afresh for a tick',
+    overrides: [['CachedAggregate.cachedFor', 'function () { return this.current; }']],
+    breaks: ['nothing is lost', 'exact state'],
+    focus: namesTimers,
+  },
+  {
+    rule: "a timer is fired only once it is due by its firer's clock",
+    overrides: [['fireRound', '(fire, ports, ingress, now, onDue) => fire(ports, ingress, now + 40, onDue)']],
+    breaks: ['on time'],
+    focus: (plan) => plan.timers && has(plan, 'skew'),
+    rare: true,
+  },
+  {
+    rule: 'an entry leaves the index only once its signal is sent',
+    overrides: [
+      ['fire', '(fire, ports, ingress, entry) => deleteEntry(ports, entry).then(() => fire(ports, ingress, entry))'],
+    ],
+    breaks: ['nothing is lost'],
+    focus: (plan) => plan.timers && (plan.weather.lostReply > 0 || plan.weather.late > 0),
+    rare: true,
+  },
+  {
+    rule: 'a router tells the leader of a timer that is near',
+    overrides: [['TimerNotices.stored', 'async () => {}']],
+    breaks: ['progress'],
+    focus: (plan) => plan.timers && plan.mood === 'still',
+    rare: true,
+  },
+  {
+    rule: "a router claims a timer, so that an operator's cancelling is true",
+    overrides: [['claimTimer', 'async () => true']],
+    breaks: ['true answers'],
+    focus: namesTimers,
+    rare: true,
+  },
+  {
+    rule: 'a discarded tick is made known to its aggregate',
+    overrides: [['skipTick', 'async () => {}']],
+    breaks: ['nothing is lost', 'progress'],
+    focus: (plan) => namesTimers(plan) && has(plan, 'discard') && plan.odds.flaky + plan.odds.poison > 0,
+    rare: true,
+  },
+];
+
+export const MUTATIONS = [...FENCE, ...SAFETY, ...COMPENSATION, ...IDS, ...ANSWERS, ...WAITING, ...TIMERS];
 
 const MOST_SEEDS = 1500;
 

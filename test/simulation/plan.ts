@@ -78,6 +78,8 @@ export interface Plan {
   readonly stallsOutbox: boolean;
   /** Handlers name their own waits, and `onExhausted` applies some of the commands that they cannot. */
   readonly compensates: boolean;
+  /** Handlers set and cancel timers, and they and the client delay commands. */
+  readonly timers: boolean;
   readonly node: {
     readonly concurrency: number;
     readonly prefetch: number;
@@ -167,6 +169,7 @@ export function planFor(seed: number): Plan {
       idWindowHours: isLong && random.chance(0.4) ? 1 : undefined,
     },
     stallsOutbox: rough && random.chance(0.05),
+    timers: seed % 5 === 2,
     compensates: rough && seed % 3 === 0,
   };
 }

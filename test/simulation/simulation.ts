@@ -17,6 +17,7 @@ import { Isolation } from './isolation';
 import { Ledger } from './ledger';
 import { ACTOR, Operator } from './operator';
 import { COMMANDS, idWindowMsOf, planFor, type Plan } from './plan';
+import { Timers } from './timers';
 import { describeCall } from './trace';
 import { Traffic } from './traffic';
 import { checkAllDone, checkBank, checkFailure, checkStickiness, stuckRecords } from './verdicts';
@@ -42,6 +43,7 @@ export class Simulation {
   readonly coverage = new Coverage();
   readonly answers = new Answers(this);
   readonly isolation = new Isolation(this);
+  readonly timers: Timers;
   violation?: Violation;
   /** A long outage is under way, in which no process runs or is started. */
   isDormant = false;
@@ -61,6 +63,7 @@ export class Simulation {
     this.random = this.world.random.fork();
     this.ledger = new Ledger(this.world, this.plan, this.report);
     this.authority = new Authority(this.world, this.report);
+    this.timers = new Timers(this);
     this.operator = new Operator(this);
     this.observe();
   }
@@ -103,8 +106,10 @@ export class Simulation {
   private observe(): void {
     const { world, ledger, authority } = this;
     this.isolation.watch();
+    ledger.onSignal = (signal, key) => this.timers.signalled(signal, key);
+    if (this.plan.timers) world.network.interceptors.add((call) => void this.timers.calling(call));
     world.inspect.onChange((before, after) => {
-      for (const watcher of [ledger, authority, this.coverage]) watcher.changed(before, after);
+      for (const watcher of [ledger, authority, this.coverage, this.timers]) watcher.changed(before, after);
       const parked = after?.pk === PARTITIONS.parked && fromItem(PARKED, after).value;
       if (!parked || parked.status !== 'failed') return;
       // A discard's claim also marks a record as failed, and adds no attempt.
@@ -247,6 +252,7 @@ export class Simulation {
     if (refusal) this.report('valid requests', refusal);
     for (const check of [checkAllDone, checkBank, checkStickiness]) check(this);
     this.answers.checkStanding();
+    this.timers.checkAllEnded();
   }
 
   /**
@@ -280,7 +286,7 @@ export class Simulation {
     const asked = () => world.inspect.requests.length > 0;
     return this.within(
       'the queues empty and the changes end',
-      () => world.inspect.isIdle && world.now > world.network.quietAt && !asked() && isSettled(),
+      () => world.inspect.isIdle && world.now > world.network.quietAt && !asked() && isSettled() && this.timers.hurry(),
     );
   }
 
@@ -288,7 +294,8 @@ export class Simulation {
   private async within(what: string, condition: () => unknown): Promise<void> {
     const { world, plan } = this;
     const flooded = plan.floods.reduce((sum, count) => sum + count, 0);
-    const allowedMs = PROGRESS_MS + flooded * CALLS_PER_COMMAND * plan.latencyMs[1];
+    // Where notices are lost, each of a timer's ticks waits for the leader to poll.
+    const allowedMs = PROGRESS_MS * (plan.timers ? 2 : 1) + flooded * CALLS_PER_COMMAND * plan.latencyMs[1];
     const deadline = world.now + allowedMs;
     while (!this.violation && !condition()) {
       if (world.now > deadline) return this.report('progress', `not within ${allowedMs} ms: ${what}`);

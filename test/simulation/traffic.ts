@@ -47,6 +47,7 @@ export class Traffic {
     }
     if (plan.external && random.chance(0.5)) this.sendOne(hot, PRINT);
     if (plan.gates) this.relay(hot);
+    if (plan.timers && random.chance(0.4)) this.sim.timers.act(this.client);
     // As a sender does that never learnt of its success.
     const earlier = plan.mood === 'rough' && random.chance(0.2) && random.pick(this.repeatable());
     if (earlier) this.sim.background(this.transmit(earlier, 0.5));
@@ -183,13 +184,15 @@ export class Traffic {
   }
 
   private bodyFor(type: string): Body {
-    const { random, plan, coverage } = this.sim;
+    const { random, plan, coverage, timers } = this.sim;
     const { odds } = plan;
     const huge = type === 'Add' && random.chance(odds.large / 8);
     const payees = type === 'Transfer' && random.chance(odds.fanOut) ? random.pick([3, 8, WIDE_FAN]) : 1;
     coverage.count('fan-outs', payees > 1);
+    const tag = `m${++this.tags}`;
     const body: Body = {
-      tag: `m${++this.tags}`,
+      tag,
+      timer: type === 'Add' ? timers.orderFor(tag) : undefined,
       ms: random.chance(odds.slow) ? Math.ceil(random.next() ** 3 * 6000) : undefined,
       flaky: random.chance(odds.flaky) ? random.int(1, 2) : undefined,
       poison: random.chance(odds.poison) ? 'throw' : random.chance(odds.crash) ? 'crash' : undefined,

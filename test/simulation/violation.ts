@@ -7,6 +7,7 @@ export type Promised =
   | 'one leader'
   | 'isolation'
   | 'true answers'
+  | 'on time'
   | 'progress'
   | 'valid requests'
   | 'no crash';

@@ -51,10 +51,9 @@ export class CachedAggregate implements AppliedMessages {
     const { clock } = this.owner.ports;
     const { aggregate } = settings;
     if (!aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
-    // An endpoint that shares the aggregate may have set or cancelled a timer. A commit would find that out too late,
-    // since a cancelled timer's handler must not even start, and a tick that is dropped makes no commit.
-    const cached = arrivals.some(({ message }) => message.tick) ? undefined : this.current;
-    const base = cached ?? this.remember(await this.watched(async () => migrated(await this.load(key), aggregate)));
+    const base =
+      this.cachedFor(arrivals) ??
+      this.remember(await this.watched(async () => migrated(await this.load(key), aggregate)));
     const work = new UnitOfWork(settings, clock, base);
     const search = async (arrival: Arrival) =>
       work.searches.set(arrival, await this.history.find(base.book, arrival.message, work.probeOf(arrival)));
@@ -171,6 +170,14 @@ export class CachedAggregate implements AppliedMessages {
   /** The one test of whether the cache can be used. A stale one would be safe, but would have handlers run twice. */
   private get current(): LoadedAggregate | undefined {
     return this.cached?.custody === this.custody() ? this.cached.aggregate : undefined;
+  }
+
+  /**
+   * A tick needs the stored aggregate, since an endpoint that shares it may have set or cancelled the timer. A commit would
+   * find that out too late: a cancelled timer's handler must not even start, and a tick that is dropped makes no commit.
+   */
+  private cachedFor(arrivals: readonly Arrival[]): LoadedAggregate | undefined {
+    return arrivals.some(({ message }) => message.tick) ? undefined : this.current;
   }
 
   private remember<T extends LoadedAggregate | undefined>(aggregate: T): T {

@@ -93,6 +93,8 @@ export class Forwarder {
       );
     }
     const park = async ({ message, endpoint, error }: Refused, known?: DecodedEntry['recalled']) => {
+      // An operator has just discarded or cancelled this tick, and should not have to do so twice.
+      if (message.tick?.instead && !known) return;
       const at = { group, chain: looseChain(endpoint), source: table.deployment.entryId, generation: number, message };
       await parkLoose(this.ports, at, { node: this.name, error }, known);
       this.ports.log.warn('a message cannot be delivered, and is parked', { id: message.id, key: message.key });
