@@ -76,7 +76,7 @@ export class Firer {
   /** The times that notices have named. A router counts on a read at each, even if that timer has gone by then. */
   private readonly expected = new Set<number>();
   private shortNoticeAt = -Infinity;
-  /** Since when the oldest timer that is known to be due has been so. */
+  /** Since when the earliest timer that it knows of is due, or will be. */
   private overdueSince = Infinity;
   /** By the monotonic clock, the soonest and the latest that the next round begins. */
   private nextRound = { from: -Infinity, by: -Infinity };
@@ -99,9 +99,9 @@ export class Firer {
     return Math.min(this.indexDueAt, ...this.expected);
   }
 
-  /** For how long the oldest timer that is due has not been fired. */
-  get overdueMs(): number {
-    return Math.max(0, this.ports.clock.wall() - this.overdueSince);
+  /** For how long the oldest timer that is due has not been fired. Undefined while it knows of no timer. */
+  get overdueMs(): number | undefined {
+    return this.overdueSince === Infinity ? undefined : Math.max(0, this.ports.clock.wall() - this.overdueSince);
   }
 
   /** Has it read the index at that time. */

@@ -18,6 +18,7 @@ import { moving, parked } from './parts/operations';
 import { scale } from './parts/scale';
 import { skewed, stateful } from './parts/stateful';
 import { skipping } from './parts/test-context';
+import { timers } from './parts/timers';
 import { waiting } from './parts/waiting';
 
 const PARTS = {
@@ -39,12 +40,13 @@ const PARTS = {
   synth: synthesis,
   'test-context': skipping,
   waiting,
+  timers,
   memory,
   cost,
 };
 
 /** These run on the model's virtual time, so they can share the machine. */
-const VIRTUAL = ['zipf', 'hot-key', 'nodes', 'waiting', 'memory', 'cost'];
+const VIRTUAL = ['zipf', 'hot-key', 'nodes', 'waiting', 'timers', 'memory', 'cost'];
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({

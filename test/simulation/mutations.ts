@@ -338,6 +338,7 @@ const TIMERS: readonly Mutation[] = [
     overrides: [['CachedAggregate.cachedFor', 'function () { return this.current; }']],
     breaks: ['nothing is lost', 'exact state'],
     focus: namesTimers,
+    rare: true,
   },
   {
     rule: "a timer is fired only once it is due by its firer's clock",
@@ -373,7 +374,7 @@ const TIMERS: readonly Mutation[] = [
     rule: 'a discarded tick is made known to its aggregate',
     overrides: [['skipTick', 'async () => {}']],
     breaks: ['nothing is lost', 'progress'],
-    focus: (plan) => namesTimers(plan) && has(plan, 'discard') && plan.odds.flaky + plan.odds.poison > 0,
+    focus: (plan) => namesTimers(plan) && plan.odds.poison > 0,
     rare: true,
   },
 ];

@@ -47,11 +47,12 @@ export class Simulation {
   violation?: Violation;
   /** A long outage is under way, in which no process runs or is started. */
   isDormant = false;
+  /** The faults have ended, and so have the operator's own ideas. */
+  healed = false;
   private readonly faults = new Faults(this);
   private readonly operator: Operator;
   private traffic!: Traffic;
   private stopSupervising = () => {};
-  private healed = false;
   private pending = 0;
 
   constructor(

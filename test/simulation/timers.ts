@@ -1,8 +1,11 @@
 import { cancelTimers } from '../../lib/admin/timers';
 import type { Client } from '../../lib/client/client';
 import type { Command, Context } from '../../lib/node/options';
+import { idOf } from '../../lib/parking/chain';
 import type { Item } from '../../lib/platform/ports';
+import { fromItem } from '../../lib/platform/store/items';
 import { readSignal, type Signal } from '../../lib/protocol/entry';
+import { PARKED, type Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { dueAtOf, TIMER, type TimedCommand } from '../../lib/protocol/timers';
 import { stateIn } from '../model/inspector';
@@ -92,10 +95,7 @@ export class Timers {
   act(client: Client): void {
     const { random, sim } = this;
     const key = random.pick(sim.plan.keys);
-    if (random.chance(0.4)) {
-      sim.trace(() => `OPERATOR cancels the timers of ${key}`);
-      return sim.background(cancelTimers(sim.world.ports, ACTOR, { key }));
-    }
+    if (random.chance(0.3)) return this.cancelAllOf(key);
     const body = this.bodyFor(`d${++this.delayed}`, false);
     const sent = client.send('Add', key, body, { id: body.tag, afterMs: random.pick(DELAYS_MS) });
     sim.background(sent.then(() => sim.answers.sent({ id: body.tag, type: 'Add' })));
@@ -122,6 +122,7 @@ export class Timers {
     if (duty.sendings.size === 0) duty.acceptedAt = world.now;
     const lateMs = Math.min(world.ports.clock.wall() - dueAtOf(signal.slot), world.now - storedAt);
     if (plan.mood === 'still' && lateMs > LATE_MS) report('progress', `${duty.name} is fired ${lateMs} ms late`);
+    if (this.random.chance(0.1)) this.operate(2 * plan.latencyMs[1], () => this.cancelAllOf(key));
     return [duty];
   }
 
@@ -137,6 +138,7 @@ export class Timers {
   }
 
   changed(before: Item | undefined, after: Item | undefined): void {
+    if (!before && after?.pk === PARTITIONS.parked) return this.parked(fromItem(PARKED, after).value);
     if (after?.pk.startsWith(PARTITIONS.timer)) return this.stored(after);
     if (!after || !before || !after.pk.startsWith(this.statePartition)) return;
     const kept = wantedIn(after).map(({ tag }) => tag);
@@ -165,6 +167,22 @@ export class Timers {
 
   private get statePartition(): string {
     return this.sim.plan.store === 'own' ? OWN_PARTITION : PARTITIONS.state;
+  }
+
+  private cancelAllOf(key: string): void {
+    this.sim.trace(() => `OPERATOR cancels the timers of ${key}`);
+    this.sim.background(cancelTimers(this.sim.world.ports, ACTOR, { key }));
+  }
+
+  private parked(record: Parked): void {
+    if (record.message.tick && this.random.chance(0.4))
+      this.operate(1000, () => this.sim.background(this.sim.answers.discard(record.group, { id: idOf(record) })));
+  }
+
+  /** Has an operator act just as something happens to a timer, which is when races are. */
+  private operate(withinMs: number, act: () => void): void {
+    const { sim } = this;
+    if (!sim.healed) sim.world.time.after(this.random.next() * withinMs, () => sim.healed || act());
   }
 
   private bodyFor(tag: string, repeats: boolean): Body {

@@ -29,7 +29,7 @@ function contextValues(report: Report): Values<ContextMetric> {
     Forwarded: unlessZero(report.forwarded),
     Parked: report.parked,
     LongestChain: unlessZero(report.longestChain),
-    OverdueTimer: unlessZero(Math.floor(report.overdueTimerMs / 1000)),
+    OverdueTimer: report.overdueTimerMs && Math.round(report.overdueTimerMs / 1000),
   };
 }
 

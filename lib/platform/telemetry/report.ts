@@ -40,8 +40,8 @@ export interface Report {
   readonly parked?: number;
   /** The most sends in a row that led to a command since the last report. */
   readonly longestChain: number;
-  /** For how long the oldest timer that is due has not been fired. */
-  readonly overdueTimerMs: number;
+  /** For how long the oldest timer that is due has not been fired. Undefined while there are no timers. */
+  readonly overdueTimerMs?: number;
   readonly endpoints: readonly EndpointReport[];
 }
 

@@ -11,6 +11,7 @@ import * as races from './model-races';
 import * as player from './player';
 import * as synth from './synth';
 import * as terminator from './terminator';
+import * as timers from './timers';
 
 export const jobs = {
   delaysBeside,
@@ -25,4 +26,5 @@ export const jobs = {
   ...player,
   ...synth,
   ...terminator,
+  ...timers,
 };
