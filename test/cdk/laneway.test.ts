@@ -179,6 +179,14 @@ describe('settings', () => {
     });
   });
 
+  it('has an alarm on timers that are as overdue as a message may be old', () => {
+    expect(only(synth(), 'AWS::CloudWatch::Alarm', 'OverdueTimers').Properties).toMatchObject({
+      MetricName: 'OverdueTimer',
+      Statistic: 'Maximum',
+      Threshold: 900,
+    });
+  });
+
   it('tells the alarm topic of every alarm and of its end', () => {
     const template = synth((stack) => ({ alarmTopic: new Topic(stack, 'Pager'), oldMessageAge: Duration.hours(1) }));
     const pager = [{ Ref: only(template, 'AWS::SNS::Topic', 'Pager').id }];

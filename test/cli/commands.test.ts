@@ -272,3 +272,23 @@ describe('placement', () => {
     expect(await local.json('send', 'Add', 'held', '2', '--wait')).toMatchObject({ value: 2 });
   });
 });
+
+it('send delays a command, and timers lists and cancels it', async () => {
+  const lines = [
+    { key: 'later', at: '2099-01-01T01:00+01:00' },
+    { key: 'later', body: 'ran', afterMs: 100 },
+  ];
+  const [sent] = await Promise.all([local.json('send', 'Add', 'later', '--after', '2h'), sendLines(...lines)]);
+  await until('one to run', async () => (await stateOf('later')) && (await explain('later')).timers.length === 2);
+  const [listed, { stdout }] = await Promise.all([
+    local.json('timers', '--key', 'later'),
+    local.run(['explain', 'later']),
+  ]);
+  expect(listed).toMatchObject([
+    { key: 'later', name: null, type: 'Add', id: sent.id },
+    { dueAt: Date.UTC(2099, 0, 1) },
+  ]);
+  expect(stdout).toMatch(/2099-01-01T00:00:00Z +\(delayed command\) +Add/);
+  expect(await local.json('timers', 'cancel', '--id', sent.id, '--yes')).toEqual({ cancelled: 1, tooLate: 0 });
+  expect([await stateOf('later'), (await explain('later')).timers]).toEqual([['"ran"'], [listed[1]]]);
+});

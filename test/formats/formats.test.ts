@@ -1,35 +1,13 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync } from 'node:fs';
 import { listAudit } from '../../lib/admin/audit';
-import { parseConfig } from '../../lib/config/parse';
-import { signalMessage } from '../../lib/protocol/entry';
-import { provision } from '../model/provision';
-import { World } from '../model/world';
-import { expectExactState, range } from '../stories/kit';
-import { ARCHIVED_ID, BUSY_COMMANDS, CONFIG, nodeOf, PAGED_ID } from './situation';
+import { retry } from '../../lib/admin/retry';
+import { HOUR_MS, skip } from '../faults/kit';
+import { expectExactState, OPERATOR, range } from '../stories/kit';
+import { restore } from './samples';
+import { ARCHIVED_ID, BUSY_COMMANDS, PAGED_ID } from './situation';
 import { newestVersion } from './versions';
 
 const SAMPLES = readdirSync(__dirname).filter((file) => /^v\d+\.json$/.test(file));
-
-async function restore(file) {
-  const { items, controlItems = [], queued } = JSON.parse(readFileSync(join(__dirname, file), 'utf8'));
-  const world = new World({ seed: 2 });
-  world.deployment = provision(world, parseConfig(CONFIG));
-  const decoded = (item) => ({ ...item, blob: item.blob && Buffer.from(item.blob, 'base64') });
-  for (const item of items) world.table.put(decoded(item));
-  for (const item of controlItems) world.controlTable.put(decoded(item));
-  // A real queue would go on from the sequence numbers that the sample has seen.
-  const entry = world.queue(world.deployment.entryQueueUrl);
-  for (const n of range(BUSY_COMMANDS + 200)) {
-    entry.send([signalMessage({ kind: 'nudge' }, 'nudge', String(n))]);
-    entry.receive(0, 1, ([{ handle }]) => entry.delete([handle]));
-  }
-  for (const { url, ...message } of queued) world.queue(url).send([message]);
-  world.startRouter(1);
-  world.startRedrive();
-  for (const endpoint of ['a', 'b']) await world.startNode(nodeOf(endpoint));
-  return world;
-}
 
 describe('what an earlier release stored', () => {
   it('has a sample for each format version', () => {
@@ -67,4 +45,18 @@ describe('what an earlier release stored', () => {
       expect(await world.request('Work', 'dropped', { n: 0 }, { id: 'unwanted' })).toMatchObject({ status: 'handled' });
     },
   );
+
+  it('timers.json: timers that are stored, cancelled, queued, fired and parked each come to their end', async () => {
+    const world = await restore('timers.json');
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.untilIdle();
+    await skip(world, HOUR_MS);
+    await world.untilIdle();
+    const counts = ['stored', 'repeating', 'delayed', 'being set', 'in its lane', 'fired', 'held'].map((key) => [
+      key,
+      1,
+    ]);
+    expectExactState(world, counts);
+    expect([world.handled('cancelled'), world.table.scan('due#').length]).toEqual([[], 1]);
+  });
 });

@@ -1,6 +1,4 @@
 // Records a sample of the current formats: `npx tsx test/formats/record.ts`. Run it once for each new format version.
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { discard } from '../../lib/admin/discard';
 import { putRedirect } from '../../lib/admin/redirects';
 import { retry } from '../../lib/admin/retry';
@@ -10,6 +8,7 @@ import { bucketOf, idHash } from '../../lib/state/id-entries';
 import { enqueue } from '../faults/kit';
 import { startWorld } from '../model/world';
 import { log, OPERATOR, range, sendEach } from '../stories/kit';
+import { save } from './samples';
 import { ARCHIVED_ID, BUSY_COMMANDS, CONFIG, nodeOf } from './situation';
 import { newestVersion } from './versions';
 
@@ -56,21 +55,7 @@ async function record() {
   await world.run(storeRequest(world.ports, { kind: 'resume', endpoint: 'a' }));
   await world.advance(1000);
 
-  const [items, controlItems] = [world.table, world.controlTable].map((table) =>
-    table
-      .scan()
-      .filter(isKept)
-      .map((item) => ({ ...item, blob: item.blob && Buffer.from(item.blob).toString('base64') })),
-  );
-  const queued = [...world.queues.values()].flatMap((queue) =>
-    queue.fifo ? queue.peek().map(({ message }) => ({ url: queue.url, ...message })) : [],
-  );
-  const lines = (values) => values.map((value) => JSON.stringify(value)).join(',\n');
-  writeFileSync(
-    join(__dirname, `v${newestVersion()}.json`),
-    `{"items":[\n${lines(items)}\n],"controlItems":[\n${lines(controlItems)}\n],"queued":[\n${lines(queued)}\n]}\n`,
-    { flag: 'wx' },
-  );
+  save(world, `v${newestVersion()}.json`, isKept);
 }
 
 void record();

@@ -20,9 +20,13 @@ export const PAGED_ID = 'id-4250';
 
 const Count = (_command, ctx) => void (ctx.state = (ctx.state ?? 0) + 1);
 
+/** With `when` in its body, it sets a timer. */
+const Stay = (Work) => (command, ctx) =>
+  command.body.when ? ctx.schedule('bell', 'Work', { n: 0 }, command.body.when) : Work(command, ctx);
+
 export const nodeOf = (endpoint, Work = log) => ({
   endpoint,
   aggregate: { name: 'log' },
   retry: { attempts: 1 },
-  handlers: { Work, Stay: Work, Worked: log, Count },
+  handlers: { Work, Stay: Stay(Work), Worked: log, Count },
 });

@@ -47,6 +47,11 @@ describe("a leader's report", () => {
     expect(JSON.stringify(metrics(0, 0))).not.toMatch(/LongestChain|HeldBack/);
   });
 
+  it('says how overdue the earliest timer is, only while there are timers', () => {
+    const seconds = (overdueTimerMs) => emitted({ ...report([]), overdueTimerMs })[0].OverdueTimer;
+    expect([undefined, 0, 61_000].map(seconds)).toEqual([undefined, 0, 61]);
+  });
+
   it('adds no series however many nodes come and go', () => {
     const many = Array.from({ length: 50 }, (_, index) =>
       report([nodeView(`node-${index}`), nodeView(`other-${index}`)]),

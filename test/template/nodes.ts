@@ -18,6 +18,7 @@ export const handler = lambdaNode({
     Roam: record,
     Announced: record,
     Announce: ({ body }, ctx) => ctx.publish('Announced', body),
+    Later: ({ body }, ctx) => ctx.schedule('later', 'Add', body, { afterMs: body.afterMs }),
     Refuse() {
       throw new Rejected('not today');
     },

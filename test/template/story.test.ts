@@ -6,6 +6,7 @@ import { discard } from '../../lib/admin/discard';
 import { selectParked } from '../../lib/admin/failures';
 import { dropRedirect, putRedirect } from '../../lib/admin/redirects';
 import { correctBody, retry } from '../../lib/admin/retry';
+import { cancelTimers } from '../../lib/admin/timers';
 import { askToWatch } from '../../lib/cluster/view-store';
 import { connect } from '../../lib/platform/aws/connect';
 import { readTable } from '../../lib/routing/table-store';
@@ -149,6 +150,16 @@ function story(mode) {
     sns.destroy();
     await untilJournal(key, [1, 2, 3]);
     for (const n of upTo(3)) expect(await takeFrom('Audit')).toEqual({ n });
+  });
+
+  it('fires timers and delayed commands, which a reader can list and an operator can cancel', async () => {
+    const key = `${mode}-timer`;
+    await client.send('Add', key, { n: 0 }, { afterMs: 3_600_000 });
+    await client.send('Later', key, { n: 0, afterMs: 3_600_000 });
+    await eventually(async () => expect(await look('timers', '--key', key)).toHaveLength(2));
+    expect(await cancelTimers(operator, ACTOR, { key, name: 'later' })).toMatchObject({ cancelled: 1 });
+    await client.send('Later', key, { n: 1, afterMs: 300 });
+    await untilJournal(key, [1]);
   });
 
   it('sends to an existing queue', async () => {

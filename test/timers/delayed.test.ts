@@ -3,7 +3,7 @@ import { delayed } from '../../lib/protocol/delays';
 import { signalMessage } from '../../lib/protocol/entry';
 import { prepare } from '../../lib/protocol/outgoing';
 import { DAY_MS } from '../../lib/protocol/timing';
-import { HOUR_MS, MINUTE_MS, routing, skip } from '../faults/kit';
+import { enqueue, HOUR_MS, MINUTE_MS, routing, skip } from '../faults/kit';
 import { range, sendPlain } from '../stories/kit';
 import { CLOCK, timerWorld, withHandlers } from './kit';
 
@@ -32,13 +32,14 @@ describe('a command that a client delays', () => {
 
   it('changes state once when its sender repeats it, and the repeat fires days after the first', async () => {
     const world = await timerWorld();
-    const send = () => world.send('Ring', 'key', { label: 'once' }, { id: 'mine', afterMs: 10 * MINUTE_MS });
-    await send();
+    const send = (afterMs) => world.send('Ring', 'key', { label: 'once' }, { id: 'mine', afterMs });
+    await send(0);
     await skip(world, 6 * MINUTE_MS);
-    await send();
-    await skip(world, 5 * MINUTE_MS);
-    for (const n of range(200)) await world.send('Do', 'key', { calls: [], n });
-    await skip(world, 3 * DAY_MS);
+    await send(2 * DAY_MS);
+    for (const n of range(200)) enqueue(world, 'Do', 'key', { calls: [], n });
+    await world.untilIdle();
+    expect([world.rung(), (await world.timers()).length]).toEqual([['once'], 1]);
+    await skip(world, 2 * DAY_MS);
     expect([world.rung(), world.storedItems()]).toEqual([['once'], []]);
   });
 
@@ -114,7 +115,7 @@ describe('a timer signal that a sender has written by hand', () => {
   ])('is parked if it %s, and its key goes on', async (_what, fields, error) => {
     const world = await timerWorld();
     const set = { command: { ...command, ...fields }, when: { afterMs: 0 } };
-    await sendPlain(world, signalMessage({ kind: 'timer', set }, 'key', 'by hand'));
+    await sendPlain(world, signalMessage({ kind: 'timer', set }, 'key', 'by-hand'));
     await world.send('Ring', 'key', { label: 'next' });
     await world.untilIdle();
     expect([world.rung(), world.inspect.parked()]).toMatchObject([['next'], [{ error: expect.stringMatching(error) }]]);
