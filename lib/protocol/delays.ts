@@ -64,7 +64,7 @@ export function toTimedCommand<T extends Tick | undefined>(prepared: Prepared, t
 
 /** The signal that sets one of a key's timers, unsets one, or both. SQS drops a repeat of it for five minutes. */
 export function timerSignal(key: string, { set, unset }: { set?: NewTimer; unset?: string }): Prepared {
-  const id = digest(JSON.stringify(['timer', set?.command.id, unset]));
+  const id = digest(JSON.stringify(['timer', set?.command.id, set?.command.tick?.token, unset]));
   return signalMessage({ kind: 'timer', set, unset }, toSqsId(key), id);
 }
 

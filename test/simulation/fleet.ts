@@ -161,7 +161,7 @@ export class Fleet {
     const { ledger, authority, isolation, coverage, plan, report } = this.sim;
     const duty = ledger.dutyOf(given, endpoint);
     // A timer's ticks all have one body, and the ledger gives each a tag of its own.
-    const command = given.timer ? { ...given, body: duty.body } : given;
+    const command = duty.isVoid ? { ...given, body: duty.body } : given;
     const { tag, ms, runsAt = endpoint } = command.body;
     this.sim.trace(() => `${process.name} calls ${command.type} ${command.key} ${tag}`);
     ledger.called(duty, endpoint);

@@ -374,7 +374,7 @@ const TIMERS: readonly Mutation[] = [
     rule: 'a discarded tick is made known to its aggregate',
     overrides: [['skipTick', 'async () => {}']],
     breaks: ['nothing is lost', 'progress'],
-    focus: (plan) => namesTimers(plan) && plan.odds.poison > 0,
+    focus: (plan) => namesTimers(plan) && plan.mood === 'rough',
     rare: true,
   },
 ];

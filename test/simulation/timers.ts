@@ -86,7 +86,7 @@ export class Timers {
     const { plan } = this.sim;
     if (!plan.timers || random.chance(0.3)) return undefined;
     const [name, ms, repeats] = [random.pick(NAMES), random.pick(DELAYS_MS), random.chance(0.3)];
-    const body = this.bodyFor(`${tag}~`, repeats);
+    const body = { tag: `${tag}~` };
     if (plan.store === 'none' || random.chance(0.25)) return { kind: 'send', key: random.pick(plan.keys), ms, body };
     return random.chance(0.3) ? { kind: 'cancel', name } : { kind: 'schedule', name, ms, repeats, body };
   }
@@ -96,7 +96,7 @@ export class Timers {
     const { random, sim } = this;
     const key = random.pick(sim.plan.keys);
     if (random.chance(0.3)) return this.cancelAllOf(key);
-    const body = this.bodyFor(`d${++this.delayed}`, false);
+    const body = { tag: `d${++this.delayed}` };
     const sent = client.send('Add', key, body, { id: body.tag, afterMs: random.pick(DELAYS_MS) });
     sim.background(sent.then(() => sim.answers.sent({ id: body.tag, type: 'Add' })));
   }
@@ -185,11 +185,12 @@ export class Timers {
     if (!sim.healed) sim.world.time.after(this.random.next() * withinMs, () => sim.healed || act());
   }
 
-  private bodyFor(tag: string, repeats: boolean): Body {
-    const { random } = this;
-    const { odds } = this.sim.plan;
-    const poison = !repeats && random.chance(2 * odds.poison) ? 'throw' : undefined;
-    return { tag, poison, flaky: random.chance(2 * odds.flaky) ? 2 : undefined };
+  /** The body by which the ledger and the handlers know one tick, or a delayed command. Some fail until they are parked. */
+  private bodyOf({ id, raw, tick }: TimedCommand): Body {
+    const { plan, healed } = this.sim;
+    const { tag }: Body = JSON.parse(raw);
+    const fails = plan.mood === 'rough' && !healed && this.random.chance(0.15);
+    return { tag: tick ? `${tag} ${id.slice(0, 6)}` : tag, flaky: fails ? 2 : undefined };
   }
 
   private timer(tag: string): Timer {
@@ -200,21 +201,20 @@ export class Timers {
   private set(command: TimedCommand): void {
     const { ledger, coverage, report } = this.sim;
     if (ledger.hasAccepted(command)) return;
-    const { id, key, tick } = command;
+    const { key, tick } = command;
     const body: Body = JSON.parse(command.raw);
     const setter = ledger.duties.get(setterOf(body.tag) ?? '');
     if (setter && !ledger.hasSucceeded(setter))
       report('exact state', `${body.tag} was set by a call that did not commit`);
     coverage.count(tick ? `ticks ${tick.instead ? `to ${tick.instead}` : 'set'}` : 'delayed commands');
     const timer = this.timer(body.tag);
-    // A timer can end in the very commit that sets it, so this goes by the state and not by `endedAt`.
     const isUnwanted = () => {
       const state = this.sim.world.table.get({ pk: this.statePartition + key, sk: 'account' });
       return !wantedIn(state).some(({ tag }) => tag === body.tag);
     };
     const duty: Duty = ledger.openTimed(
       command,
-      tick ? { ...body, tag: `${body.tag} ${id.slice(0, 6)}` } : body,
+      this.bodyOf(command),
       () => !!(timer.isCancelledByOperator || (tick && (tick.instead || duty.discarded || isUnwanted()))),
     );
     timer.duties.push(duty);

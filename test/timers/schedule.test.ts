@@ -5,7 +5,8 @@ import { CLOCK, set } from './kit';
 
 /** The first ticks of a timer that is set at `from`, each computed as the one before it runs. */
 function ticks(schedule, from, count) {
-  let { dueAt, repeat } = checkSchedule(schedule, Date.parse(from));
+  const { dueAt: first, repeat } = checkSchedule(schedule, Date.parse(from));
+  let dueAt = first;
   return range(count).map(() => {
     const at = dueAt;
     dueAt = nextDueAt(repeat, at, at + 40);

@@ -1,7 +1,7 @@
 import type { Timer, TimerSelection } from '../../admin';
 import { printList, take } from '../lists';
 import { counted, number } from '../numbers';
-import { canAsk, confirm, progress } from '../output';
+import { canAsk, confirm, inPages, progress } from '../output';
 import type { Session } from '../session';
 import { shorten, timestamp, type Column } from '../text';
 import { requireChoice } from './failures';
@@ -54,7 +54,8 @@ export async function cancelTimers(session: Session, options: Options): Promise<
 
 async function askFirst(session: Session, selection: TimerSelection): Promise<void> {
   let count = 0;
-  for await (const _timer of session.admin.timers(selection)) progress(`${number(++count)} counted`);
+  for await (const page of inPages(session.admin.timers(selection), 100))
+    progress(`${number((count += page.length))} counted`);
   if (count > 0 && !(await confirm(`Cancel ${counted(count, 'timer')}? They will never run.`)))
     throw new Error('nothing was cancelled');
 }
