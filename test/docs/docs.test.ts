@@ -62,7 +62,7 @@ await startNode({
 
 describe('the code in the docs', () => {
   beforeAll(() => {
-    const blocks = ['docs/nodes.md', 'docs/testing-your-code.md', 'docs/sending.md'].flatMap((page) =>
+    const blocks = ['docs/nodes.md', 'docs/testing-your-code.md', 'docs/sending.md', 'docs/timers.md'].flatMap((page) =>
       blocksOf(page, 'ts'),
     );
     for (const [index, { name, code }] of [...blocks, { code: MISTAKES }].entries())

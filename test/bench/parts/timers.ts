@@ -1,3 +1,4 @@
+import { TIMING } from '../../../lib/protocol/timing';
 import { atLeast, atMost, figure, printTable } from '../harness/report';
 import { startWorker, type Worker } from '../harness/workers';
 
@@ -8,8 +9,8 @@ const CASES = [
   { forwarding: 'parallel', count: 5000, perSecond: 100 },
   { forwarding: 'leader', count: 2000, perSecond: 100, failover: true },
 ];
-/** A standby takes over within 4 s, and the dead leader's polls can hide a message for 3 s more. */
-const FAILOVER_MS = 7000;
+/** A standby takes over once it has seen the lease unchanged for its length. */
+const FAILOVER_MS = TIMING.leaderLeaseMs + TIMING.leaseReadMs;
 const PENDING = [10, 1_000_000];
 const BURST = 100_000;
 
@@ -63,6 +64,15 @@ async function burst(): Promise<void> {
   atMost('Beside a burst of timers: 99th percentile', 1000, othersP99Ms, ' ms');
 }
 
+async function oneKey(): Promise<void> {
+  const { stored, fired } = await inWorker((worker) => worker.timersOfOneKey(300));
+  printTable(
+    "One key's delayed commands, on the model",
+    ['Stored a second', 'Run a second'],
+    [[figure(stored), figure(fired)]],
+  );
+}
+
 export async function timers(): Promise<void> {
-  for (const measure of [lateness, pending, burst]) await measure();
+  for (const measure of [lateness, pending, burst, oneKey]) await measure();
 }
