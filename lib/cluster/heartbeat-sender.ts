@@ -22,8 +22,11 @@ export class HeartbeatSender {
     private readonly ports: Ports,
     private readonly topicArn: string,
     private readonly beat: (sequence: number) => ControlMessage,
+    /** For how much longer no heartbeat is needed. */
+    sparedMs = () => 0,
   ) {
-    this.loop = new Loop(ports, 'send a heartbeat', () => void this.send(), TIMING.heartbeatMs);
+    const step = () => void (sparedMs() > 0 || this.send());
+    this.loop = new Loop(ports, 'send a heartbeat', step, () => Math.max(sparedMs(), 0) || TIMING.heartbeatMs);
   }
 
   runNow(): void {

@@ -55,15 +55,21 @@ export class Membership {
     if (ageMs > STALE_BEAT_MS) this.lastStale = { at: now, ageMs };
     if (ageMs > STALE_BEAT_MS || sharesInbox) this.hearingSince = now;
     if (ageMs > STALE_BEAT_MS || (known && known.beat.sequence >= beat.sequence)) return false;
-    if (beat.kind === 'router' && beat.id === this.self.id) {
-      if (beat.sentAt - this.echoSentAt > GAP_MS) this.hearingSince = now;
-      this.echoSentAt = beat.sentAt;
-    }
+    if (beat.kind === 'router' && beat.id === this.self.id) this.echo(beat.sentAt, now);
     const returned = known !== undefined && this.isDead(beat.id, now);
     const history = known && !returned ? known : { since: now, returned };
     const stallChangedAt = hasStalled(beat) === hasStalled(known?.beat) ? (known?.stallChangedAt ?? -Infinity) : now;
     this.members.set(beat.id, { ...history, beat, stallChangedAt, heardAt: now - ageMs });
     return true;
+  }
+
+  /**
+   * A heartbeat that was sent at `sentAt` has come through. A router that saves its own heartbeats while a node's keep
+   * coming calls this for each of those.
+   */
+  echo(sentAt: number, now: number): void {
+    if (sentAt - this.echoSentAt > GAP_MS) this.hearingSince = now;
+    this.echoSentAt = Math.max(this.echoSentAt, sentAt);
   }
 
   /** Whether its own heartbeats have stopped coming back. */

@@ -47,7 +47,6 @@ export class LaneSet {
   constructor(
     private readonly services: WorkerServices,
     private readonly options: LaneSetOptions,
-    /** Told when the last look at a resting endpoint's lanes has found them all empty. */
     private readonly onAllEmpty: () => void,
   ) {
     this.idleWorkers = new LRUCache({ maxSize: options.cacheBytes, sizeCalculation: ({ bytes }) => bytes });
@@ -55,6 +54,11 @@ export class LaneSet {
 
   get all(): OpenLane[] {
     return [...this.open.values(), ...this.closing];
+  }
+
+  /** Whether the last look at a resting endpoint's lanes has found them all empty. */
+  get areSeenEmpty(): boolean {
+    return this.open.size > 0 && [...this.open.values()].every((lane) => lane.emptyAtRest !== undefined);
   }
 
   /** Returns whether the leader waits to hear that a lane is released. */
@@ -142,7 +146,7 @@ export class LaneSet {
   };
 
   private readonly onSeenEmpty = (): void => {
-    if ([...this.open.values()].every((lane) => lane.emptyAtRest !== undefined)) this.onAllEmpty();
+    if (this.areSeenEmpty) this.onAllEmpty();
   };
 
   private readonly onDelivery = (lane: OpenLane, received: Delivery): void => {

@@ -90,14 +90,20 @@ export class LaneWorker {
       view: new TableView(ports, {
         onRead: (table) => this.follow(table),
         onLapse: () => this.lanes.lapse(),
-        isEager: () => this.expectsLane || (this.lanes.open.size === 0 && ports.clock.now() - startedAt < NEWCOMER_MS),
+        isEager: () =>
+          this.expectsLane ||
+          this.lanes.areSeenEmpty ||
+          (this.lanes.open.size === 0 && ports.clock.now() - startedAt < NEWCOMER_MS),
       }),
       isHeard: () => ports.clock.now() - this.heartbeats.publishedAt < TIMING.silenceMs,
       ingress: new Ingress(ports, deployment),
       heldKeys: new HeldKeys(ports, endpoint),
       workload: new Workload(ports.clock, prefetch, () => this.lanes.feed()),
     };
-    this.lanes = new LaneSet(this.services, options, () => this.heartbeats.runNow());
+    this.lanes = new LaneSet(this.services, options, () => {
+      this.heartbeats.runNow();
+      this.services.view.readNow();
+    });
     this.heartbeats = new HeartbeatSender(ports, deployment.controlTopicArn, (sequence) => this.heartbeat(sequence));
   }
 

@@ -7,7 +7,7 @@ import { LEASE_SAFETY, leaseHolds, TIMING, type Instant } from '../protocol/timi
 import { readTable } from '../routing/table-store';
 
 const READS_IN_FLIGHT = 4;
-const EAGER_READ_MS = 100;
+const EAGER_READ_MS = 50;
 
 export const LEASE_LAPSED = 'the node cannot confirm that the lane is its own';
 

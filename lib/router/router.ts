@@ -11,6 +11,7 @@ import type { Report } from '../platform/telemetry/report';
 import type { Deployment } from '../protocol/deployment';
 import { incarnation, type ControlMessage, type NodeBeat, type RouterBeat } from '../protocol/heartbeat';
 import type { Lease } from '../protocol/lease';
+import { TIMING } from '../protocol/timing';
 import { readDeploymentAtStart } from '../routing/deployment-store';
 import { wantsStandbys } from '../scaling/mode';
 import { Inbox } from './inbox';
@@ -50,6 +51,7 @@ export interface Router {
 const LEADER_INBOX_REST_MS = 600;
 const STANDBY_INBOX_REST_MS = 1400;
 const RESIGN_MS = 3000;
+const NODE_OVERDUE_MS = TIMING.heartbeatMs * 1.25;
 
 const isSeenEmpty = ({ lanes }: NodeBeat) => lanes.length > 0 && lanes.every(({ emptyAtRest }) => emptyAtRest);
 
@@ -78,6 +80,7 @@ class RunningRouter {
   private readonly terms: Loop;
   private readonly endings = new Pending();
   private role: Role = { name: 'standby' };
+  private nodeHeardAt = -Infinity;
 
   constructor(
     private readonly ports: Ports,
@@ -123,16 +126,21 @@ class RunningRouter {
       restMs: () => this.inboxRestMs(),
       longestSilenceMs: () => membership.longestSilenceMs(ports.clock.now()),
     });
-    this.heartbeats = new HeartbeatSender(ports, deployment.controlTopicArn, (sequence): RouterBeat => ({
-      kind: 'router',
-      id: this.id,
-      name,
-      seat,
-      sequence,
-      role: this.role.name,
-      tableVersion: keeper.table?.version ?? 0,
-      sentAt: ports.clock.now(),
-    }));
+    this.heartbeats = new HeartbeatSender(
+      ports,
+      deployment.controlTopicArn,
+      (sequence): RouterBeat => ({
+        kind: 'router',
+        id: this.id,
+        name,
+        seat,
+        sequence,
+        role: this.role.name,
+        tableVersion: keeper.table?.version ?? 0,
+        sentAt: ports.clock.now(),
+      }),
+      () => this.heartbeatSparedMs(),
+    );
   }
 
   async stop(): Promise<void> {
@@ -196,6 +204,20 @@ class RunningRouter {
     return membership.routers(now).filter((router) => router.seat < seat && router.id !== lease?.holder).length;
   }
 
+  /**
+   * A leader with no standby sends heartbeats only to hear them come back, which shows that a node's silence is real.
+   * While a node's heartbeats come they show the same, and the leader's would be a seventh of the cost of light traffic.
+   */
+  private heartbeatSparedMs(): number {
+    const now = this.ports.clock.now();
+    const isAlone = this.services.membership.routers(now).every(({ id }) => id === this.id);
+    return this.leadsLightTraffic && isAlone ? this.nodeHeardAt + NODE_OVERDUE_MS - now : 0;
+  }
+
+  private get leadsLightTraffic(): boolean {
+    return this.role.name === 'leader' && this.services.keeper.table?.scale?.mode === 'light';
+  }
+
   /** Its heartbeat carries the table's version, which tells the standbys to read the new table. */
   private announce(): void {
     this.heartbeats.runNow();
@@ -209,8 +231,9 @@ class RunningRouter {
    */
   private inboxRestMs(): number {
     if (this.role.name !== 'leader') return STANDBY_INBOX_REST_MS;
-    const isLight = this.services.keeper.table?.scale?.mode === 'light';
-    return isLight || this.isReleasing() || this.role.leader.firer.needsPromptNotices ? 0 : LEADER_INBOX_REST_MS;
+    return this.leadsLightTraffic || this.isReleasing() || this.role.leader.firer.needsPromptNotices
+      ? 0
+      : LEADER_INBOX_REST_MS;
   }
 
   /** Whether a lane waits to be released: by this node, or by any if none is named. */
@@ -230,6 +253,10 @@ class RunningRouter {
     const last = membership.lastBeat(message.id);
     if (!membership.hear(message, this.ports.clock.now(), ageMs)) return;
     if (message.kind === 'node') {
+      if (this.leadsLightTraffic) {
+        this.nodeHeardAt = this.ports.clock.now() - ageMs;
+        membership.echo(this.nodeHeardAt, this.ports.clock.now());
+      }
       reporter.heard(message, last);
       this.role.leader?.scaler.heard(message, last);
       // Planning takes time in proportion to lanes and nodes, so only a heartbeat that may free a lane starts it early.

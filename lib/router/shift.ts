@@ -29,15 +29,16 @@ export function routerShifts(host: RouterHost): (ports: Ports, invocation: Invoc
   const watch = new NightWatch(functions);
 
   async function needOf(ports: Ports, event: ShiftEvent, hasLed: boolean): Promise<Need> {
-    const [wakeUps, stored, lease] = await Promise.all([readWakeUps(ports), readTable(ports), readLease(ports)]);
-    const table = stored?.value;
+    // These are read one by one, since each further connection costs a small function more time than a read does.
+    const table = (await readTable(ports))?.value;
     if (!table?.scale || wantsStandbys(table.scale.mode)) return { isNeeded: true, isAwaited: false };
     if (table.scale.mode === 'light') {
+      const lease = await readLease(ports);
       if (!seemsLive(lease?.value, ports.clock.wall())) return { isNeeded: true, isAwaited: true };
       // The one router that runs is relieved in its own seat.
       return { isNeeded: nameOf(lease?.value.holder ?? '') === event.name, isAwaited: false };
     }
-    if (wakeUps.size > 0) return { isNeeded: true, isAwaited: true };
+    if ((await readWakeUps(ports)).size > 0) return { isNeeded: true, isAwaited: true };
     // The first seat keeps the watch. Another does so only just after it has itself led the context to sleep.
     if (event.seat > 1 && !hasLed) return { isNeeded: false, isAwaited: false };
     const found = await watch.look(ports, table);

@@ -7,7 +7,19 @@ import { clientOf, RetryTokens } from './sdk';
 import type { Surroundings } from './weather';
 
 export type Operation =
-  'send' | 'receive' | 'delete' | 'setVisibility' | 'depth' | 'publish' | 'get' | 'put' | 'deleteItem' | 'query';
+  | 'send'
+  | 'receive'
+  | 'delete'
+  | 'setVisibility'
+  | 'depth'
+  | 'publish'
+  | 'get'
+  | 'put'
+  | 'deleteItem'
+  | 'query'
+  | 'invoke'
+  | 'getMapping'
+  | 'switchMapping';
 
 export interface Call {
   readonly process: Process;
@@ -61,6 +73,22 @@ export class Network {
   ) {}
 
   call<T>(call: Call, serve: Serve<T>): Promise<T> {
+    const { cpu } = call.process;
+    if (!cpu) return this.carry(call, serve);
+    const after = (ms: number, task: () => void) => this.around.time.after(ms, () => call.process.resume(task));
+    return new Promise((resolve, reject) =>
+      after(
+        cpu.beginCall(call, 2 * this.legMs()),
+        () =>
+          void this.carry(call, serve).then(
+            (result) => after(cpu.endCall(call, result), () => resolve(result)),
+            (error) => after(cpu.endCall(call, undefined), () => reject(error)),
+          ),
+      ),
+    );
+  }
+
+  private carry<T>(call: Call, serve: Serve<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       if (!call.process.alive) return;
       const fate = this.fateOf(call);

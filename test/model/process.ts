@@ -1,5 +1,6 @@
 import type { Clock, Ports } from '../../lib/platform/ports';
 import type { Cloud } from './cloud';
+import { Cpu } from './cpu';
 import type { Cut } from './network';
 import type { Random } from './random';
 import type { Service } from './rules';
@@ -15,6 +16,8 @@ export interface ProcessOptions {
   readonly skewMs?: number;
   /** How fast both its clocks run. @default 1 */
   readonly clockRate?: number;
+  /** It has the share of a core that Lambda gives to this much memory. @default CPU is free */
+  readonly memoryMb?: number;
 }
 
 /** Whatever runs on these ports acts only when one of their timers or replies comes, and those can be withheld. */
@@ -22,7 +25,9 @@ export class Process {
   readonly ports: Ports;
   readonly sheltered: boolean;
   readonly cuts = new Map<Service, Cut>();
+  readonly cpu?: Cpu;
   alive = true;
+  onCrash?: () => void;
   private frozenAt: { time: number; stalls: boolean; held: (() => void)[] } | undefined;
   private skewMs: number;
   private readonly rate: number;
@@ -31,10 +36,11 @@ export class Process {
   constructor(
     readonly name: string,
     private readonly cloud: Cloud,
-    { sheltered = false, skewMs = 0, clockRate = 1 }: ProcessOptions = {},
+    { sheltered = false, skewMs = 0, clockRate = 1, memoryMb }: ProcessOptions = {},
   ) {
     const random = cloud.random.fork();
     this.sheltered = sheltered;
+    this.cpu = memoryMb === undefined ? undefined : new Cpu(cloud.time, memoryMb);
     this.skewMs = skewMs - cloud.time.now() * (clockRate - 1);
     this.rate = clockRate;
     this.monotonicOrigin = cloud.time.now() - random.int(20, 2000);
@@ -55,8 +61,10 @@ export class Process {
 
   /** Ends it as SIGKILL would. Calls already on their way still take effect, and its long polls stay open. */
   crash(): void {
+    if (!this.alive) return;
     this.alive = false;
     this.frozenAt = undefined;
+    this.onCrash?.();
   }
 
   /** Stops it as SIGSTOP would. With `stallClock` its monotonic clock stops too, as a Lambda's may. */
@@ -111,6 +119,7 @@ export class Process {
         const fire = () => {
           if (cancelled) return;
           if (due - now() > 1) cancel = arm(due - now());
+          else if (this.cpu) cancel = time.after(this.cpu.spend(0), () => this.resume(task));
           else task();
         };
         const arm = (delayMs: number) => time.after(delayMs / this.rate, () => this.resume(fire));

@@ -6,7 +6,7 @@ import {
   type SendOptions,
 } from '../../lib/client/client';
 import { parseConfig } from '../../lib/config/parse';
-import { runNode, type Node } from '../../lib/node/node';
+import { runNode, type Node, type NodeHost } from '../../lib/node/node';
 import type { Command, Context, RunOptions } from '../../lib/node/options';
 import type { Vitals } from '../../lib/node/vitals';
 import { redriver } from '../../lib/parking/redrive';
@@ -24,12 +24,15 @@ import { runMapping } from './mapping';
 import type { Process, ProcessOptions } from './process';
 import { provision } from './provision';
 import type { QueueOptions } from './queue';
+import { Stack, type StackOptions } from './stack';
 
 export interface WorldOptions extends CloudOptions {
   readonly config: LanewayConfig;
   /** How many seats have a router from the start. @default all */
   readonly routers?: number;
   readonly queues?: QueueOptions;
+  /** Runs the routers, the forwarder and the redrive function in Lambda, where they sleep and scale. @default they never stop */
+  readonly stack?: StackOptions;
   /** Whether to keep `world.calls`, which grows with the run. @default true */
   readonly recordCalls?: boolean;
 }
@@ -60,6 +63,7 @@ const MAPPING_VISIBILITY_SECONDS = 30;
 export async function startWorld(options: WorldOptions): Promise<World> {
   const world = new World(options);
   await world.deploy(options.config);
+  if (world.stack) return world;
   const { routers = world.deployment.config.routers } = options;
   for (let seat = 1; seat <= routers; seat++) world.startRouter(seat);
   world.startRedrive();
@@ -78,16 +82,18 @@ export class World extends Cloud {
   readonly calls: HandlerCall[] = [];
   readonly routers: RouterProcess[] = [];
   readonly nodes: NodeProcess[] = [];
+  readonly stack?: Stack;
   private ownClient?: Promise<Client>;
 
   constructor(private readonly options: Omit<WorldOptions, 'config'> = {}) {
     super(options);
+    this.stack = options.stack && new Stack(this, options.stack);
   }
 
   /** As `cdk deploy` does, the first time or again. Removed lanes keep their queues. */
   async deploy(config: LanewayConfig): Promise<void> {
     this.deployment = provision(this, parseConfig(config), this.options.queues);
-    await this.run(publishDeployment(this.ports, this.deployment));
+    await this.run(this.stack?.deploy(this.deployment) ?? publishDeployment(this.ports, this.deployment));
   }
 
   startRouter(seat: number, options: Omit<RouterOptions, 'seat'> & ProcessOptions = {}): RouterProcess {
@@ -124,17 +130,35 @@ export class World extends Cloud {
   }
 
   /** The same, without letting time pass. */
-  async launchNode({ process: processOptions, vitals, ...options }: NodeSpec): Promise<NodeProcess> {
-    const { endpoint, name = `${endpoint}-${this.nodes.length + 1}` } = options;
-    const process = this.spawn(name, processOptions);
+  async launchNode(spec: NodeSpec): Promise<NodeProcess> {
+    const { endpoint, name = `${endpoint}-${this.nodes.length + 1}` } = spec;
+    const process = this.spawn(name, spec.process);
+    const node = await this.runNodeIn(process, spec);
+    return this.addNode(process, endpoint, node, () => this.stop(process, node));
+  }
+
+  /** Runs a node that is named after its process, and records its handlers' calls. */
+  runNodeIn(
+    process: Process,
+    { process: _, vitals, ...options }: NodeSpec,
+    onTable?: NodeHost['onTable'],
+  ): Promise<Node> {
     const handlers = Object.entries(options.handlers).map(([type, handler]) => [
       type,
-      (command: Command, ctx: Context) => this.record(process, endpoint, command, () => handler(command, ctx, process)),
+      (command: Command, ctx: Context) =>
+        this.record(process, options.endpoint, command, () => handler(command, ctx, process)),
     ]);
-    const node = await runNode(process.ports, { ...options, name, handlers: Object.fromEntries(handlers) }, { vitals });
-    const started = Object.assign(process, { endpoint, health: node.health, stop: () => this.stop(process, node) });
-    this.nodes.push(started);
-    return started;
+    return runNode(
+      process.ports,
+      { ...options, name: process.name, handlers: Object.fromEntries(handlers) },
+      { vitals, onTable },
+    );
+  }
+
+  addNode(process: Process, endpoint: string, { health }: Node, stop: () => Promise<void>): NodeProcess {
+    const added = Object.assign(process, { endpoint, health, stop });
+    this.nodes.push(added);
+    return added;
   }
 
   /** A client in a process of its own. Use it inside `run`. */

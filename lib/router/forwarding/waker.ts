@@ -54,10 +54,10 @@ export class Waker {
   private async wakeEndpoint(table: RoutingTable, endpoint: string): Promise<void> {
     const { functions } = this.options;
     await this.store(endpoint);
-    const calls = functions
-      ? nodeGroups(table, endpoint).map((group) => invokeSeat(this.ports, functions, group, 1))
-      : [];
-    await Promise.all([...calls, isAsleep(table) && this.invokeRouter(table)]);
+    if (!functions) return;
+    // The router goes first, since it takes the longer to start.
+    const router = isAsleep(table) && this.invokeRouter(table);
+    await Promise.all([router, ...nodeGroups(table, endpoint).map((group) => invokeSeat(this.ports, functions, group, 1))]);
   }
 
   private async wakeRouter(table: RoutingTable): Promise<void> {

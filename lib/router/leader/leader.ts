@@ -23,6 +23,7 @@ import { isDueBeforeNextTick } from '../../scaling/mode';
 import { Firer } from '../../timers/firer';
 import { LaneCensus } from './lane-census';
 import { LeaderForwarding } from './leader-forwarding';
+import { needsNotice } from './notice-writer';
 import { OrphanLaneDrainer } from './orphan-lanes';
 import { Scaler } from './scaler';
 import type { RouterServices } from './services';
@@ -146,8 +147,7 @@ export class Leader {
     this.orphanLanes.follow(keeper.table);
     this.scaler.follow(keeper.table);
     this.forwarding.follow(keeper.table);
-    const { config, mappingId } = keeper.table.deployment;
-    if (generationWaits || (config.forwarding !== 'parallel' && !mappingId)) notice.withdraw(() => this.runNow());
+    if (generationWaits || !needsNotice(keeper.table)) notice.withdraw(() => this.runNow());
     else notice.post(term);
   }
 

@@ -1,8 +1,10 @@
 import type { LeaderTerm } from '../../cluster/leader-term';
 import { warnSparingly } from '../../platform/async/loop';
 import type { Ports } from '../../platform/ports';
+import type { RoutingTable } from '../../protocol/routing-table';
 import { rulesIdOf } from '../../protocol/rules-notice';
 import { readRulesNotice, writeRulesNotice } from '../../routing/rules-notice-store';
+import { wantsStandbys } from '../../scaling/mode';
 import type { TableKeeper } from './table-keeper';
 
 // Parallel forwarders confirm each batch against the rules notice, because the routing table is too large to read that
@@ -20,6 +22,11 @@ type NoticeState =
   | { readonly name: 'withdrawn' }
   /** One may be. `rulesId` is what it says, if that is known. */
   | { readonly name: 'posted'; readonly leaderTerm: number; readonly rulesId?: string };
+
+/** Whether parallel forwarders may be many. In light traffic, their reading the table costs less than keeping a notice. */
+export function needsNotice({ deployment: { config, mappingId }, scale }: RoutingTable): boolean {
+  return (config.forwarding === 'parallel' || mappingId !== undefined) && (!scale || wantsStandbys(scale.mode));
+}
 
 /** Posts and withdraws a router's rules notice. It works in the background, so a slow write delays no failover. */
 export class NoticeWriter {
