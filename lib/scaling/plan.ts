@@ -30,6 +30,8 @@ const TRICKLE_PER_SECOND = 0.1;
 /** What a leader remembers from one plan to the next. */
 export interface ScaleMemory {
   readonly endpoints: ReadonlyMap<string, EndpointMemory>;
+  /** The whole context's commands a second, at the last plan. */
+  readonly perSecond: number;
   readonly traffic: Traffic;
   readonly overload: Overload;
   /** When something last needed a router, other than an endpoint's being awake. */
@@ -59,7 +61,7 @@ export interface ScalePlan extends Plan {
 
 export function firstMemory({ scale }: RoutingTable, now: number): ScaleMemory {
   const traffic = assumedTraffic(scale !== undefined && wantsStandbys(scale.mode), now);
-  return { endpoints: new Map(), traffic, overload: initialOverload(scale?.mode === 'overloaded'), neededAt: now };
+  return { endpoints: new Map(), perSecond: 0, traffic, overload: initialOverload(scale?.mode === 'overloaded'), neededAt: now };
 }
 
 /** Decides what runs in Lambda: which endpoints rest, how many nodes the others have, and the routers' mode. */
@@ -111,7 +113,7 @@ export function planScale(table: RoutingTable, last: ScaleMemory, inputs: ScaleI
       ...modeDecision(mode, nextMode, config.sleepAfterSeconds),
       ...endpoints.flatMap((plan) => plan.decisions),
     ],
-    memory: { endpoints: new Map(named.map(([name, plan]) => [name, plan.memory])), traffic, overload, neededAt },
+    memory: { endpoints: new Map(named.map(([name, plan]) => [name, plan.memory])), perSecond, traffic, overload, neededAt },
   };
 }
 

@@ -20,7 +20,7 @@ const MAPPING_ID = 'entry-mapping';
 const TICK_LATE_MS = 2000;
 
 /** The construct's defaults. test/cdk checks that they are. */
-export const STACK_DEFAULTS = { routerMb: 256, forwarderMb: 256, nodeMb: 512, maxForwarders: 50, reservedRouters: 8 };
+export const STACK_DEFAULTS = { routerMb: 256, forwarderMb: 256, nodeMb: 512, maxForwarders: 250, reservedRouters: 8 };
 
 export interface StackOptions extends Partial<typeof STACK_DEFAULTS>, Pick<RouterHost, 'onReport' | 'onSleepReport'> {
   /** Whether functions have only their share of a core. @default true */
@@ -127,7 +127,8 @@ export class Stack {
         runNodeShift(process.ports, invocation, async (onTable) => {
           const vitals = () => ({ cpu: process.cpu?.sample() ?? 0, memory: 0, loopDelayMs: 0 });
           const node = await world.runNodeIn(process, { vitals, ...spec.node(process), endpoint }, onTable);
-          spec.onStarted?.(world.addNode(process, endpoint, node, () => this.deployNodes(spec)));
+          const added = world.addNode(process, endpoint, node, () => this.deployNodes(spec));
+        spec.onStarted?.(added);
           return node;
         }),
     );

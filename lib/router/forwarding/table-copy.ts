@@ -11,10 +11,11 @@ import { requireTable, tableReadUnits } from '../../routing/table-store';
 import type { TableSource } from './forwarder';
 
 /**
- * The most that one forwarder spends on reads of the whole table. The default of 50 forwarders then use half of what
- * the table's partition gives, and the rest is left for nodes' leases.
+ * The most read units a second that one forwarder spends on reads of the whole table. The default of 250 forwarders,
+ * which only an overloaded context has, then use half of what the table's partition gives, and the rest is left for
+ * nodes' leases.
  */
-const READ_UNITS_PER_SECOND = 30;
+const readBudget = ({ scale }: RoutingTable) => (scale?.mode === 'overloaded' ? 6 : 30);
 
 /**
  * A parallel forwarder's copy of the routing table. It checks the copy against the leader's rules notice, which costs
@@ -25,7 +26,7 @@ export class TableCopy implements TableSource {
   private copy?: { readonly stored: Stored<RoutingTable>; readonly checkedAt: Instant };
   private readonly checks: SharedRead<RoutingTable>;
   readonly lease: LeaseWatcher;
-  /** When the reads of the table so far will have been paid for, at READ_UNITS_PER_SECOND. */
+  /** When the reads of the table so far will have been paid for, within its budget. */
   private paidAt = -Infinity;
   private nextCheckAt = -Infinity;
 
@@ -83,7 +84,7 @@ export class TableCopy implements TableSource {
 
   /** After a pause two reads go at once, so that a lone batch, which needs one before and one after, never waits. */
   private chargeForReadOf(table: RoutingTable): void {
-    const costMs = (1000 * tableReadUnits(table)) / READ_UNITS_PER_SECOND;
+    const costMs = (1000 * tableReadUnits(table)) / readBudget(table);
     this.nextCheckAt = Math.max(this.paidAt, this.ports.clock.now());
     this.paidAt = this.nextCheckAt + costMs;
   }

@@ -105,9 +105,11 @@ export class Scaler {
     const { state } = this.mapping;
     if (config.forwarding === 'leader' || (state !== undefined && state !== 'on')) return true;
     if (config.forwarding === 'parallel') return false;
-    // In light traffic, ending its poll before each sleep would cost more than forwarding saves.
-    const isLight = scale?.mode === 'light' || scale?.mode === 'asleep';
-    return !mappingId || !this.services.functions || !isLight || this.entryHasBacklog;
+    if (!mappingId || !this.services.functions || !scale || scale.mode === 'steady') return true;
+    // In light traffic, ending its poll before each sleep would cost more than its forwarding saves. In heavy traffic it
+    // needs its CPU for heartbeats. So it helps only if commands wait while the mapping does less than it could itself.
+    const byMapping = (this.memory?.perSecond ?? 0) - this.forwarded.perSecond;
+    return this.entryHasBacklog && byMapping < this.services.capacity;
   }
 
   stop(): Promise<unknown> {
@@ -118,7 +120,7 @@ export class Scaler {
   private async countEntry(): Promise<void> {
     const { ports, keeper } = this.services;
     const { table } = keeper;
-    const isLeftToMapping = table?.scale?.mode === 'light' && table.deployment.config.forwarding === 'auto';
+    const isLeftToMapping = !!table?.scale && table.scale.mode !== 'steady' && table.deployment.config.forwarding === 'auto';
     this.entryHasBacklog = isLeftToMapping && (await ports.queues.depth(table.deployment.entryQueueUrl)) > 0;
   }
 }
