@@ -220,7 +220,9 @@ export function endpointsToDrain(table: RoutingTable): Map<string, number> {
   for (const { id, endpoint } of table.lanes) {
     const dropped = !own(rules.lanes, endpoint);
     if (table.paused.includes(endpoint) || !(dropped || draining.has(id))) continue;
-    const urgent = dropped || waitedOn.some(({ from }) => from === endpoint);
+    // A Lambda node that has been called will come, though if the call is lost only at the next tick.
+    const isExpected = table.scale?.groups.some((group) => group.endpoint === endpoint && group.seats > 0);
+    const urgent = !isExpected && (dropped || waitedOn.some(({ from }) => from === endpoint));
     waitMs.set(endpoint, urgent ? TIMING.ownerlessMs : TIMING.ownerlessUnhurriedMs);
   }
   return waitMs;

@@ -65,6 +65,7 @@ export class EventSourceMapping {
   state: MappingState = 'on';
   switches = 0;
   private isPolling = true;
+  private isRemoved = false;
   private pollers = 0;
   private addedAt = -Infinity;
   private removedAt = -Infinity;
@@ -85,13 +86,14 @@ export class EventSourceMapping {
     this.state = 'switching';
     this.switches++;
     this.cloud.time.after(this.cloud.random.between(...this.options.switchMs), () => {
-      [this.state, this.isPolling] = [state, state === 'on'];
+      [this.state, this.isPolling] = [state, state === 'on' && !this.isRemoved];
       this.startPollers();
     });
   }
 
+  /** The polls and batches that are under way are finished. */
   remove(): void {
-    this.poller.crash();
+    [this.isPolling, this.isRemoved] = [false, true];
   }
 
   private startPollers(): void {

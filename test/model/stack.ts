@@ -1,5 +1,5 @@
 import { runNodeShift } from '../../lib/hosting/lambda/node-shift';
-import { deployContext, deployFunction } from '../../lib/hosting/lambda/rollout';
+import { deployContext, deployFunction, removeFunction } from '../../lib/hosting/lambda/rollout';
 import type { Invocation } from '../../lib/hosting/lambda/shift';
 import { redriver } from '../../lib/parking/redrive';
 import type { Functions, Received } from '../../lib/platform/ports';
@@ -128,10 +128,15 @@ export class Stack {
           const vitals = () => ({ cpu: process.cpu?.sample() ?? 0, memory: 0, loopDelayMs: 0 });
           const node = await world.runNodeIn(process, { vitals, ...spec.node(process), endpoint }, onTable);
           const added = world.addNode(process, endpoint, node, () => this.deployNodes(spec));
-        spec.onStarted?.(added);
+          spec.onStarted?.(added);
           return node;
         }),
     );
+  }
+
+  async removeNodes(endpoint: string): Promise<void> {
+    this.groups.delete(endpoint);
+    await removeFunction(this.world.ports, endpoint, 'removed');
   }
 
   private spawn(name: string, memoryMb: number): Process {
@@ -169,6 +174,7 @@ export class Stack {
     init: () => (process: Process, invocation: Invocation) => Promise<void>,
   ): Promise<void> {
     const { lambda, world } = this;
+    const isNew = !lambda.functions.has(group.functionName);
     const target = lambda.define<ShiftEvent, void>(group.functionName, {
       ...{ memoryMb, reserved, timeoutMs: SHIFT_MS },
       init: () => {
@@ -184,12 +190,12 @@ export class Stack {
       },
     });
     const tick = () => {
-      const current = this.groups.get(group.crew)!;
-      for (let seat = 1; seat <= scheduledSeats(current); seat++)
+      const current = this.groups.get(group.crew);
+      for (let seat = 1; current && seat <= scheduledSeats(current); seat++)
         world.time.after(world.random.next() * TICK_LATE_MS, () => target.enqueue(shiftEvent(current, seat)));
       world.time.after(TIMING.tickMs, tick);
     };
-    if (!this.groups.has(group.crew)) world.time.after(world.random.next() * TIMING.tickMs, tick);
+    if (isNew) world.time.after(world.random.next() * TIMING.tickMs, tick);
     this.groups.set(group.crew, group);
     await deployFunction(world.ports, this.hook, group, `build-${++this.builds}`);
   }

@@ -9,8 +9,9 @@ import { stateIn, tableIn } from '../model/inspector';
 export class Coverage {
   readonly met = new Map<string, number>();
 
-  count(name: string, happened: unknown = true): void {
-    if (happened) this.met.set(name, (this.met.get(name) ?? 0) + 1);
+  /** Counts it unless a second argument is given that is falsy, as an undefined one is. */
+  count(name: string, ...happened: [unknown?]): void {
+    if (happened.every(Boolean)) this.met.set(name, (this.met.get(name) ?? 0) + 1);
   }
 
   changed(before: Item | undefined, after: Item | undefined): void {

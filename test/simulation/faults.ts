@@ -43,6 +43,7 @@ export class Faults implements Record<(typeof FAULTS)[number], () => void> {
 
   crash(process = this.victim()): void {
     this.sim.trace(() => `FAULT ${process?.name} crashes`);
+    if (process) this.sim.serverless?.killed(process);
     process?.crash();
   }
 

@@ -1,7 +1,7 @@
 import { Rejected, RetryLater, Unavailable } from '../../lib/node/errors';
 import type { Command, Context } from '../../lib/node/options';
 import type { Process, ProcessOptions } from '../model/process';
-import type { NodeProcess, RouterProcess } from '../model/world';
+import type { NodeProcess, NodeSpec, RouterProcess } from '../model/world';
 import { apply, enter, migrate, ownStore, unitOf, type Body } from './bank';
 import { gateNode } from './gates';
 import { AUDIT, COMMANDS, EVENT, GATES } from './plan';
@@ -40,6 +40,7 @@ export class Fleet {
   private readonly starting = new Set<string>();
   private readonly stopping = new WeakSet<Process>();
   private readonly isOld = new WeakMap<NodeProcess, () => boolean>();
+  private readonly containers = new WeakSet<Process>();
   private rolled = false;
   private started = 0;
 
@@ -54,13 +55,14 @@ export class Fleet {
   }
 
   get processes(): Process[] {
-    const { nodes, routers } = this.sim.world;
-    return [...nodes, ...routers, ...this.functions].filter(({ alive }) => alive);
+    const { nodes, routers, stack } = this.sim.world;
+    return [...nodes, ...routers, ...this.functions, ...(stack?.environments ?? [])].filter(({ alive }) => alive);
   }
 
   /** Starts each missing process with this probability. */
   replenish(probability: number): void {
     const { world, random, plan } = this.sim;
+    if (plan.lambda) return;
     const due = (missing: boolean) => missing && random.chance(probability);
     const { config } = world.deployment;
     for (const seat of [1, 2]) {
@@ -82,42 +84,57 @@ export class Fleet {
 
   startNode(endpoint: string): void {
     const { world, plan, random } = this.sim;
-    if (endpoint === this.abandoned) return;
+    if (endpoint === this.abandoned || (plan.lambda && (!plan.lambda.hasContainers || this.sim.healed))) return;
     const lacks = plan.rolling && !this.rolled && random.chance(0.4) ? random.pick(TYPES) : undefined;
     const { stateVersion: version } = this;
-    const handler = (command: Command, ctx: Context, process: Process) =>
-      this.handle({ endpoint, version, process }, command, ctx);
-    const onExhausted = (command: Command, error: Error, ctx: Context) =>
-      this.compensate({ endpoint, version, process: node }, command, error, ctx);
-    const name = endpoint === AUDIT ? AUDIT : 'account';
     let node: NodeProcess;
-    const aggregates = {
-      'built-in': { name, version, migrate },
-      own: { ...ownStore(name, () => node.ports), version, migrate },
-      none: undefined,
-    };
+    const process = this.clocks();
     this.starting.add(endpoint);
     world
       .launchNode({
-        ...plan.node,
+        ...this.nodeOptions(endpoint, () => node, lacks),
         endpoint,
         name: `${endpoint}${++this.started}`,
-        process: this.clocks(),
-        aggregate: aggregates[plan.store],
-        retry: { attempts: 2, backoffMs: random.pick([20, 500]), byType: plan.compensates ? BY_TYPE : {} },
-        onExhausted: plan.compensates ? onExhausted : undefined,
-        handlers: Object.fromEntries(TYPES.filter((type) => type !== lacks).map((type) => [type, handler])),
-        ...(GATES.includes(endpoint) && gateNode(this.sim, endpoint)),
+        process,
       })
       // A node that cannot read its context exits, and is started again.
       .then((started) => {
         node = started;
+        this.containers.add(node);
         this.sim.isolation.add(node);
         this.isOld.set(node, () => lacks !== undefined || version < this.stateVersion);
         if (this.sim.isDormant) return node.crash();
         if (this.rolled) this.finishRolling();
       }, this.sim.tolerate)
       .finally(() => this.starting.delete(endpoint));
+  }
+
+  /** `lacks` is a type that the node has no handler for. */
+  nodeOptions(endpoint: string, processOf: () => Process, lacks?: string): Omit<NodeSpec, 'endpoint'> {
+    const { plan, random } = this.sim;
+    const { stateVersion: version } = this;
+    const handler = (command: Command, ctx: Context, process: Process) =>
+      this.handle({ endpoint, version, process }, command, ctx);
+    const onExhausted = (command: Command, error: Error, ctx: Context) =>
+      this.compensate({ endpoint, version, process: processOf() }, command, error, ctx);
+    const name = endpoint === AUDIT ? AUDIT : 'account';
+    const aggregates = {
+      'built-in': { name, version, migrate },
+      own: { ...ownStore(name, () => processOf().ports), version, migrate },
+      none: undefined,
+    };
+    return {
+      ...plan.node,
+      aggregate: aggregates[plan.store],
+      retry: { attempts: 2, backoffMs: random.pick([20, 500]), byType: plan.compensates ? BY_TYPE : {} },
+      onExhausted: plan.compensates ? onExhausted : undefined,
+      handlers: Object.fromEntries(TYPES.filter((type) => type !== lacks).map((type) => [type, handler])),
+      ...(GATES.includes(endpoint) && gateNode(this.sim, endpoint)),
+    };
+  }
+
+  stopContainers(): void {
+    for (const node of this.nodes) if (this.containers.has(node)) this.stop(node);
   }
 
   /** Stops the nodes that lack a handler or the state's version, and starts no more of them. */

@@ -130,8 +130,14 @@ export class Isolation {
       'polls checked beside a prefetch of waiting keys',
       waitingKeys >= plan.node.prefetch && excusedAt < now,
     );
-    for (const { url, index, owner = '', next } of world.inspect.table?.lanes ?? []) {
-      const isOwed = !polls.get(url) && !next && nameOf(owner) === node?.name && node.health().lanes.includes(index);
+    const { lanes = [], scale } = world.inspect.table ?? {};
+    for (const { url, endpoint, index, owner = '', next } of lanes) {
+      const isOwed =
+        !polls.get(url) &&
+        !scale?.resting[endpoint] &&
+        !next &&
+        nameOf(owner) === node?.name &&
+        node.health().lanes.includes(index);
       const since = unpolledSince.get(url) ?? now;
       if (isOwed) unpolledSince.set(url, since);
       else unpolledSince.delete(url);

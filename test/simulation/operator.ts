@@ -9,6 +9,7 @@ import type { AdminRequest } from '../../lib/protocol/requests';
 import { currentGeneration } from '../../lib/protocol/routing-table';
 import { storeRequest } from '../../lib/routing/request-store';
 import { eventEndpoints, routesFor } from '../../lib/routing/rules';
+import { wakeRouter } from '../../lib/scaling/wake-router';
 import { AUDIT, COMMANDS, EVENT, EXTERNAL, GATES, PRINT, RELAY, type CHANGES, type REPAIRS } from './plan';
 import type { Simulation } from './simulation';
 
@@ -23,7 +24,7 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
   /** The endpoints that a deploy has removed at some time. */
   readonly everRemoved = new Set<string>();
   private removed?: string;
-  private parallel: boolean;
+  private forwarding: LanewayConfig['forwarding'];
   private deploying = false;
 
   constructor(private readonly sim: Simulation) {
@@ -34,11 +35,11 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
     }
     if (plan.gates) for (const gate of GATES) this.laneCounts.set(gate, 1);
     for (const type of [...COMMANDS, EVENT]) this.homes.set(type, together ? 'a' : random.pick(plan.workers));
-    this.parallel = plan.parallel;
+    this.forwarding = plan.parallel ? 'parallel' : plan.lambda ? 'auto' : 'leader';
   }
 
   get config(): LanewayConfig {
-    const { audit, external, gates } = this.sim.plan;
+    const { audit, external, gates, lambda } = this.sim.plan;
     const endpoints = [...this.laneCounts].filter(([name]) => name !== this.removed);
     return {
       name: 'bank',
@@ -52,7 +53,8 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
         ...(gates ? [{ type: RELAY, to: GATES[0]! }] : []),
       ],
       subscriptions: { [EVENT]: [this.homes.get(EVENT)!, ...(audit ? [AUDIT] : []), ...(external ? [EXTERNAL] : [])] },
-      forwarding: this.parallel ? 'parallel' : 'leader',
+      forwarding: this.forwarding,
+      sleepAfterSeconds: lambda?.sleepAfterSeconds,
     };
   }
 
@@ -142,7 +144,9 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
 
   /** The mapping goes on for a while after a switch to the leader, so the forwarders are left running. */
   mode(): void {
-    this.deploy(() => (this.parallel = !this.parallel));
+    const { plan, random } = this.sim;
+    const modes = plan.lambda ? (['auto', 'auto', 'parallel', 'leader'] as const) : (['parallel', 'leader'] as const);
+    this.deploy(() => (this.forwarding = random.pick(modes.filter((mode) => mode !== this.forwarding))));
   }
 
   /** Another operator sometimes discards the same record while its retry runs. */
@@ -202,6 +206,7 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
     this.sim.trace(() => `OPERATOR asks ${JSON.stringify(request)}`);
     await storeRequest(ports, request);
     await announce(ports, deployment.controlTopicArn, { kind: 'request' }).catch(this.sim.tolerate);
+    if (this.sim.serverless) await wakeRouter(ports, deployment);
   }
 
   /** CloudFormation runs one deploy at a time. */
@@ -216,6 +221,7 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
     this.sim.trace(() => `OPERATOR deploys ${JSON.stringify(this.config)}`);
     const deployed = this.sim.world.deploy(this.config);
     this.sim.ledger.watchQueues();
-    return deployed;
+    const { serverless, world } = this.sim;
+    return serverless ? deployed.then(() => world.run(serverless.deployNodes())) : deployed;
   }
 }

@@ -1,6 +1,7 @@
 import type { QueueOptions } from '../model/queue';
 import { Random } from '../model/random';
 import { CALM, type Weather } from '../model/weather';
+import { inLambda, type LambdaPlan } from './lambda-plan';
 
 /** Commands and the movable subscription go to these, which share one aggregate. */
 export const WORKERS = ['a', 'b', 'c'];
@@ -80,6 +81,7 @@ export interface Plan {
   readonly compensates: boolean;
   /** Handlers set and cancel timers, and they and the client delay commands. */
   readonly timers: boolean;
+  readonly lambda?: LambdaPlan;
   readonly node: {
     readonly concurrency: number;
     readonly prefetch: number;
@@ -100,7 +102,9 @@ export const ARCHIVE_FLOOD = 4500;
 export const idWindowMsOf = ({ node }: Plan) => (node.idWindowHours ?? 24) * HOUR_MS;
 export const deduplicationMsOf = ({ queues }: Plan) => queues.deduplicationMs ?? 300_000;
 
-export function planFor(seed: number): Plan {
+export const planFor = (seed: number): Plan => inLambda(seed, drawPlan(seed));
+
+function drawPlan(seed: number): Plan {
   const random = new Random(-seed);
   const some = <T>(all: readonly T[], share: number) => all.filter(() => random.chance(share));
   const sometimes = (share: number, most: number) => (random.chance(share) ? random.between(most / 4, most) : 0);

@@ -17,6 +17,7 @@ import { Isolation } from './isolation';
 import { Ledger } from './ledger';
 import { ACTOR, Operator } from './operator';
 import { COMMANDS, idWindowMsOf, planFor, type Plan } from './plan';
+import { Serverless, stackOptionsFor } from './serverless';
 import { Timers } from './timers';
 import { describeCall } from './trace';
 import { Traffic } from './traffic';
@@ -25,6 +26,8 @@ import type { Report, Violation } from './violation';
 
 const SUPERVISE_MS = 500;
 const PROGRESS_MS = 110_000;
+/** With calls lost, each hop to a sleeping endpoint waits for a tick, and a message that SQS has missed for a count. */
+const ASLEEP_MS = 400_000;
 
 /** One key's commands go one after another, and one that is parked and retried takes about this many calls. */
 const CALLS_PER_COMMAND = 4;
@@ -49,8 +52,9 @@ export class Simulation {
   isDormant = false;
   /** The faults have ended, and so have the operator's own ideas. */
   healed = false;
-  private readonly faults = new Faults(this);
-  private readonly operator: Operator;
+  readonly faults = new Faults(this);
+  readonly operator: Operator;
+  readonly serverless?: Serverless;
   private traffic!: Traffic;
   private stopSupervising = () => {};
   private pending = 0;
@@ -60,12 +64,15 @@ export class Simulation {
     private readonly onTrace?: (line: string) => void,
   ) {
     this.plan = planFor(seed);
-    this.world = new World({ seed, latencyMs: this.plan.latencyMs, queues: this.plan.queues });
+    const { latencyMs, queues, lambda } = this.plan;
+    const stack = stackOptionsFor(this.plan, () => ({ skewMs: this.random.between(-500, 500) }));
+    this.world = new World({ seed, latencyMs, queues, stack });
     this.random = this.world.random.fork();
     this.ledger = new Ledger(this.world, this.plan, this.report);
     this.authority = new Authority(this.world, this.report);
     this.timers = new Timers(this);
     this.operator = new Operator(this);
+    this.serverless = lambda && new Serverless(this, lambda, this.world.stack!);
     this.observe();
   }
 
@@ -73,7 +80,7 @@ export class Simulation {
   async run(): Promise<Violation | undefined> {
     this.trace(() => `plan ${JSON.stringify(this.plan)}`);
     try {
-      for (const phase of [this.start, this.disturb, this.heal, this.inquire, this.repair, this.judge]) {
+      for (const phase of [this.start, this.disturb, this.heal, this.inquire, this.repair, this.sleep, this.judge]) {
         if (!this.violation) await phase.call(this);
       }
     } catch (error) {
@@ -111,6 +118,7 @@ export class Simulation {
     if (this.plan.timers) world.network.interceptors.add((call) => void this.timers.calling(call));
     world.inspect.onChange((before, after) => {
       for (const watcher of [ledger, authority, this.coverage, this.timers]) watcher.changed(before, after);
+      this.serverless?.changed(before, after);
       const parked = after?.pk === PARTITIONS.parked && fromItem(PARKED, after).value;
       if (!parked || parked.status !== 'failed') return;
       // A discard's claim also marks a record as failed, and adds no attempt.
@@ -137,6 +145,7 @@ export class Simulation {
     const { world, fleet, plan, random } = this;
     await world.deploy(this.operator.config);
     this.ledger.watchQueues();
+    if (this.serverless) await world.run(this.serverless.deployNodes());
     fleet.replenish(1);
     for (const endpoint of plan.workers) if (random.chance(0.5)) fleet.startNode(endpoint);
     await this.within('the lanes get owners', () => world.inspect.table?.lanes.every(({ owner }) => owner));
@@ -155,6 +164,7 @@ export class Simulation {
     world.network.observers.add(({ operation, target }) => {
       if (operation === 'put' && target === PARTITIONS.table && !this.healed && random.chance(0.3)) traffic.rush();
     });
+    this.serverless?.begin(traffic);
     if (plan.abandons) {
       world.time.after(500, () => faults.abandon(world.deployment.config.routes[0]!.to));
       world.time.after(4000, () => this.operator.move(COMMANDS));
@@ -171,6 +181,7 @@ export class Simulation {
       if (!this.violation) await this.lieDormant(gapMs);
     }
     await this.stretch();
+    await this.serverless?.lull();
     this.healed = true;
   }
 
@@ -229,6 +240,8 @@ export class Simulation {
   }
 
   private async inquire(): Promise<void> {
+    // What follows expects prompt answers.
+    if (this.world.stack) this.world.stack.lambda.losesCalls = false;
     await this.answers.checkExplanations();
     if (this.plan.mood !== 'rough' || this.random.chance(0.5)) return;
     this.traffic.askAgain();
@@ -246,6 +259,13 @@ export class Simulation {
       await world.run(retry(world.ports, ACTOR, {}));
       await this.restUnblocked();
     }
+  }
+
+  private async sleep(): Promise<void> {
+    const { serverless, fleet } = this;
+    if (!serverless) return;
+    fleet.stopContainers();
+    await this.within('everything falls asleep', () => serverless.isAsleep());
   }
 
   private async judge(): Promise<void> {
@@ -296,7 +316,8 @@ export class Simulation {
     const { world, plan } = this;
     const flooded = plan.floods.reduce((sum, count) => sum + count, 0);
     // Where notices are lost, each of a timer's ticks waits for the leader to poll.
-    const allowedMs = PROGRESS_MS * (plan.timers ? 2 : 1) + flooded * CALLS_PER_COMMAND * plan.latencyMs[1];
+    const patienceMs = PROGRESS_MS * (plan.timers ? 2 : 1) + (plan.lambda ? ASLEEP_MS : 0);
+    const allowedMs = patienceMs + flooded * CALLS_PER_COMMAND * plan.latencyMs[1];
     const deadline = world.now + allowedMs;
     while (!this.violation && !condition()) {
       if (world.now > deadline) return this.report('progress', `not within ${allowedMs} ms: ${what}`);

@@ -70,6 +70,11 @@ export class Traffic {
     this.sim.background(this.transmit(this.compose('Transfer', key, slow), 0));
   }
 
+  /** Four commands a second, for more keys than one could be the cause of a node's being busy. */
+  trickle(ms: number): void {
+    this.spaced(ms / 250, 250, (index) => this.enqueue(`w${index % 8}`));
+  }
+
   /** Many commands for one key, which push its earlier ids into pages, or into the archive. */
   flood(count: number): void {
     const key = this.sim.random.pick(this.sim.plan.keys);
