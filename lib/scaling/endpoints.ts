@@ -1,18 +1,18 @@
 import type { Member } from '../cluster/membership';
 import type { Decision } from '../protocol/cluster-view';
 import type { NodeBeat } from '../protocol/heartbeat';
-import { ownerOf, workerOf, type RoutingTable } from '../protocol/routing-table';
+import { ownerOf, workerOf, type Lane, type RoutingTable } from '../protocol/routing-table';
 import type { Rest, ScaledGroup } from '../protocol/scale';
 import { groupOf, isSurplus, restOf } from '../routing/groups';
 import type { Load } from './load';
 import { initialCount, nextNodeCount, type NodeCount } from './node-count';
-import { keysInOutage, planRest } from './rest';
+import { keysInOutage, planRest, type RestPlan } from './rest';
 import { leastNodes, wantedSeats } from './seats';
 import { nextShortage, type Shortage } from './shortage';
 import { assumedTraffic, nextTraffic, type Traffic } from './traffic';
 
-/** An endpoint that never sleeps counts as idle after this long, and its optional nodes then stop. */
-const NEVER_SLEEPS_IDLE_MS = 60_000;
+const SHORTAGE_HELP = "raise the account's concurrency quota, or read the function's log for a node that cannot start";
+const STEADY_REASON = 'its traffic is steady, and a second node shortens a failover';
 
 /** What a leader remembers of one endpoint. None of it is stored, so a new leader begins from the table. */
 export interface EndpointMemory {
@@ -30,7 +30,7 @@ export interface EndpointView {
   /** Its live nodes. */
   readonly members: readonly Member<NodeBeat>[];
   loadOf(beat: NodeBeat): Load | undefined;
-  isDead(id: string): boolean;
+  readonly isDead: (id: string) => boolean;
   /** Why it must be awake now, if it must. */
   readonly reason?: string;
   /** Whether the leader has listened for long enough to have heard every node. */
@@ -47,9 +47,27 @@ export interface EndpointPlan {
 }
 
 export function initialMemory({ groups, members }: EndpointView, isSteady: boolean, now: number): EndpointMemory {
-  const count = groups.length > 0 ? groups.reduce((sum, { wanted }) => sum + wanted, 0) : members.length;
+  const count = groups.length > 0 ? totalWanted(groups) : members.length;
   const traffic = assumedTraffic(isSteady && count > 1, now);
   return { neededAt: now, traffic, count: initialCount(count, now), shortage: { live: 0 } };
+}
+
+interface Moment {
+  readonly now: number;
+  readonly wall: number;
+}
+
+/** An endpoint's view, with what both decisions derive from it. */
+interface Endpoint extends EndpointView {
+  readonly lanes: readonly Lane[];
+  /** The users' nodes that are running. */
+  readonly nodes: readonly NodeBeat[];
+  /** How many of those no function runs. */
+  readonly containers: number;
+  /** The most nodes that its functions may run. */
+  readonly seats: number;
+  readonly sleepAfterMs: number;
+  readonly idleMs: number;
 }
 
 /** Decides whether an endpoint rests, and how many of its seats are filled. */
@@ -57,83 +75,104 @@ export function planEndpoint(
   table: RoutingTable,
   view: EndpointView,
   last: EndpointMemory,
-  { now, wall }: { readonly now: number; readonly wall: number },
+  moment: Moment,
 ): EndpointPlan {
-  const { name } = view;
-  const lanes = table.lanes.filter((lane) => lane.endpoint === name);
+  const { now } = moment;
+  const endpoint = describe(table, view, last, now);
+  const { name } = endpoint;
+  const wasAsleep = restOf(table, name)?.state === 'asleep';
+  const { rest, why } = decideRest(table, endpoint, moment);
+  const isAsleep = rest?.state === 'asleep';
+  const { groups, decided, perSecond, ...remembered } = decideSeats(table, endpoint, last, isAsleep, now);
+  if (why && isAsleep !== wasAsleep)
+    decided.splice(0, Infinity, [`${name} ${isAsleep ? 'falls asleep' : 'wakes'}`, why]);
+
+  const isOutageOver = perSecond > 0 && keysInOutage(endpoint.nodes) === 0;
+  const neededAt = endpoint.reason || (wasAsleep && !isAsleep) ? Math.max(now, last.neededAt) : last.neededAt;
+  return {
+    ...{ groups, rest, perSecond },
+    memory: { ...remembered, neededAt },
+    isNapping: isAsleep ? rest.wakeAt !== undefined : hasNapped(table, name) && !isOutageOver,
+    decisions: decided.map(([what, why]) => ({ kind: 'scale', endpoint: name, what, why })),
+  };
+}
+
+export const hasNapped = ({ scale }: RoutingTable, endpoint: string): boolean =>
+  scale?.napping.includes(endpoint) ?? false;
+
+function describe(table: RoutingTable, view: EndpointView, { neededAt }: EndpointMemory, now: number): Endpoint {
+  const lanes = table.lanes.filter((lane) => lane.endpoint === view.name);
   const members = view.members.filter(({ beat }) => beat.phase === 'running' && !beat.caretaker);
   const nodes = members.map(({ beat }) => beat);
-  const containers = nodes.filter((node) => !groupOf(table, node)).length;
-  const before = restOf(table, name);
-  const isPaused = table.paused.includes(name);
-  const { sleepAfterSeconds } = table.deployment.config;
-  const sleepAfterMs = sleepAfterSeconds ? sleepAfterSeconds * 1000 : NEVER_SLEEPS_IDLE_MS;
-  const seats = view.groups.reduce((sum, group) => sum + group.seats, 0);
-  const isAlwaysOn = !sleepAfterSeconds || containers > 0 || view.groups.some(({ fixedSeats }) => fixedSeats > 0);
-
   // A lane stays with a dead owner until another node comes, and that owner may have left messages hidden.
-  const hasDeadOwner = lanes.some((lane) => ownerOf(lane) && view.isDead(ownerOf(lane) ?? ''));
-  const reason = view.reason ?? (hasDeadOwner && !isPaused ? 'its node has died' : undefined);
-  const idleMs = Math.min(
-    reason ? 0 : now - last.neededAt,
-    // Nodes of the first release do not say how long they have been idle.
-    ...members.map(({ beat, heardAt }) => (beat.idleMs ? beat.idleMs + now - heardAt : 0)),
-  );
-  const hasNapped = table.scale?.napping.includes(name) ?? false;
-  const state = { sleepAfterMs, reason, idleMs, isPaused, hasNapped, lanes, nodes };
-  const { rest, why } =
-    seats === 0 || isAlwaysOn
-      ? { rest: undefined, why: before && 'it has nodes that never sleep' }
-      : view.isInformed || reason || before?.state === 'asleep'
-        ? planRest(before, state, table.version + 1, wall)
-        : { rest: before, why: undefined };
-  const decisions: Decision[] = [];
-  const decide = (what: string, because: string) =>
-    decisions.push({ kind: 'scale', endpoint: name, what, why: because });
-  const isAsleep = rest?.state === 'asleep';
-  if (why && isAsleep !== (before?.state === 'asleep')) decide(`${name} ${isAsleep ? 'falls asleep' : 'wakes'}`, why);
+  const hasDeadOwner = lanes.flatMap((lane) => ownerOf(lane) ?? []).some(view.isDead);
+  const reason = view.reason ?? (hasDeadOwner && !table.paused.includes(view.name) ? 'its node has died' : undefined);
+  // Nodes of the first release do not say how long they have been idle, and so never are.
+  const idleTimes = members.map(({ beat, heardAt }) => (beat.idleMs ? beat.idleMs + now - heardAt : 0));
+  return {
+    ...{ ...view, lanes, nodes, reason },
+    containers: nodes.filter((node) => !groupOf(table, node)).length,
+    seats: view.groups.reduce((sum, { seats }) => sum + seats, 0),
+    sleepAfterMs: (table.deployment.config.sleepAfterSeconds || Infinity) * 1000,
+    idleMs: Math.min(reason ? 0 : now - neededAt, ...idleTimes),
+  };
+}
 
-  const wanted = nodes.filter((node) => !isSurplus(table, node));
-  const working = wanted.flatMap((beat) => {
-    const load = view.loadOf(beat);
+function mayRest({ seats, sleepAfterMs, containers, groups }: Endpoint): boolean {
+  return seats > 0 && sleepAfterMs < Infinity && containers === 0 && groups.every(({ fixedSeats }) => fixedSeats === 0);
+}
+
+function decideRest(table: RoutingTable, endpoint: Endpoint, { wall }: Moment): RestPlan {
+  const { name, isInformed, reason } = endpoint;
+  const rest = restOf(table, name);
+  if (!mayRest(endpoint)) return { rest: undefined, why: 'it has nodes that never sleep' };
+  // A node that has not been heard yet may have work, so only waking can be decided early.
+  if (!isInformed && !reason && rest?.state !== 'asleep') return { rest };
+  const state = { ...endpoint, isPaused: table.paused.includes(name), hasNapped: hasNapped(table, name) };
+  return planRest(rest, state, table.version + 1, wall);
+}
+
+function decideSeats(table: RoutingTable, endpoint: Endpoint, last: EndpointMemory, isAsleep: boolean, now: number) {
+  const { name, lanes, nodes, containers, seats, isInformed } = endpoint;
+  const staying = nodes.filter((node) => !isSurplus(table, node));
+  const working = staying.flatMap((beat) => {
+    const load = endpoint.loadOf(beat);
     return load ? { ...load, lanes: beat.lanes.length, inOutage: beat.outage.length > 0 } : [];
   });
   const perSecond = working.reduce((sum, node) => sum + node.perSecond, 0);
-  const asked = view.groups.reduce((sum, group) => sum + group.wanted, 0);
-  const live = wanted.length - containers;
-  const shortage = view.isInformed ? nextShortage(last.shortage, live, asked, now) : last.shortage;
-  if (shortage.limit && shortage.limit !== last.shortage.limit)
-    decide(
-      `${name} makes do with ${shortage.limit.nodes} nodes`,
-      `Lambda has started only ${live} of ${asked}; ${SHORTAGE_HELP}`,
-    );
-  const most = Math.min(lanes.length, seats > 0 ? containers + (shortage.limit?.nodes ?? seats) : Infinity);
-  const isSettled =
-    view.isInformed && live >= asked && lanes.every((lane) => workerOf(lane) && !view.isDead(workerOf(lane) ?? ''));
-  const isIdle = isAsleep || (isAlwaysOn && view.isInformed && nodes.length > 0 && idleMs >= sleepAfterMs);
-  const count = isIdle ? initialCount(1, now) : nextNodeCount(last.count, working, { most, isSettled }, now);
   const traffic = isAsleep ? assumedTraffic(false, now) : nextTraffic(last.traffic, perSecond, now);
 
-  const needed = Math.min(most, Math.max(count.count, leastNodes(table, name, traffic.isSteady)));
-  // With `sleepAfterSeconds: false` each function keeps a node, and otherwise only its fixed seats stay filled.
-  const demand = { nodes: isIdle && sleepAfterSeconds ? 0 : needed, containers };
-  const groups = view.groups.map((group) => {
-    const heard = wanted.findLast((node) => groupOf(table, node)?.crew === group.crew);
-    const profile = heard && { types: heard.types, aggregate: heard.aggregate };
-    return { ...group, ...profile, wanted: wantedSeats(table, group, view.groups, demand, nodes) };
-  });
-  const total = groups.reduce((sum, group) => sum + group.wanted, 0);
-  if (total !== asked && decisions.length === 0) {
-    const isForLoad = count.count !== last.count.count && count.why;
-    const otherwise =
-      total > asked ? 'its traffic is steady, or its keys or settings need them' : 'it no longer needs more';
-    decide(`${name} runs ${total} Lambda ${total === 1 ? 'node' : 'nodes'}`, isForLoad || otherwise);
-  }
+  const [started, asked] = [staying.length - containers, totalWanted(endpoint.groups)];
+  const canYield = isInformed && endpoint.groups.some(({ wanted, fixedSeats }) => wanted > fixedSeats);
+  const shortage = nextShortage(last.shortage, started, canYield ? asked : 0, now);
+  const most = Math.min(lanes.length, seats > 0 ? containers + (shortage.limit?.nodes ?? seats) : Infinity);
+  const isWorked = (lane: Lane) => nodes.some(({ id }) => id === workerOf(lane));
+  const isSettled = isInformed && started >= asked && lanes.every(isWorked);
+  // An endpoint that cannot rest has nodes that stay. Once it is idle, the others go.
+  const isIdle =
+    isAsleep || (!mayRest(endpoint) && isInformed && nodes.length > 0 && endpoint.idleMs >= endpoint.sleepAfterMs);
+  const count = isIdle ? initialCount(1, now) : nextNodeCount(last.count, working, { most, isSettled }, now);
 
-  const hasWorked = working.some((node) => node.perSecond > 0) && keysInOutage(nodes) === 0;
-  const isNapping = isAsleep ? rest.wakeAt !== undefined : hasNapped && !hasWorked;
-  const neededAt = reason || (before?.state === 'asleep' && !isAsleep) ? now : last.neededAt;
-  return { memory: { neededAt, traffic, count, shortage }, groups, rest, isNapping, perSecond, decisions };
+  const needed = isIdle ? 0 : Math.min(most, Math.max(count.count, leastNodes(table, name, traffic.isSteady)));
+  const groups = endpoint.groups.map((group) => {
+    const heard = staying.findLast((node) => groupOf(table, node)?.crew === group.crew);
+    const wanted = wantedSeats(table, group, endpoint.groups, { nodes: needed, containers }, nodes);
+    return { ...group, ...(heard && { types: heard.types, aggregate: heard.aggregate }), wanted };
+  });
+
+  const decided: [what: string, why: string][] = [];
+  const total = totalWanted(groups);
+  const what = `${name} runs ${total} Lambda ${total === 1 ? 'node' : 'nodes'}`;
+  if (shortage.limit && shortage.limit !== last.shortage.limit) {
+    decided.push([what, `Lambda has started only ${started} of ${asked}; ${SHORTAGE_HELP}`]);
+  } else if (count.why && count.count !== last.count.count && total !== asked) decided.push([what, count.why]);
+  else if (total < asked) decided.push([what, 'it no longer needs more']);
+  else if (total > asked)
+    decided.push([
+      what,
+      traffic.isSteady && !last.traffic.isSteady ? STEADY_REASON : 'it needs that many whatever its load',
+    ]);
+  return { groups, decided, perSecond, traffic, count, shortage };
 }
 
-const SHORTAGE_HELP = "raise the account's concurrency quota, or read the function's log for a node that cannot start";
+const totalWanted = (groups: readonly ScaledGroup[]) => groups.reduce((sum, { wanted }) => sum + wanted, 0);

@@ -6,7 +6,7 @@ import type { FunctionSeats, Mode, Scale, ScaledGroup } from '../protocol/scale'
 import { TIMING } from '../protocol/timing';
 import { endpointsToDrain, unusedLanes } from '../routing/generations';
 import type { Plan } from '../routing/steering';
-import { initialMemory, planEndpoint, type EndpointMemory, type EndpointPlan } from './endpoints';
+import { hasNapped, initialMemory, planEndpoint, type EndpointMemory, type EndpointPlan } from './endpoints';
 import type { Load } from './load';
 import {
   initialOverload,
@@ -49,6 +49,8 @@ export interface ScaleInputs extends Omit<Flow, 'perSecond'> {
   readonly woken: ReadonlySet<string>;
   /** How many commands a second the leader itself forwards. */
   readonly forwardedPerSecond: number;
+  /** The mapping is on, and commands wait all the same. */
+  readonly isMappingStalled: boolean;
   /** Something has needed a router since the last plan. */
   readonly wasNeeded: boolean;
   /** Nothing keeps the leader but what this plan knows of, and a command would wake a router again. */
@@ -61,7 +63,13 @@ export interface ScalePlan extends Plan {
 
 export function firstMemory({ scale }: RoutingTable, now: number): ScaleMemory {
   const traffic = assumedTraffic(scale !== undefined && wantsStandbys(scale.mode), now);
-  return { endpoints: new Map(), perSecond: 0, traffic, overload: initialOverload(scale?.mode === 'overloaded'), neededAt: now };
+  return {
+    endpoints: new Map(),
+    perSecond: 0,
+    traffic,
+    overload: initialOverload(scale?.mode === 'overloaded'),
+    neededAt: now,
+  };
 }
 
 /** Decides what runs in Lambda: which endpoints rest, how many nodes the others have, and the routers' mode. */
@@ -92,7 +100,7 @@ export function planScale(table: RoutingTable, last: ScaleMemory, inputs: ScaleI
   const nextMode = modeFor({
     maySleep: routers.length > 0 && routersMaySleep(config),
     isIdle: now - neededAt >= (config.sleepAfterSeconds || 0) * 1000 && isAllAsleep(table, endpoints, inputs),
-    isSteady: traffic.isSteady,
+    isSteady: traffic.isSteady || inputs.isMappingStalled,
     isOverloaded: overload.isOverloaded,
   });
 
@@ -113,7 +121,13 @@ export function planScale(table: RoutingTable, last: ScaleMemory, inputs: ScaleI
       ...modeDecision(mode, nextMode, config.sleepAfterSeconds),
       ...endpoints.flatMap((plan) => plan.decisions),
     ],
-    memory: { endpoints: new Map(named.map(([name, plan]) => [name, plan.memory])), perSecond, traffic, overload, neededAt },
+    memory: {
+      endpoints: new Map(named.map(([name, plan]) => [name, plan.memory])),
+      perSecond,
+      traffic,
+      overload,
+      neededAt,
+    },
   };
 }
 
@@ -126,7 +140,7 @@ function planEndpoints(table: RoutingTable & { scale: Scale }, last: ScaleMemory
     if (inputs.woken.has(name)) return 'a command or a deploy needs it';
     if (draining.has(name)) return 'its lanes must drain';
     // A node that has left says for how long its messages stay hidden, unless it left to sleep through an outage.
-    const isHiding = !table.scale.napping.includes(name) && hiding.some(({ endpoint }) => endpoint === name);
+    const isHiding = !hasNapped(table, name) && hiding.some(({ endpoint }) => endpoint === name);
     return isHiding && !table.paused.includes(name) ? 'a node has left messages hidden in its lanes' : undefined;
   };
   const plans = new Map<string, EndpointPlan>();
@@ -173,7 +187,9 @@ function modeDecision(from: Mode, to: Mode, sleepAfterSeconds: number | false | 
       from === 'asleep' ? ['the context wakes', 'a router was needed'] : ['one router is enough', 'traffic is light'],
     steady: [
       'the leader has its standbys',
-      from === 'overloaded' ? 'it can forward alone again' : 'traffic is steady, or the config keeps routers awake',
+      from === 'overloaded'
+        ? 'it can forward alone again'
+        : 'traffic is steady, the config keeps routers awake, or the mapping has stalled',
     ],
     overloaded: ["Lambda's mapping helps to forward", 'the leader alone cannot keep up'],
   }[to] as [string, string];

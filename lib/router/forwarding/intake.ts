@@ -29,7 +29,7 @@ export class Intake {
   private readonly linger: Linger;
   private readonly pollLimit: PollLimit;
   private bytes = 0;
-  private longestWaitMs = 0;
+  private shortestWaitMs = Infinity;
   /** A slowly decaying maximum of recent messages' sizes. */
   private messageBytes = 0;
 
@@ -74,11 +74,11 @@ export class Intake {
     this.consumer.poll();
   }
 
-  /** The longest that a message received since the last call had waited in the entry queue, by SQS's clock. */
-  takeLongestWaitMs(): number {
-    const { longestWaitMs } = this;
-    this.longestWaitMs = 0;
-    return longestWaitMs;
+  /** The least that a message received since the last call had waited, by SQS's clock. Infinity if none has come. */
+  takeShortestWaitMs(): number {
+    const { shortestWaitMs } = this;
+    this.shortestWaitMs = Infinity;
+    return shortestWaitMs;
   }
 
   private mostMessages(): number {
@@ -94,7 +94,7 @@ export class Intake {
   private take(delivery: Delivery): void {
     this.bytes += delivery.bytes;
     const [first] = delivery.messages;
-    if (first) this.longestWaitMs = Math.max(this.longestWaitMs, first.firstReceivedAt - first.sentAt);
+    if (first) this.shortestWaitMs = Math.min(this.shortestWaitMs, first.firstReceivedAt - first.sentAt);
     this.messageBytes = Math.max(delivery.bytes / delivery.messages.length, this.messageBytes * 0.9);
     this.linger.delivered(delivery);
     this.pollLimit.probe();

@@ -22,14 +22,14 @@ export class LeaderForwarding {
 
   follow(table: RoutingTable): void {
     if (!this.scaler.leaderForwards(table)) {
-      this.scaler.countForwarded(0, 0);
+      this.scaler.entry.countForwarded(0, Infinity);
       if (this.mode.state === 'on') this.ending.add(this.stop().then(({ ended }) => ended));
       return;
     }
     const intake = this.mode.state === 'on' ? this.mode.intake : this.start(table);
     intake.poll();
     this.services.reporter.forwarded += intake.forwarder.forwarded;
-    this.scaler.countForwarded(intake.forwarder.forwarded, intake.takeLongestWaitMs());
+    this.scaler.entry.countForwarded(intake.forwarder.forwarded, intake.takeShortestWaitMs());
     intake.forwarder.forwarded = 0;
   }
 

@@ -1,5 +1,4 @@
 import type { LeaderTerm } from '../../cluster/leader-term';
-import { Loop } from '../../platform/async/loop';
 import type { NodeBeat } from '../../protocol/heartbeat';
 import type { RoutingTable } from '../../protocol/routing-table';
 import { ROUTERS, type FunctionSeats } from '../../protocol/scale';
@@ -7,14 +6,11 @@ import { isAsleep, restOf } from '../../routing/groups';
 import type { Plan } from '../../routing/steering';
 import { nextLoad, type Load } from '../../scaling/load';
 import { firstMemory, planScale, type ScaleMemory } from '../../scaling/plan';
+import { EntryGauge } from './entry-gauge';
 import { MappingSwitch } from './mapping-switch';
 import { Recruiter } from './recruiter';
 import type { RouterServices } from './services';
 import { WakeUps } from './wake-ups';
-
-/** How often a leader that leaves forwarding to the mapping checks that it does forward. */
-const ENTRY_COUNT_MS = 10_000;
-const FORWARDED_AVERAGE_MS = 2000;
 
 /** What the rest of the leader tells the scaler at each plan. */
 export interface LeaderActivity {
@@ -28,13 +24,11 @@ export interface LeaderActivity {
 /** The leader's part in sleeping and scaling: it gathers what lib/scaling decides on, and carries out the decisions. */
 export class Scaler {
   readonly wakeUps: WakeUps;
+  readonly entry: EntryGauge;
   private readonly mapping: MappingSwitch;
   private readonly recruiter?: Recruiter;
-  private readonly entryCounts: Loop;
   private readonly loads = new WeakMap<NodeBeat, { readonly load?: Load; readonly at: number }>();
   private memory?: ScaleMemory;
-  private forwarded = { perSecond: 0, entryDelayMs: 0, at: -Infinity };
-  private entryHasBacklog = false;
   private plannedSleep = false;
 
   constructor(
@@ -51,7 +45,7 @@ export class Scaler {
       (decision) => reporter.decided(decision),
     );
     this.recruiter = functions && new Recruiter(services, functions);
-    this.entryCounts = new Loop(ports, 'count the entry queue', () => this.countEntry(), ENTRY_COUNT_MS);
+    this.entry = new EntryGauge(services, () => this.memory?.perSecond ?? 0);
   }
 
   /** `last` is the node's heartbeat before this one. */
@@ -63,14 +57,6 @@ export class Scaler {
     if (!last && keeper.table && restOf(keeper.table, beat.endpoint)) this.wakeUps.readNow();
   }
 
-  /** Takes in what the leader has forwarded since the last call, and how long that had waited at most. */
-  countForwarded(count: number, entryDelayMs: number): void {
-    const at = this.services.ports.clock.now();
-    const kept = Math.exp((this.forwarded.at - at) / FORWARDED_AVERAGE_MS);
-    const perSecond = this.forwarded.perSecond * kept + (1000 * count) / FORWARDED_AVERAGE_MS;
-    this.forwarded = { perSecond, entryDelayMs: Math.max(entryDelayMs, this.forwarded.entryDelayMs * kept), at };
-  }
-
   plan(table: RoutingTable, { functions, hasRequests, isAwaited }: LeaderActivity): Plan {
     const { ports, membership, capacity } = this.services;
     const now = ports.clock.now();
@@ -78,10 +64,11 @@ export class Scaler {
     const plan = planScale(table, this.memory ?? firstMemory(table, now), {
       ...{ now, wall: ports.clock.wall(), functions, membership, woken, capacity },
       loadOf: (beat) => this.loads.get(beat)?.load,
-      forwardedPerSecond: this.forwarded.perSecond,
-      entryDelayMs: this.forwarded.entryDelayMs,
+      forwardedPerSecond: this.entry.perSecond,
+      entryDelayMs: this.entry.delayMs,
+      isMappingStalled: this.entry.isMappingStalled,
       wasNeeded: hasRequests || woken.has(ROUTERS),
-      mayLeave: !isAwaited && !this.entryHasBacklog && this.wakeUps.areDone && this.mapping.state === 'on',
+      mayLeave: !isAwaited && !this.entry.needsLeader && this.wakeUps.areDone && this.mapping.state === 'on',
     });
     this.memory = plan.memory;
     this.plannedSleep = isAsleep(plan.table);
@@ -107,20 +94,11 @@ export class Scaler {
     if (config.forwarding === 'parallel') return false;
     if (!mappingId || !this.services.functions || !scale || scale.mode === 'steady') return true;
     // In light traffic, ending its poll before each sleep would cost more than its forwarding saves. In heavy traffic it
-    // needs its CPU for heartbeats. So it helps only if commands wait while the mapping does less than it could itself.
-    const byMapping = (this.memory?.perSecond ?? 0) - this.forwarded.perSecond;
-    return this.entryHasBacklog && byMapping < this.services.capacity;
+    // needs its CPU for heartbeats.
+    return this.entry.needsLeader;
   }
 
   stop(): Promise<unknown> {
-    return Promise.all([this.wakeUps.stop(), this.mapping.stop(), this.recruiter?.stop(), this.entryCounts.stop()]);
-  }
-
-  /** The mapping can be on and forward nothing, if its function is throttled or broken. */
-  private async countEntry(): Promise<void> {
-    const { ports, keeper } = this.services;
-    const { table } = keeper;
-    const isLeftToMapping = !!table?.scale && table.scale.mode !== 'steady' && table.deployment.config.forwarding === 'auto';
-    this.entryHasBacklog = isLeftToMapping && (await ports.queues.depth(table.deployment.entryQueueUrl)) > 0;
+    return Promise.all([this.wakeUps.stop(), this.mapping.stop(), this.recruiter?.stop(), this.entry.stop()]);
   }
 }

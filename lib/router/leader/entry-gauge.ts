@@ -1,0 +1,64 @@
+import { Loop } from '../../platform/async/loop';
+import type { RouterServices } from './services';
+
+const COUNT_MS = 10_000;
+/** SQS's counts lag, and include what is being forwarded, so one or two of them show nothing. */
+const STALLED_AFTER_COUNTS = 3;
+const AVERAGE_MS = 2000;
+const DELAY_KEPT_MS = 1000;
+
+/** What the leader sees of the entry queue: what it forwards itself, and whether the mapping keeps up with the rest. */
+export class EntryGauge {
+  /** How many commands a second the leader forwards. */
+  perSecond = 0;
+  private countedAt = -Infinity;
+  private delay = { ms: 0, at: -Infinity };
+  /** How many counts in a row have found messages waiting that the leader would have forwarded sooner. */
+  private backlogCounts = 0;
+  private readonly loop: Loop;
+
+  constructor(
+    private readonly services: RouterServices,
+    /** How many commands a second all the nodes handle. */
+    private readonly handledPerSecond: () => number,
+  ) {
+    this.loop = new Loop(services.ports, 'count the entry queue', () => this.count(), COUNT_MS);
+  }
+
+  /** How long even the freshest of the messages that the leader has just received had waited. */
+  get delayMs(): number {
+    return this.services.ports.clock.now() - this.delay.at < DELAY_KEPT_MS ? this.delay.ms : 0;
+  }
+
+  /** Commands wait, and the mapping forwards fewer than the leader could. Its function may be throttled or broken. */
+  get needsLeader(): boolean {
+    return this.backlogCounts > 0;
+  }
+
+  /** That has lasted. The mapping's pollers then only take messages and hide them, so it is better off. */
+  get isMappingStalled(): boolean {
+    return this.backlogCounts >= STALLED_AFTER_COUNTS;
+  }
+
+  /** Takes in what the leader has forwarded since the last call, and the least that any of it had waited. */
+  countForwarded(count: number, shortestWaitMs: number): void {
+    const at = this.services.ports.clock.now();
+    this.perSecond = this.perSecond * Math.exp((this.countedAt - at) / AVERAGE_MS) + (1000 * count) / AVERAGE_MS;
+    this.countedAt = at;
+    if (shortestWaitMs < Infinity) this.delay = { ms: shortestWaitMs, at };
+  }
+
+  stop(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  private async count(): Promise<void> {
+    const { ports, keeper, capacity } = this.services;
+    const { scale, deployment } = keeper.table ?? {};
+    const isLeftToMapping =
+      scale && (scale.mode !== 'steady' || this.isMappingStalled) && deployment?.config.forwarding === 'auto';
+    const isSlow = this.handledPerSecond() - this.perSecond < capacity;
+    const hasBacklog = isLeftToMapping && isSlow && (await ports.queues.depth(deployment.entryQueueUrl)) > 0;
+    this.backlogCounts = hasBacklog ? this.backlogCounts + 1 : 0;
+  }
+}
