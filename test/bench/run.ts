@@ -1,4 +1,4 @@
-// npm run bench -- [PART...] [--runs N]. With BENCH_PROFILE=FOLDER, workers write CPU profiles there.
+// npm run bench -- [PART...] [--runs N], or cost --json. With BENCH_PROFILE=FOLDER, workers write CPU profiles there.
 import '../support/offline';
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -17,6 +17,7 @@ import { memory } from './parts/memory';
 import { moving, parked } from './parts/operations';
 import { scale } from './parts/scale';
 import { skewed, stateful } from './parts/stateful';
+import { surge } from './parts/surge';
 import { skipping } from './parts/test-context';
 import { timers } from './parts/timers';
 import { waiting } from './parts/waiting';
@@ -43,15 +44,16 @@ const PARTS = {
   timers,
   memory,
   cost,
+  surge,
 };
 
 /** These run on the model's virtual time, so they can share the machine. */
-const VIRTUAL = ['zipf', 'hot-key', 'nodes', 'waiting', 'timers', 'memory', 'cost'];
+const VIRTUAL = ['zipf', 'hot-key', 'nodes', 'waiting', 'timers', 'memory', 'cost', 'surge'];
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { runs: { type: 'string', default: '3' } },
+    options: { runs: { type: 'string', default: '3' }, json: { type: 'boolean', default: false } },
   });
   const runs = Number(values.runs);
   const known = Object.keys(PARTS);
@@ -59,12 +61,15 @@ async function main(): Promise<void> {
   if (unknown) throw new Error(`there is no part "${unknown}"; choose from ${known.join(', ')}`);
   if (!Number.isInteger(runs) || runs < 1) throw new Error(`--runs is ${values.runs}; give a whole number from 1`);
 
+  const { json } = values;
+  if (json && positionals.join() !== 'cost') throw new Error('only the part "cost" has --json; name it alone');
+
   const machine = `${availableParallelism()} × ${cpus()[0]?.model} (${process.arch})`;
-  console.log(`Node ${process.versions.node} on ${machine}; medians of ${runs}`);
+  if (!json) console.log(`Node ${process.versions.node} on ${machine}; medians of ${runs}`);
   const chosen = positionals.length > 0 ? positionals : known;
   const runPart = async (name: string) => {
     const startedAt = performance.now();
-    await PARTS[name]({ runs }).catch((error) => {
+    await PARTS[name]({ runs, json }).catch((error) => {
       console.error(`\n${name} FAILED:`, error);
       process.exitCode = 1;
     });

@@ -51,6 +51,7 @@ export class Stack {
   private readonly hook: Functions;
   private readonly groups = new Map<string, FunctionSeats>();
   private builds = 0;
+  private redeploys = Promise.resolve();
 
   constructor(
     private readonly world: World,
@@ -108,7 +109,12 @@ export class Stack {
       const serve = routerShifts({ functions, memoryMb, onReport, onSleepReport });
       return (process, invocation) => {
         port = lambda.portOf(process);
-        world.routers.push(Object.assign(process, { seat: invocation.event.seat, stop: () => this.deployRouters() }));
+        world.routers.push(
+          Object.assign(process, {
+            seat: invocation.event.seat,
+            stop: () => this.redeploy('router', () => this.deployRouters()),
+          }),
+        );
         return serve(process.ports, invocation);
       };
     });
@@ -127,7 +133,9 @@ export class Stack {
         runNodeShift(process.ports, invocation, async (onTable) => {
           const vitals = () => ({ cpu: process.cpu?.sample() ?? 0, memory: 0, loopDelayMs: 0 });
           const node = await world.runNodeIn(process, { vitals, ...spec.node(process), endpoint }, onTable);
-          const added = world.addNode(process, endpoint, node, () => this.deployNodes(spec));
+          const added = world.addNode(process, endpoint, node, () =>
+            this.redeploy(group.crew, () => this.deployNodes(spec)),
+          );
           spec.onStarted?.(added);
           return node;
         }),
@@ -136,7 +144,13 @@ export class Stack {
 
   async removeNodes(endpoint: string): Promise<void> {
     this.groups.delete(endpoint);
+    await this.redeploys;
     await removeFunction(this.world.ports, endpoint, 'removed');
+  }
+
+  /** The way to stop a shift is to deploy a new build. CloudFormation runs one deploy at a time. */
+  private redeploy(crew: string, deploy: () => Promise<void>): Promise<void> {
+    return (this.redeploys = this.redeploys.then(() => (this.groups.has(crew) ? deploy() : undefined)));
   }
 
   private spawn(name: string, memoryMb: number): Process {

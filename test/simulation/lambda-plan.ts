@@ -25,9 +25,9 @@ export interface LambdaPlan {
 const NOT_IN_LAMBDA: readonly Action[] = ['skew'];
 const NOT_GENTLE: readonly Action[] = ['freeze', 'partition', 'outage', 'ambush', 'delay', 'straggle', 'down', 'pause'];
 
-/** Turns one seed in seven into a run in Lambda. It draws from a generator of its own, so the other seeds stay as they are. */
+/** Turns one seed in eleven into a run in Lambda. It draws from a generator of its own, so the other seeds stay as they are. */
 export function inLambda(seed: number, plan: Plan): Plan {
-  if (seed % 7 !== 0) return plan;
+  if (seed % 11 !== 0) return plan;
   const random = new Random(seed + 0.7e9);
   const isGentle = plan.mood !== 'rough' || random.chance(0.5);
   const lambda: LambdaPlan = {
@@ -43,7 +43,16 @@ export function inLambda(seed: number, plan: Plan): Plan {
   const left = [...NOT_IN_LAMBDA, ...(isGentle ? NOT_GENTLE : [])];
   return {
     ...plan,
-    ...{ lambda, gapsMs: [], floods: [], abandons: false, rolling: false, migrates: false, steady: false, gates: false },
+    ...{
+      lambda,
+      gapsMs: [],
+      floods: [],
+      abandons: false,
+      rolling: false,
+      migrates: false,
+      steady: false,
+      gates: false,
+    },
     // A node that sleeps gives up its keys, and a command that wakes it is not prompt.
     mood: plan.mood === 'still' ? 'graceful' : plan.mood,
     durationMs: Math.min(plan.durationMs, 6000),

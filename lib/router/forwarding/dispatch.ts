@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { Pending } from '../../platform/async/pending';
 import { retrying } from '../../platform/async/retry';
 import { ServiceError, type Outgoing, type Ports } from '../../platform/ports';
 import { Batcher } from '../../platform/sqs/batcher';
@@ -32,6 +33,7 @@ export class Dispatch {
   sendMs = 0;
   private readonly batchers = new Map<string, Batcher<Outgoing>>();
   private readonly markers = new LRUCache<string, true>({ maxSize: MARKERS_REMEMBERED, sizeCalculation: () => 1 });
+  private readonly sending = new Pending();
   private urls?: { table: RoutingTable; byLane: Map<number, string> };
 
   constructor(
@@ -108,6 +110,11 @@ export class Dispatch {
     return refused;
   }
 
+  /** Resolves once the requests that are under way now have ended, well or not. */
+  sendsUnderWay(): Promise<unknown> {
+    return this.sending.done();
+  }
+
   /** Sends at once the messages that are waiting for their batches to fill. */
   flush(): void {
     for (const batcher of this.batchers.values()) batcher.flush();
@@ -140,7 +147,9 @@ export class Dispatch {
   private async send(url: string, batch: readonly Outgoing[]) {
     const { clock, queues } = this.ports;
     const startedAt = clock.now();
-    const outcomes = await queues.send(url, batch);
+    const sent = queues.send(url, batch);
+    this.sending.add(sent.catch(() => {}));
+    const outcomes = await sent;
     this.sendMs += (clock.now() - startedAt - this.sendMs) / 4;
     return outcomes;
   }

@@ -2,7 +2,7 @@ import { announce } from '../../cluster/heartbeat-sender';
 import type { Functions, Ports, Received } from '../../platform/ports';
 import { workGroups } from '../../platform/sqs/groups';
 import { TimerNotices } from '../../timers/notices';
-import { Forwarder } from './forwarder';
+import { Forwarder, type TableSource } from './forwarder';
 import { TableCopy } from './table-copy';
 import { Waker } from './waker';
 
@@ -16,6 +16,12 @@ export function parallelForwarder(
   const notices = new TimerNotices(ports, async (timerDueAt) =>
     announce(ports, (await copy.table()).deployment.controlTopicArn, { kind: 'request', timerDueAt }),
   );
-  const forwarder = new Forwarder(ports, 'forwarder', copy, waker, () => 0, notices);
+  const source: TableSource = {
+    table: () => copy.table(),
+    // A batch's sends end one by one. Were each confirmed by itself, a few hundred forwarders would read the notice
+    // more often than its partition allows.
+    confirm: () => forwarder.dispatch.sendsUnderWay().then(() => copy.confirm()),
+  };
+  const forwarder: Forwarder = new Forwarder(ports, 'forwarder', source, waker, () => 0, notices);
   return (messages) => workGroups(messages, (group, members) => forwarder.forward(group, members));
 }

@@ -1,6 +1,7 @@
 /** What the command line chose. */
 export interface Settings {
   readonly runs: number;
+  readonly json: boolean;
 }
 
 export function median(values: readonly number[]): number {

@@ -1,107 +1,46 @@
-import { setSeats } from '../../../lib/hosting/lambda/seat-store';
-import { runShift } from '../../../lib/hosting/lambda/shift';
 import { Unavailable } from '../../../lib/node/errors';
 import { reportMetrics } from '../../../lib/platform/telemetry';
 import type { LanewayConfig } from '../../../lib/protocol/config';
-import { parallelForwarder, runRouter } from '../../../lib/router';
-import { runMapping } from '../../model/mapping';
-import type { World } from '../../model/world';
-import { applyDeposit, asMessage, bank, deposits, Ledger, uniform } from '../workload';
-import { enqueue, FOREVER_MS, modelOf } from './model-site';
+import { deployed, MINUTE } from '../../serverless/kit';
+import { applyDeposit, asMessage, deposits, Ledger, uniform } from '../workload';
+import { enqueue, FOREVER_MS } from './model-site';
 
-const SHIFT_MS = 900_000;
-const TICK_MS = 60_000;
-/** Lambda's event source mapping starts with this many pollers, and adds more while they are busy. */
-const POLLERS = 5;
-const RATE_A_POLLER = 100;
 const KEYS = 1000;
+/** Lambda's own START, END and REPORT lines. */
+const LOG_BYTES_PER_INVOCATION = 400;
+const WAKES = 21;
 
 export interface Traffic {
-  readonly forwarding: NonNullable<LanewayConfig['forwarding']>;
-  readonly perSecond: number;
+  readonly config?: Partial<LanewayConfig>;
+  /** How many Lambda nodes always run. @default they sleep and scale */
+  readonly count?: number;
   readonly seconds: number;
+  /** Commands come at random moments at this rate. */
+  readonly perSecond?: number;
+  /** Or they come one at a time, this far apart. */
+  readonly everySeconds?: number;
   readonly stateful?: boolean;
   /** How many keys wait, from start to end, because what their handler depends on is down. */
   readonly waitingKeys?: number;
 }
 
-/** Lambda's side of the bill. */
-class Functions {
-  invocations = 0;
-  ms = 0;
-  private readonly running = new Set<{ since: number }>();
-
-  constructor(private readonly world: World) {}
-
-  async invoke<T>(work: () => Promise<T>): Promise<T> {
-    const invocation = { since: this.world.now };
-    this.invocations++;
-    this.running.add(invocation);
-    return work().finally(() => {
-      this.ms += this.world.now - invocation.since;
-      this.running.delete(invocation);
-    });
-  }
-
-  /** What has been used since the last call of this. */
-  take() {
-    for (const invocation of this.running) {
-      this.ms += this.world.now - invocation.since;
-      invocation.since = this.world.now;
-    }
-    const used = { invocations: this.invocations, seconds: this.ms / 1000 };
-    this.invocations = this.ms = 0;
-    return used;
-  }
-}
-
-/** Runs what the construct deploys: shifts that a schedule starts, and in parallel mode the forwarder. */
-async function deploy(
-  world: World,
-  functions: Record<'routers' | 'forwarders', Functions>,
-  perSecond: number,
-): Promise<void> {
-  const { config, entryQueueUrl } = world.deployment;
-  await world.run(setSeats(world.ports, 'routers', config.routers, 'release'));
-  const tick = (seat: number) => {
-    const { ports } = world.spawn(`router-${seat}`);
-    const start = () => runRouter(ports, { seat, onReport: reportMetrics('bench') });
-    const event = { crew: 'routers', seat, name: `router-${seat}` };
-    void functions.routers.invoke(() => runShift(ports, { event, remainingMs: SHIFT_MS, overlap: false, start }));
-    world.time.after(TICK_MS, () => tick(seat));
-  };
-  for (let seat = 1; seat <= config.routers; seat++) tick(seat);
-  await world.until(() => world.inspect.table);
-  const pollers = config.forwarding === 'parallel' ? Math.max(POLLERS, perSecond / RATE_A_POLLER) : 0;
-  for (let poller = 1; poller <= pollers; poller++) {
-    const process = world.spawn(`forwarder-${poller}`);
-    const forward = parallelForwarder(process.ports);
-    const handler = (messages) => functions.forwarders.invoke(() => forward(messages));
-    runMapping(world, process, { url: entryQueueUrl, visibilitySeconds: 30, handler });
-  }
-  // The redrive function's mapping has as many pollers, of which the model has started one.
-  for (let poller = 2; poller <= POLLERS; poller++) world.startRedrive();
-}
-
 /** Counts what is written to stdout, which on Lambda is the log. */
-function countLog(world: World) {
-  const log = { bytes: 0, metrics: new Set<string>() };
-  world.onLog = (line) => void (log.bytes += line.process.startsWith('router') ? JSON.stringify(line).length : 0);
+function countLog() {
+  const log = { bytes: 0, metricHours: new Set<string>(), hour: () => 0 };
   process.stdout.write = (text) => {
     log.bytes += text.length;
-    for (const { Name } of JSON.parse(String(text))._aws?.CloudWatchMetrics[0].Metrics ?? []) log.metrics.add(Name);
+    const metrics = JSON.parse(String(text))._aws?.CloudWatchMetrics[0].Metrics ?? [];
+    for (const { Name } of metrics) log.metricHours.add(`${Name} ${log.hour()}`);
     return true;
   };
   return log;
 }
 
-/** What two routers and three nodes use while single commands come at a steady rate, on virtual time. */
-export async function usageOf({ forwarding, perSecond, seconds, stateful, waitingKeys = 0 }: Traffic) {
-  const world = await modelOf(bank(16, { forwarding }), { routers: 0 });
-  const functions = { routers: new Functions(world), forwarders: new Functions(world) };
-  const log = countLog(world);
+/** All that a context with one endpoint of Lambda nodes uses under some traffic, on virtual time. */
+export async function usageOf(traffic: Traffic) {
+  const { config, count, seconds, perSecond = 0, everySeconds, stateful, waitingKeys = 0 } = traffic;
+  const log = countLog();
   const ledger = new Ledger();
-  await deploy(world, functions, perSecond);
   let isDown = waitingKeys > 0;
   const Deposit = ({ key, body }, ctx) => {
     if (isDown) throw new Unavailable('the ledger is down');
@@ -109,27 +48,41 @@ export async function usageOf({ forwarding, perSecond, seconds, stateful, waitin
     if (stateful) ctx.state = applyDeposit(ctx.state, body);
   };
   const aggregate = stateful ? { name: 'account' } : undefined;
-  for (let node = 0; node < 3; node++)
-    await world.startNode({ endpoint: 'accounts', aggregate, handlers: { Deposit } });
-  await world.advance(30_000);
+  const world = await deployed({
+    config: { routes: [{ type: 'Deposit', to: 'accounts' }], ...config },
+    nodes: { accounts: { minCount: count, maxCount: count, aggregate, handlers: { Deposit } } },
+    // At a steady rate the question is what each command adds, and not how many nodes that takes.
+    stack: { onReport: reportMetrics('bench'), onSleepReport: reportSleep('bench'), chargesCpu: perSecond === 0 },
+    recordCalls: false,
+  });
+  await world.advance(4 * MINUTE);
 
+  const functions = () => [...world.lambda.functions.values()];
+  const lambdaUsage = () => ({
+    invocations: functions().reduce((sum, one) => sum + one.invocations, 0),
+    gbSeconds: functions().reduce((sum, one) => sum + one.gbSeconds, 0),
+  });
+  const [before, began] = [lambdaUsage(), world.now];
   world.meter.reset();
-  functions.routers.take();
-  functions.forwarders.take();
-  log.bytes = 0;
-  const sent = isDown ? deposits(waitingKeys, (index) => index) : uniform(perSecond * seconds, KEYS);
-  const sendingMs = isDown ? 10_000 : seconds * 1000;
-  const times = sent.map(() => world.random.next() * sendingMs).sort((a, b) => a - b);
+  Object.assign(log, { bytes: 0, metricHours: new Set(), hour: () => Math.floor((world.now - began) / 3_600_000) });
+  world.onLog = (line) => void (log.bytes += JSON.stringify(line).length);
+  const commands = everySeconds ? seconds / everySeconds : perSecond * seconds;
+  const sent = isDown ? deposits(waitingKeys, (index) => index) : uniform(commands, KEYS);
+  const timeOf = (index: number) =>
+    everySeconds ? index * everySeconds * 1000 : world.random.next() * (isDown ? 10_000 : seconds * 1000);
+  const times = sent.map((_, index) => timeOf(index)).sort((a, b) => a - b);
   sent.forEach((deposit, at) => world.time.after(times[at], () => enqueue(world, [asMessage(deposit)])));
   await world.advance(seconds * 1000);
+
   const total = (filter) => world.meter.total(filter);
-  const [routers, forwarders] = [functions.routers.take(), functions.forwarders.take()];
+  const invocations = lambdaUsage().invocations - before.invocations;
   const usage = {
-    invocations: routers.invocations + forwarders.invocations,
-    routerSeconds: routers.seconds,
-    forwarderSeconds: forwarders.seconds,
-    logBytes: log.bytes,
-    metrics: log.metrics.size,
+    invocations,
+    gbSeconds: lambdaUsage().gbSeconds - before.gbSeconds,
+    logBytes: log.bytes + invocations * LOG_BYTES_PER_INVOCATION,
+    metrics: log.metricHours.size / Math.ceil(seconds / 3600),
+    /** The senders' own, which the meter does not see. */
+    sends: sent.length,
     fifoRequests: total({ service: 'SQS', target: /\.fifo$/ }).billedRequests,
     deliveries: total({ process: 'SNS', target: /inbox/ }).billedRequests,
     standardRequests: total({ process: /^router/, target: /inbox/ }).billedRequests,
@@ -141,4 +94,18 @@ export async function usageOf({ forwarding, perSecond, seconds, stateful, waitin
   await world.untilIdle(FOREVER_MS);
   ledger.check(sent);
   return usage;
+}
+
+/** The time from a stateful command's being accepted to its handler, each time from a sleep of some minutes. */
+export async function wakeTimes(functions: 'warm' | 'cold'): Promise<number[]> {
+  const world = await deployed({ nodes: { a: { aggregate: { name: 'account' } } } });
+  const times = [];
+  for (let wake = 0; wake < WAKES; wake++) {
+    await world.untilAsleep();
+    await world.advance(world.random.between(2 * MINUTE, 5 * MINUTE));
+    await world.untilAsleep();
+    if (functions === 'cold') for (const one of world.lambda.functions.values()) one.cool();
+    times.push(await world.timeCommand('a', `key-${wake}`));
+  }
+  return times;
 }

@@ -1,5 +1,3 @@
-import { delaysBeside } from '../../faults/waiting-keys';
-
 import * as cost from './cost';
 import * as crowd from './crowd';
 import * as emulator from './emulator';
@@ -9,9 +7,11 @@ import * as manyNodes from './many-nodes';
 import * as memory from './memory';
 import * as races from './model-races';
 import * as player from './player';
+import * as surge from './surge';
 import * as synth from './synth';
 import * as terminator from './terminator';
 import * as timers from './timers';
+import { delaysBeside } from '../../faults/waiting-keys';
 
 export const jobs = {
   delaysBeside,
@@ -24,6 +24,7 @@ export const jobs = {
   ...memory,
   ...races,
   ...player,
+  ...surge,
   ...synth,
   ...terminator,
   ...timers,
