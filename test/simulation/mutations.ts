@@ -1,4 +1,5 @@
 import { runSeeds, withProgram, type Override } from './bundle';
+import { SLEEP } from './lambda-mutations';
 import { ARCHIVE_FLOOD, idWindowMsOf, planFor, type Action, type Plan } from './plan';
 import type { Promised, Violation } from './violation';
 
@@ -379,7 +380,7 @@ const TIMERS: readonly Mutation[] = [
   },
 ];
 
-export const MUTATIONS = [...FENCE, ...SAFETY, ...COMPENSATION, ...IDS, ...ANSWERS, ...WAITING, ...TIMERS];
+export const MUTATIONS = [...FENCE, ...SAFETY, ...COMPENSATION, ...IDS, ...ANSWERS, ...WAITING, ...TIMERS, ...SLEEP];
 
 const MOST_SEEDS = 1500;
 
