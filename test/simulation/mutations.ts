@@ -125,7 +125,7 @@ const SAFETY: readonly Mutation[] = [
   },
   {
     rule: 'a repeated command id is skipped',
-    overrides: [['UnitOfWork.earlierEnding', '() => undefined']],
+    overrides: [['UnitOfWork.earlierCopy', '() => undefined']],
     breaks: ['exact state'],
     focus: (plan) => plan.store !== 'none' && plan.queues.deduplicationMs !== undefined,
   },
