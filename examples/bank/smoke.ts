@@ -8,9 +8,10 @@ const run = randomBytes(3).toString('hex');
 
 /** The story's nodes join the context and its moves change the routes, so it must be the example as it was deployed. */
 async function checkContext(): Promise<void> {
-  const { name, leader } = await status();
+  const { name, mode, leader } = await status();
   if (name !== 'bank') throw new Error(`the context is "${name}", and this story needs the bank that cdk.json deploys`);
-  if (!leader) throw new Error('no router leads; if the deploy has only just finished, wait a minute');
+  if (!leader && mode !== 'asleep')
+    throw new Error('no router leads; if the deploy has only just finished, wait a minute');
   const { routes } = JSON.parse(await laneway(['routes', '--json'])) as { routes: { to: string }[] };
   const redirects = await laneway(['redirect', 'list', '--json']);
   if (routes.some(({ to }) => to !== 'accounts') || redirects !== '[]\n') {
@@ -20,11 +21,11 @@ async function checkContext(): Promise<void> {
   }
 }
 
-/** A deployed bank brings its own nodes. `laneway local` brings none. */
+/** A deployed bank brings its own nodes, which may be asleep. `laneway local` brings none. */
 async function checkNodes(story: Story): Promise<void> {
-  const { nodes } = await status();
+  const { endpoints } = await status();
   for (const endpoint of ['accounts', 'reports']) {
-    if (nodes.some((node) => node.endpoint === endpoint)) continue;
+    if (endpoints.some(({ name, state, nodes }) => name === endpoint && (nodes > 0 || state === 'asleep'))) continue;
     if (!process.env.LANEWAY_CONTEXT?.startsWith('laneway-local-')) throw new Error(`${endpoint} has no live node`);
     story.startNode(endpoint, `${endpoint}-${run}`);
   }

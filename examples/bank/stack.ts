@@ -24,19 +24,17 @@ export class BankStack extends Stack {
     new LambdaNodes(this, 'Accounts', {
       ...nodes,
       endpoint: 'accounts',
-      count: 2,
       entry: join(__dirname, 'lambda-accounts.ts'),
     });
     new LambdaNodes(this, 'Reports', {
       ...nodes,
       endpoint: 'reports',
-      count: 1,
       entry: join(__dirname, 'lambda-reports.ts'),
     });
     this.addTeller();
   }
 
-  /** Sends a few commands every minute, so that the dashboard has something to show. */
+  /** Sends a few commands once an hour, so that the dashboard has something to show and the bank mostly sleeps. */
   private addTeller(): void {
     const role = new Role(this, 'TellerRole', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     const teller = new NodejsFunction(this, 'Teller', {
@@ -55,8 +53,6 @@ export class BankStack extends Stack {
     Validations.of(teller).acknowledge({ id: 'AwsSolutions-L1', reason: "It runs on the same Node as Laneway's own." });
 
     const targets = [new LambdaFunction(teller)];
-    new Rule(this, 'EveryMinute', { schedule: Schedule.rate(Duration.minutes(1)), targets }).node.addDependency(
-      this.bank,
-    );
+    new Rule(this, 'EveryHour', { schedule: Schedule.rate(Duration.hours(1)), targets }).node.addDependency(this.bank);
   }
 }

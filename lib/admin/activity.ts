@@ -3,6 +3,7 @@ import type { Ports } from '../platform/ports';
 import type { ClusterView, Decision, NodeView } from '../protocol/cluster-view';
 import { refuse } from '../protocol/refusal';
 import { laneEndpoints, type RoutingTable } from '../protocol/routing-table';
+import { isAsleep } from '../routing/groups';
 import type { Outcome } from './refusals';
 import { nodeStatus, readLiveLease, type NodeStatus } from './status';
 import { viewTable } from './table';
@@ -22,7 +23,8 @@ export interface ActivityFilter {
 }
 
 export type ActivityUpdate =
-  { readonly status: 'updated'; readonly events: readonly Activity[] } | { readonly status: 'unchanged' | 'no-leader' };
+  | { readonly status: 'updated'; readonly events: readonly Activity[] }
+  | { readonly status: 'unchanged' | 'asleep' | 'no-leader' };
 
 export interface ActivityFeed {
   /** What has happened since the last call, oldest first. The first call also gives the latest decisions. */
@@ -58,7 +60,8 @@ export async function openActivityFeed(
       const view = await readClusterView(ports);
       if (!view || view.at === last?.at) {
         const leaderless = ports.clock.now() - changedAt > QUIET_MS && !(await readLiveLease(ports));
-        return { status: leaderless ? 'no-leader' : 'unchanged' };
+        if (!leaderless) return { status: 'unchanged' };
+        return { status: isAsleep(await viewTable(ports)) ? 'asleep' : 'no-leader' };
       }
       const events = activitySince(last, view, await viewTable(ports)).filter(isWanted);
       [last, changedAt] = [view, ports.clock.now()];

@@ -13,6 +13,7 @@ import { laneIn } from '../routing/rules';
 import { readStates } from '../state/store';
 import { failureOf, type Failure } from './failures';
 import { readKeyWaits, type HeldBack } from './held-back';
+import { wakefulnessOf, type Wakefulness } from './sleep';
 import { viewTable } from './table';
 import { listTimers, type Timer } from './timers';
 
@@ -26,6 +27,9 @@ export interface KeyPlace {
   readonly nextNode?: string;
   readonly external?: true;
   readonly paused?: true;
+  /** The endpoint has no node because it sleeps. */
+  readonly asleep?: true;
+  readonly wakeAt?: Wakefulness['wakeAt'];
   readonly pinnedTo?: string;
   /** The keys that it is kept apart from. */
   readonly spreadFrom?: readonly string[];
@@ -126,12 +130,15 @@ function placeIn(table: RoutingTable, endpoint: string, key: string, alive: Read
   const spreads = spreadsOf(config, table.overrides).filter(
     (one) => one.endpoint === endpoint && one.keys.includes(key),
   );
+  const { state, wakeAt } = wakefulnessOf(table, endpoint);
   return {
     lane: lane?.index ?? null,
     node: worker && alive.has(worker) ? nameOf(worker) : null,
     nextNode: next && nameOf(next),
     external: own(config.endpoints, endpoint)?.external || undefined,
     paused: table.paused.includes(endpoint) || undefined,
+    asleep: state === 'asleep' || undefined,
+    wakeAt,
     pinnedTo: table.overrides.pins.find((pin) => pin.endpoint === endpoint && pin.key === key)?.node,
     spreadFrom: spreads.length > 0 ? spreads.flatMap(({ keys }) => keys.filter((other) => other !== key)) : undefined,
   };

@@ -3,10 +3,13 @@ import type { Ports } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
 import { toSqsId } from '../protocol/key';
 import { isRefused } from '../protocol/refusal';
+import { laneEndpoints } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { ask } from './ask';
 import { listHeldBack, type HeldBack, type HeldBackSelection } from './held-back';
 import type { Outcome } from './refusals';
+import { wakefulnessOf } from './sleep';
+import { viewTable } from './table';
 
 /** Long enough for nodes to read the order and park, and for the leader to hear of it and store its view. */
 const WATCH_MS = 6000;
@@ -21,6 +24,8 @@ export interface ParkSummary {
   readonly remaining: number;
   /** What is selected, and waits for something that parking cannot end. */
   readonly notParkable: readonly HeldBack[];
+  /** The selected endpoints that sleep through an outage. Their keys are not counted, and are parked when they wake. */
+  readonly napping: readonly string[];
   /** For how long the order goes on parking the commands that were sent before it. */
   readonly inForceMs: number;
 }
@@ -43,5 +48,9 @@ export async function park(ports: Ports, actor: Actor, selection: ParkSelection)
     groups = await look();
   }
   const notParkable = groups.filter(({ parkable }) => !parkable);
-  return { keys, remaining: parkableKeys(groups), notParkable, inForceMs: TIMING.parkOrderMs };
+  const table = await viewTable(ports);
+  const napping = laneEndpoints(table).filter(
+    (name) => name === (endpoint ?? name) && wakefulnessOf(table, name).wakeAt,
+  );
+  return { keys, remaining: parkableKeys(groups), notParkable, napping, inForceMs: TIMING.parkOrderMs };
 }

@@ -6,6 +6,8 @@ import { nameOf } from '../protocol/heartbeat';
 import { own } from '../protocol/json';
 import { isRefused } from '../protocol/refusal';
 import { ownerOf, type Pin, type Spread } from '../protocol/routing-table';
+import { seatName } from '../protocol/seat';
+import { nodeGroups, seatIn } from '../routing/groups';
 import { ask, type Granted } from './ask';
 import type { Outcome } from './refusals';
 import { viewTable } from './table';
@@ -13,7 +15,7 @@ import { viewTable } from './table';
 const LOOK_EVERY_MS = 250;
 
 export interface Pinned extends Granted {
-  /** The endpoint's live nodes. Until the pin's node is among them, the key is placed as usual. */
+  /** The endpoint's nodes that are alive, or that Lambda starts when they are needed. Until the pin's node is among them, the key is placed as usual. */
   readonly liveNodes: readonly string[];
 }
 
@@ -29,8 +31,12 @@ export interface Unspread extends Granted {
 export async function pinKey(ports: Ports, actor: Actor, { endpoint, key, node }: Pin): Promise<Outcome<Pinned>> {
   const granted = await ask(ports, actor, { kind: 'pin', endpoint, key, node });
   if (isRefused(granted)) return granted;
-  const nodes = (await readClusterView(ports))?.nodes ?? [];
-  return { ...granted, liveNodes: nodes.filter((one) => one.endpoint === endpoint).map(({ name }) => name) };
+  const [view, table] = await Promise.all([readClusterView(ports), viewTable(ports)]);
+  const alive = (view?.nodes ?? []).filter((one) => one.endpoint === endpoint).map(({ name }) => name);
+  const inLambda = nodeGroups(table, endpoint)
+    .filter(({ seats }) => seats > 0)
+    .map((group) => seatName(group, seatIn(group, node) ?? 1));
+  return { ...granted, liveNodes: [...new Set([...alive, ...inLambda])] };
 }
 
 export async function unpinKey(ports: Ports, actor: Actor, key: string, endpoint?: string): Promise<Outcome<Unpinned>> {

@@ -11,12 +11,21 @@ import { nameOf } from '../protocol/heartbeat';
 import { own } from '../protocol/json';
 import type { Lease } from '../protocol/lease';
 import { laneEndpoints, workerOf, type Lane, type RoutingTable } from '../protocol/routing-table';
+import type { Mode } from '../protocol/scale';
 import { TIMING } from '../protocol/timing';
+import { isAsleep } from '../routing/groups';
+import { readWakeUps } from '../scaling/wake-store';
 import { heldBackOf, type HeldBack } from './held-back';
+import { wakefulnessOf, type Wakefulness } from './sleep';
 import { readPendingDeploy, viewTable, type PendingDeploy } from './table';
 
 export interface Status {
   readonly name: string;
+  /** Null until a router of this release has led. */
+  readonly mode: Mode | null;
+  /** It is asleep, and something has asked it to wake. */
+  readonly waking: boolean;
+  /** Null while the context is asleep. At any other time that is a fault. */
   readonly leader: string | null;
   /** The leader cannot hear heartbeats, so it declares no node dead. */
   readonly deaf: boolean;
@@ -56,10 +65,11 @@ export interface NodeStatus extends Pick<
   readonly hotKeys: readonly { readonly key: string; readonly commands: number }[];
 }
 
-export interface EndpointStatus {
+export interface EndpointStatus extends Wakefulness {
   readonly name: string;
   readonly nodes: number;
   readonly lanes: number;
+  /** A sleeping endpoint needs no owners, so it has none of these. */
   readonly unownedLanes: number;
   /** Counts lane messages, each of which may hold several commands. */
   readonly backlog: number;
@@ -80,14 +90,18 @@ export async function readStatus(ports: Ports): Promise<Status> {
     readClusterView(ports),
     sampleParked(ports, PARKED_COUNTED),
   ]);
-  const [entryBacklog, backlogs, pendingDeploy] = await Promise.all([
+  const [entryBacklog, backlogs, pendingDeploy, waking] = await Promise.all([
     ports.queues.depth(table.deployment.entryQueueUrl),
     readBacklogs(ports, table.lanes),
     readPendingDeploy(ports, table),
+    isAsleep(table) && readWakeUps(ports).then(({ size }) => size > 0),
   ]);
-  const nodes = view?.nodes ?? [];
+  // The last leader may have failed to store the view in which its nodes had left.
+  const nodes = isAsleep(table) && !lease ? [] : (view?.nodes ?? []);
   return {
     name: table.deployment.config.name,
+    mode: table.scale?.mode ?? null,
+    waking,
     leader: lease ? nameOf(lease.holder) : null,
     deaf: Boolean(lease && view?.deaf),
     inboxDelayMs: lease && view?.inboxDelayMs,
@@ -153,11 +167,14 @@ export function nodeStatus(table: RoutingTable, node: NodeView): NodeStatus {
 function endpointStatus(table: RoutingTable, name: string, all: readonly NodeView[], backlog: number): EndpointStatus {
   const lanes = table.lanes.filter((lane) => lane.endpoint === name);
   const nodes = all.filter((node) => node.endpoint === name);
+  const wakefulness = wakefulnessOf(table, name);
+  const unowned = lanes.filter((lane) => !nodes.some((node) => node.id === workerOf(lane)));
   return {
     name,
+    ...wakefulness,
     nodes: nodes.length,
     lanes: lanes.length,
-    unownedLanes: lanes.filter((lane) => !nodes.some((node) => node.id === workerOf(lane))).length,
+    unownedLanes: wakefulness.state === 'asleep' ? 0 : unowned.length,
     backlog,
     paused: table.paused.includes(name),
     removed: !own(table.deployment.config.endpoints, name),

@@ -1,5 +1,6 @@
 import { Stack, Token, Validations } from 'aws-cdk-lib';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
@@ -19,6 +20,7 @@ export interface Needs {
   /** SQS actions on an endpoint's lanes, or on all of them. */
   readonly lanes?: { readonly actions: readonly string[]; readonly endpoint?: string };
   readonly topics?: readonly ITopic[];
+  readonly functions?: readonly [actions: readonly string[], fn: IFunction];
 }
 
 const prefixed = (service: string, actions: readonly string[]) => actions.map((action) => `${service}:${action}`);
@@ -91,6 +93,7 @@ export function grant(resources: Resources, grantee: IGrantable, needs: Needs): 
       ['sns:Publish'],
       needs.topics.map((topic) => topic.topicArn),
     );
+  if (needs.functions) allow(prefixed('lambda', needs.functions[0]), [needs.functions[1].functionArn]);
   if (keys.size > 0) {
     const via = ['dynamodb', 'sns', 'sqs'].map((service) => `${service}.${stack.region}.amazonaws.com`);
     const actions = writes ? ['kms:Decrypt', 'kms:GenerateDataKey'] : ['kms:Decrypt'];

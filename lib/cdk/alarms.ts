@@ -1,15 +1,13 @@
 import { Duration } from 'aws-cdk-lib';
-import { Alarm, ComparisonOperator, TreatMissingData, type AlarmProps } from 'aws-cdk-lib/aws-cloudwatch';
-import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import { ComparisonOperator, TreatMissingData, type AlarmProps } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import type { Construct } from 'constructs';
 import type { Config } from '../protocol/config';
 import { LIMITS } from '../protocol/limits';
 import { contextMetric, endpointMetric, PERIOD } from './metrics';
 import type { LanewayProps } from './props';
 import type { Resources } from './resources';
 
-interface AlarmsProps extends Pick<LanewayProps, 'alarmTopic' | 'oldMessageAge'> {
+export interface AlarmsProps extends Pick<LanewayProps, 'oldMessageAge'> {
   readonly config: Config;
   readonly resources: Resources;
   /** The functions that messages depend on, by the name that their alarms begin with. */
@@ -17,26 +15,33 @@ interface AlarmsProps extends Pick<LanewayProps, 'alarmTopic' | 'oldMessageAge'>
 }
 
 /** Unless it says otherwise, an alarm is raised by a minute in which its metric reaches 1. */
-type Rule = Pick<AlarmProps, 'metric'> & Partial<AlarmProps> & { readonly id: string; readonly says: string };
+export type Rule = Pick<AlarmProps, 'metric'> & Partial<AlarmProps> & { readonly id: string; readonly says: string };
+
+const SUM = { period: PERIOD, statistic: 'Sum' };
+/** Every throttled call is retried, so one bad minute is not worth an alarm. */
+const REPEATED = { evaluationPeriods: 5, datapointsToAlarm: 2 };
+
+/**
+ * A sleeping context reports once a minute, so a tick that comes late leaves a minute without data. An alarm that is
+ * raised after `minutes` in this way stays raised through such a gap.
+ */
+const despiteAGap = (minutes: number) => ({ evaluationPeriods: minutes + 1, datapointsToAlarm: minutes });
 
 function routerRules({ config, resources }: AlarmsProps): Rule[] {
-  const few = {
-    metric: contextMetric(resources, 'LiveRouters'),
-    comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
-  };
   const noLeader = {
-    ...few,
     id: 'NoLeader',
-    says: 'no router leads. Read the router log, and check the account for Lambda throttling.',
+    says: 'no router leads, and the context is not asleep. Read the router log, and check for Lambda throttling.',
+    // The leader sends this metric, and so does each tick of a sleeping context, as 0. Only silence is a fault.
+    metric: contextMetric(resources, 'LiveRouters').with({ statistic: 'SampleCount' }),
+    comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
     evaluationPeriods: 3,
-    // Only the leader sends metrics, so missing data means that no router leads.
     treatMissingData: TreatMissingData.BREACHING,
   };
   const noStandby = {
-    ...few,
     id: 'NoStandby',
-    says: 'the leader hears no standby, so its failure would stop routing for a minute. Read the router log.',
-    threshold: 2,
+    says: 'the leader needs a standby and hears none, so its failure would stop routing for a minute. Read the router log.',
+    metric: contextMetric(resources, 'MissingStandbys'),
+    threshold: config.routers - 1,
     evaluationPeriods: 10,
   };
   const deafLeader = {
@@ -50,26 +55,23 @@ function routerRules({ config, resources }: AlarmsProps): Rule[] {
 }
 
 function throttleRules({ resources, functions }: AlarmsProps): Rule[] {
-  const sum = { period: PERIOD, statistic: 'Sum' };
-  // Every throttled call is retried, so one bad minute is not worth an alarm.
-  const repeated = { evaluationPeriods: 5, datapointsToAlarm: 2 };
   const ofTable = ['Read', 'Write'].map((kind) => ({
     id: `${kind}sThrottled`,
     says: `DynamoDB throttles ${kind.toLowerCase()}s. Run \`laneway status\` to look for a hot key with a large state.`,
-    metric: resources.table.metric(`${kind}ThrottleEvents`, sum),
+    metric: resources.table.metric(`${kind}ThrottleEvents`, SUM),
   }));
   // Only the leader and the seats write to the control table, a few times a second, so it is reads that can run out.
   const ofControlTable = {
     id: 'ControlThrottled',
     says: "DynamoDB throttles reads of the routing table, on which nodes' leases rest. Run fewer nodes.",
-    metric: resources.controlTable.metric('ReadThrottleEvents', sum),
+    metric: resources.controlTable.metric('ReadThrottleEvents', SUM),
   };
   const ofFunctions = Object.entries(functions).map(([name, fn]) => ({
     id: `${name}Throttled`,
     says: `Lambda throttles the ${name.toLowerCase()} function. Raise the account's concurrency quota.`,
-    metric: fn.metricThrottles(sum),
+    metric: fn.metricThrottles(SUM),
   }));
-  return [...ofTable, ofControlTable, ...ofFunctions].map((rule) => ({ ...rule, ...repeated }));
+  return [...ofTable, ofControlTable, ...ofFunctions].map((rule) => ({ ...rule, ...REPEATED }));
 }
 
 function messageRules({ resources }: AlarmsProps, threshold: number): Rule[] {
@@ -79,6 +81,7 @@ function messageRules({ resources }: AlarmsProps, threshold: number): Rule[] {
       id: 'Parked',
       says: 'messages are parked, and their keys are held. Run `laneway failures`.',
       metric: contextMetric(resources, 'Parked'),
+      ...despiteAGap(1),
     },
     {
       id: 'SendLoop',
@@ -116,9 +119,9 @@ function endpointRules({ resources }: AlarmsProps, threshold: number, endpoint: 
   return [
     {
       id: `Unattended-${endpoint}`,
-      says: `${endpoint} has work, and no node works it. Start its nodes, or run \`laneway resume ${endpoint}\`.`,
+      says: `${endpoint} has work, and no node works it. Start its nodes, read their log, or run \`laneway resume ${endpoint}\`.`,
       metric: endpointMetric(resources, 'Unattended', endpoint),
-      evaluationPeriods: 5,
+      ...despiteAGap(5),
     },
     {
       id: `OldMessages-${endpoint}`,
@@ -133,29 +136,28 @@ export function servedEndpoints({ endpoints }: Config): string[] {
   return Object.keys(endpoints).filter((name) => !endpoints[name]?.external);
 }
 
-export function addAlarms(scope: Construct, props: AlarmsProps): Alarm[] {
-  const { config, resources, alarmTopic, oldMessageAge = Duration.minutes(15) } = props;
+export function contextRules(props: AlarmsProps): Rule[] {
+  const { config, oldMessageAge = Duration.minutes(15) } = props;
   const oldSeconds = oldMessageAge.toSeconds();
-  const rules = [
+  return [
     ...routerRules(props),
     ...messageRules(props, oldSeconds),
     ...throttleRules(props),
     ...servedEndpoints(config).flatMap((endpoint) => endpointRules(props, oldSeconds, endpoint)),
   ];
-  return rules.map(({ id, says, ...rule }) => {
-    const alarm = new Alarm(scope, id, {
-      // The dashboard shows only the start of an alarm's name, so the part that tells alarms apart comes first.
-      alarmName: `${id} ${resources.table.tableName}`,
-      alarmDescription: `Laneway ${config.name}: ${says}`,
-      threshold: 1,
-      evaluationPeriods: 1,
-      treatMissingData: TreatMissingData.NOT_BREACHING,
-      ...rule,
-    });
-    if (alarmTopic) {
-      alarm.addAlarmAction(new SnsAction(alarmTopic));
-      alarm.addOkAction(new SnsAction(alarmTopic));
-    }
-    return alarm;
-  });
+}
+
+export function nodeRules(endpoint: string, fn: IFunction): Rule[] {
+  const says = `Lambda throttles the nodes of ${endpoint}, so fewer run than it needs. Raise the account's concurrency quota.`;
+  // The leader asks for fewer nodes when some do not come, and for more again after five minutes. So the throttles
+  // of one shortage come in short bursts, and one of them must keep the alarm raised until the next.
+  return [
+    {
+      id: `NodesThrottled-${endpoint}`,
+      says,
+      metric: fn.metricThrottles(SUM),
+      evaluationPeriods: 10,
+      datapointsToAlarm: 1,
+    },
+  ];
 }

@@ -12,6 +12,7 @@ interface DashboardProps {
   readonly config: Config;
   readonly resources: Resources;
   readonly logGroup: ILogGroup;
+  /** Read at synth, so it may still grow. */
   readonly alarms: readonly cloudwatch.IAlarm[];
 }
 
@@ -35,6 +36,23 @@ function alarmWidgets(alarms: readonly cloudwatch.IAlarm[]): cloudwatch.IWidget[
   });
 }
 
+/** The top of the dashboard. It is laid out at synth, since `LambdaNodes` add their alarms after it has been made. */
+function alarmSection(alarms: readonly cloudwatch.IAlarm[]): cloudwatch.IWidget {
+  const layOut = () => new cloudwatch.Column(...alarmWidgets(alarms));
+  return {
+    width: FULL_WIDTH,
+    get height() {
+      return layOut().height;
+    },
+    position() {},
+    toJson() {
+      const column = layOut();
+      column.position(0, 0);
+      return column.toJson() as unknown[];
+    },
+  };
+}
+
 function logWidgets({ logGroupName }: ILogGroup) {
   const table = (title: string, width: number, ...queryLines: string[]) =>
     new cloudwatch.LogQueryWidget({ title, width, logGroupNames: [logGroupName], queryLines });
@@ -43,7 +61,7 @@ function logWidgets({ logGroupName }: ILogGroup) {
       'Who leads',
       6,
       `filter message = "${LOG_LINES.leader}"`,
-      'fields @timestamp, leader, routers',
+      'fields @timestamp, state, leader, routers',
       'sort @timestamp desc',
       'limit 1',
     ),
@@ -85,7 +103,19 @@ function graphRows({ config, resources }: DashboardProps): cloudwatch.IWidget[][
   const entry = { period: PERIOD, label: 'entry queue' };
   const entryAge = resources.entry.metricApproximateAgeOfOldestMessage(entry);
   const entryDepth = resources.entry.metricApproximateNumberOfMessagesVisible(entry);
+  const asleep = new cloudwatch.MathExpression({
+    expression: 'IF(routers == 0, 1, 0)',
+    usingMetrics: { routers: contextMetric(resources, 'LiveRouters') },
+    label: 'the whole context',
+    period: PERIOD,
+  });
   return [
+    [
+      graph('Asleep', [asleep, ...each('Asleep')]),
+      graph('Needed nodes', each('NeededNodes')),
+      graph('Backlog', each('Backlog')),
+      graph('Missing standbys', whole('MissingStandbys')),
+    ],
     [
       graph('Heartbeats a minute', each('Heartbeats')),
       graph('Live nodes', each('LiveNodes')),
@@ -119,7 +149,7 @@ export function addDashboard(scope: Construct, props: DashboardProps): cloudwatc
     dashboardName: props.resources.table.tableName,
     defaultInterval: Duration.hours(1),
     widgets: [
-      alarmWidgets(props.alarms),
+      [alarmSection(props.alarms)],
       [logs.leader, logs.nodes],
       ...graphRows(props),
       [logs.decisions, logs.warnings],

@@ -1,8 +1,14 @@
+import { Token } from 'aws-cdk-lib';
+import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { ManagedPolicy, type IGrantable, type IPrincipal } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { NodejsFunction, type NodejsFunctionProps } from 'aws-cdk-lib/aws-lambda-nodejs';
 import { Construct } from 'constructs';
-import { addLogGroup, addRole, explainRuntime, PLATFORM } from './functions';
+import * as needs from './needs';
+import { own } from '../protocol/json';
+import { LIMITS } from '../protocol/limits';
+import { grant } from './access';
+import { addLogGroup, addRole, allowLogs, explainRuntime, LOOPS_ALLOWED, PLATFORM } from './functions';
 import { nodeEndpointProblem, type Laneway } from './laneway';
 import { rangeProblems, refuse } from './props';
 import { SHIFT_LENGTH, Shifts } from './shifts';
@@ -14,7 +20,11 @@ export interface LambdaNodesProps extends Omit<
 > {
   readonly laneway: Laneway;
   readonly endpoint: string;
-  /** How many nodes run at all times. @default 2 */
+  /** How many nodes run even while there is no work. With any, the context never sleeps. @default 0 */
+  readonly minCount?: number;
+  /** The most nodes that run under load. @default the endpoint's lanes */
+  readonly maxCount?: number;
+  /** A fixed number of nodes, in place of `minCount` and `maxCount`. @default the number follows the load */
   readonly count?: number;
   /** Node N is called `<name>-N`, in every shift. @default the endpoint's name */
   readonly name?: string;
@@ -22,30 +32,60 @@ export interface LambdaNodesProps extends Omit<
   readonly memorySize?: number;
 }
 
-/** Every five nodes need a schedule rule, which takes a statement in the function's policy. That policy holds 20 KB. */
-const MOST_NODES = 100;
+/** Every five fixed nodes need a schedule rule, which takes a statement in the function's policy. That policy holds 20 KB. */
+const MOST_FIXED_NODES = 100;
 
-/** Runs an endpoint's nodes in Lambda, in shifts, as routers run. */
+function countProblems({ count, minCount, maxCount }: LambdaNodesProps): string[] {
+  const problems = [
+    ...rangeProblems('count', count, 0, MOST_FIXED_NODES),
+    ...rangeProblems('minCount', minCount, 0, MOST_FIXED_NODES),
+    ...rangeProblems('maxCount', maxCount, 0, LIMITS.lanesPerEndpoint),
+  ];
+  const unknown = Object.entries({ count, minCount, maxCount }).filter(([, value]) => Token.isUnresolved(value));
+  if (unknown.length > 0) return unknown.map(([name]) => `${name}: is known only at deploy time; use a plain number`);
+  if (count !== undefined && (minCount ?? maxCount) !== undefined) {
+    problems.push('count: fixes both minCount and maxCount; give either count or those');
+  }
+  if ((minCount ?? 0) > (maxCount ?? Infinity)) {
+    problems.push(`minCount: is ${minCount}, and maxCount is ${maxCount}; lower the one or raise the other`);
+  }
+  return problems;
+}
+
+/** Runs an endpoint's nodes in Lambda, as many as its load needs. They work in shifts, as routers do. */
 export class LambdaNodes extends Construct implements IGrantable {
   readonly function: LambdaFunction;
   readonly grantPrincipal: IPrincipal;
+  /** The alarm on the function's throttles, unless the context has `alarms: false`. */
+  readonly alarms: readonly Alarm[];
 
   constructor(scope: Construct, id: string, props: LambdaNodesProps) {
     super(scope, id);
-    const { laneway, endpoint, count = 2, name = endpoint, ...functionProps } = props;
+    const {
+      laneway,
+      endpoint,
+      count,
+      minCount = count ?? 0,
+      maxCount = count,
+      name = endpoint,
+      ...functionProps
+    } = props;
+    const { host, monitoring, nodeCounts } = laneway._parts;
     const endpointProblem = nodeEndpointProblem(laneway.config, endpoint);
-    const problems = rangeProblems('count', count, 0, MOST_NODES);
+    const problems = countProblems(props);
     if (endpointProblem) problems.push(`endpoint: ${endpointProblem}`);
     if (!props.entry && !props.code) problems.push('entry: is missing; name the file that calls lambdaNode()');
     if (problems.length > 0) refuse(this, problems);
 
-    const logGroup = props.logGroup ?? addLogGroup(this, laneway._host.resources.removalPolicy);
-    const role = props.role ?? addRole(this, logGroup);
+    const logGroup = props.logGroup ?? addLogGroup(this, host.resources.removalPolicy);
+    const role = props.role ?? addRole(this);
+    if (!props.role) allowLogs(role, logGroup);
     if (props.vpc && !props.role) {
       role.addManagedPolicy(ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'));
     }
     this.function = new NodejsFunction(this, 'Function', {
       ...PLATFORM,
+      ...LOOPS_ALLOWED,
       memorySize: 512,
       description: `Laneway ${laneway.config.name}: nodes of ${endpoint}, one invocation a seat`,
       ...functionProps,
@@ -59,6 +99,12 @@ export class LambdaNodes extends Construct implements IGrantable {
     this.grantPrincipal = this.function.grantPrincipal;
     explainRuntime(this.function);
     laneway.grantNode(this, endpoint);
-    new Shifts(this, 'Shifts', { host: laneway._host, function: this.function, name, endpoint, seats: count });
+    grant(host.resources, this, needs.lambdaNode());
+
+    const seats = maxCount ?? Math.max(minCount, own(laneway.config.endpoints, endpoint)?.lanes ?? 0);
+    new Shifts(this, 'Shifts', { host, function: this.function, name, endpoint, seats, fixedSeats: minCount });
+    // The leader never asks for more nodes than lanes, so only a count that the user has set can be a mistake.
+    nodeCounts.addFunction({ construct: this, endpoint, mostNodes: maxCount ?? minCount });
+    this.alarms = monitoring.watchNodes(this, endpoint, this.function);
   }
 }

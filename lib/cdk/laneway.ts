@@ -1,8 +1,7 @@
-import { CfnOutput, CustomResource, RemovalPolicy, Stack, Token, Validations } from 'aws-cdk-lib';
-import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
+import { CfnOutput, Stack, Token, Validations } from 'aws-cdk-lib';
+import type { Alarm, Dashboard, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { ServicePrincipal, type Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
-import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { SubscriptionFilter, type ITopic, type Subscription } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
@@ -10,17 +9,20 @@ import { Construct } from 'constructs';
 import * as needs from './needs';
 import { checkOptionNames } from '../config/options';
 import { suggest } from '../config/suggest';
+import { ENDPOINT_METRICS, type EndpointMetric } from '../platform/telemetry/names';
 import type { Config } from '../protocol/config';
-import { HOOK_TYPES, packConfig, type DeploymentProperties } from '../protocol/deploy-hook';
 import { own } from '../protocol/json';
 import { grant } from './access';
-import { addAlarms } from './alarms';
-import { addDashboard, dashboardUrl } from './dashboard';
+import { dashboardUrl } from './dashboard';
 import { feed } from './feed';
-import { addLogGroup, BundledFunction, type BundledFunctionProps } from './functions';
+import { addLogGroup } from './functions';
+import { endpointMetric } from './metrics';
+import { Monitoring } from './monitoring';
+import { NodeCounts } from './node-counts';
 import { checkProps, type LanewayProps } from './props';
-import { FORWARDER_TIMEOUT, REDRIVE_TIMEOUT, Resources } from './resources';
-import { HOOK_SERVICE_TIMEOUT, HOOK_TIMEOUT, SHIFT_LENGTH, Shifts, type ShiftHost } from './shifts';
+import { Resources } from './resources';
+import { Runtime } from './runtime';
+import type { ShiftHost } from './shifts';
 import { stackProblems } from './size';
 
 export interface EventSubscriptionOptions {
@@ -30,10 +32,6 @@ export interface EventSubscriptionOptions {
   readonly rawMessageDelivery?: boolean;
 }
 
-const MEMORY_MB = 256;
-const MAX_FORWARDERS = 50;
-/** The lowest concurrency that Lambda allows for a queue, so that a bulk retry leaves room for live traffic. */
-const MAX_REDRIVERS = 2;
 /** The Regions in which, according to SQS's guide, an IAM condition cannot see a queue's tags. */
 const REGIONS_WITHOUT_QUEUE_TAGS = ['ap-south-2', 'ap-southeast-4', 'eu-south-2', 'eu-central-2'];
 
@@ -48,10 +46,10 @@ export class Laneway extends Construct {
   readonly table: ITable;
   /** The logs of the routers and of Laneway's other functions. */
   readonly logGroup: ILogGroup;
+  /** It includes those of each `LambdaNodes` that has been added to this stack. Empty with `alarms: false`. */
   readonly alarms: readonly Alarm[];
-  readonly dashboard: Dashboard;
   /** @internal */
-  readonly _host: ShiftHost;
+  readonly _parts: { readonly host: ShiftHost; readonly monitoring: Monitoring; readonly nodeCounts: NodeCounts };
   private readonly resources: Resources;
 
   constructor(scope: Construct, id: string, props: LanewayProps) {
@@ -66,21 +64,21 @@ export class Laneway extends Construct {
     this.table = resources.table;
     this.logGroup = addLogGroup(this, resources.removalPolicy, props.logRetention);
 
-    this._host = this.addDeployment();
-    const routing = this.addRouters(props);
-    const redrive = this.addFunction('Redrive', 'returns parked messages to their endpoints', {
-      bundle: 'redrive',
-      timeout: REDRIVE_TIMEOUT,
-      needs: needs.redrive(resources),
-    });
-    redrive.consume(resources.retry.queueArn, MAX_REDRIVERS);
-
-    const monitoring = new Construct(this, 'Monitoring');
-    const functions = { ...routing, Redrive: redrive.function };
-    this.alarms = addAlarms(monitoring, { ...props, config, resources, functions });
-    this.dashboard = addDashboard(monitoring, { config, resources, logGroup: this.logGroup, alarms: this.alarms });
+    const built = { ...props, config, resources, logGroup: this.logGroup };
+    const { host, functions } = new Runtime(this, built);
+    const monitoring = new Monitoring(this, 'Monitoring', { ...built, functions });
+    this.alarms = monitoring.alarms;
+    this._parts = { host, monitoring, nodeCounts: new NodeCounts(config) };
     this.addOutputs();
     this.addChecks();
+  }
+
+  /** Throws with `dashboard: false`. */
+  get dashboard(): Dashboard {
+    const { dashboard } = this._parts.monitoring;
+    if (!dashboard)
+      throw new Error(`${this.node.path}.dashboard: there is none; remove \`dashboard: false\` to have one`);
+    return dashboard;
   }
 
   /** Lets `grantee` send commands, wait for their results and publish events. */
@@ -90,8 +88,10 @@ export class Laneway extends Construct {
 
   /** Lets `grantee` run nodes of `endpoint`. Omitted: of any endpoint. */
   grantNode(grantee: IGrantable, endpoint?: string): Grant {
-    const problem = endpoint === undefined ? undefined : nodeEndpointProblem(this.config, endpoint);
-    if (problem) throw new Error(`${this.node.path}.grantNode: ${problem}`);
+    if (endpoint !== undefined) {
+      this.checkEndpoint('grantNode', endpoint);
+      this._parts.nodeCounts.addGrant(grantee.grantPrincipal, endpoint);
+    }
     return grant(this.resources, grantee, needs.node(this.resources, endpoint));
   }
 
@@ -131,82 +131,71 @@ export class Laneway extends Construct {
     return feed(this.eventsTopic, queue, `EventsOf${this.node.addr.slice(-8)}`, { rawMessageDelivery, filterPolicy });
   }
 
-  private addFunction(id: string, job: string, props: Omit<BundledFunctionProps, 'resources' | 'logGroup'>) {
-    const { resources, logGroup } = this;
-    const description = `Laneway ${this.config.name}: ${job}`;
-    return new BundledFunction(this, id, { memorySize: MEMORY_MB, description, resources, logGroup, ...props });
+  /** Any metric of an endpoint, by the minute and with the statistic that suits it. docs/monitoring.md lists them. */
+  metric(name: EndpointMetric, endpoint: string, options: MetricOptions = {}): Metric {
+    this.checkEndpoint('metric', endpoint);
+    if (!own(ENDPOINT_METRICS, name)) {
+      const known = suggest(String(name), Object.keys(ENDPOINT_METRICS));
+      throw new Error(`${this.node.path}.metric: "${name}" is not a metric of an endpoint; ${known}`);
+    }
+    return endpointMetric(this.resources, name, endpoint).with(options);
   }
 
-  private addDeployment(): ShiftHost {
-    const { resources } = this;
-    const deletesLanes = resources.removalPolicy === RemovalPolicy.DESTROY;
-    const hook = this.addFunction('Hook', 'records each deploy and starts shifts', {
-      bundle: 'deploy',
-      timeout: HOOK_TIMEOUT,
-      needs: needs.hook(deletesLanes),
-    });
-    const properties: DeploymentProperties = {
-      packedConfig: packConfig(this.config),
-      entryQueueUrl: resources.entry.queueUrl,
-      retryQueueUrl: resources.retry.queueUrl,
-      controlTopicArn: resources.control.topicArn,
-      eventsTopicArn: resources.events.topicArn,
-      inboxUrls: resources.inboxes.map((inbox) => inbox.queueUrl),
-      laneUrls: resources.laneUrls,
-      lanesAtTeardown: deletesLanes ? 'delete' : 'retain',
-    };
-    // Never change this id. CloudFormation would delete the resource with the old id, and the deploy hook would take
-    // that for the end of the context.
-    const deployment = new CustomResource(this, 'Deployment', {
-      resourceType: HOOK_TYPES.deployment,
-      serviceToken: hook.function.functionArn,
-      serviceTimeout: HOOK_SERVICE_TIMEOUT,
-      properties,
-    });
-    deployment.node.addDependency(resources);
-    return { resources, hook, deployment };
+  /** How many nodes the endpoint's load needs, which is never more than its lanes. Scale containers on this. */
+  metricNeededNodes(endpoint: string, options?: MetricOptions): Metric {
+    return this.metric('NeededNodes', endpoint, options);
   }
 
-  private addRouters({
-    routerMemorySize = MEMORY_MB,
-    maxForwarders = MAX_FORWARDERS,
-  }: LanewayProps): Record<string, IFunction> {
-    const { resources, config, _host: host } = this;
-    const router = this.addFunction('Router', 'routers, one invocation a seat', {
-      bundle: 'router',
-      memorySize: routerMemorySize,
-      timeout: SHIFT_LENGTH,
-      needs: needs.router(resources),
-    });
-    new Shifts(router, 'Shifts', { host, function: router.function, name: 'router', seats: config.routers });
-    // A new config may name a new queue, so the routers' role must be updated before they can read that config.
-    host.deployment.node.addDependency(router.role);
-    if (config.forwarding !== 'parallel') return { Router: router.function };
+  /** How many of the endpoint's nodes the leader hears. */
+  metricLiveNodes(endpoint: string, options?: MetricOptions): Metric {
+    return this.metric('LiveNodes', endpoint, options);
+  }
 
-    const forwarder = this.addFunction('Forwarder', 'forwards from the entry queue to lanes', {
-      bundle: 'forwarder',
-      memorySize: routerMemorySize,
-      timeout: FORWARDER_TIMEOUT,
-      needs: needs.forwarder(resources),
-    });
-    forwarder.consume(resources.entry.queueArn, maxForwarders);
-    // The leader stops forwarding when it reads the new config, so the mapping must be there by then.
-    host.deployment.node.addDependency(forwarder);
-    return { Router: router.function, Forwarder: forwarder.function };
+  /** The CPU of the endpoint's busiest node, in percent. */
+  metricCpu(endpoint: string, options?: MetricOptions): Metric {
+    return this.metric('Cpu', endpoint, options);
+  }
+
+  /** The mean time from the entry queue to a handler, in milliseconds. */
+  metricDelay(endpoint: string, options?: MetricOptions): Metric {
+    return this.metric('Delay', endpoint, options);
+  }
+
+  /** The messages in the endpoint's lanes while it is behind, is paused or has no node. Otherwise it has no data. */
+  metricBacklog(endpoint: string, options?: MetricOptions): Metric {
+    return this.metric('Backlog', endpoint, options);
+  }
+
+  /** How many commands the endpoint has handled. */
+  metricHandled(endpoint: string, options?: MetricOptions): Metric {
+    return this.metric('Handled', endpoint, options);
+  }
+
+  private checkEndpoint(method: string, endpoint: string): void {
+    const problem = nodeEndpointProblem(this.config, endpoint);
+    if (problem) throw new Error(`${this.node.path}.${method}: ${problem}`);
   }
 
   private addOutputs(): void {
+    const { dashboard } = this._parts.monitoring;
     const outputs = {
       Context: { value: this.context, description: 'The value of LANEWAY_CONTEXT' },
       EntryQueueUrl: { value: this.entryQueue.queueUrl, description: 'Where any SQS client can send commands' },
       EventsTopicArn: { value: this.eventsTopic.topicArn, description: 'Where outside systems get and publish events' },
-      DashboardUrl: { value: dashboardUrl(this.dashboard), description: 'Who is alive, who leads, what is stuck' },
+      ...(dashboard && {
+        DashboardUrl: { value: dashboardUrl(dashboard), description: 'Who is alive, who leads, what is stuck' },
+      }),
     };
     for (const [id, output] of Object.entries(outputs)) new CfnOutput(this, id, output);
   }
 
   private addChecks(): void {
-    this.node.addValidation({ validate: () => stackProblems(this) });
+    this.node.addValidation({
+      validate: () => {
+        this._parts.nodeCounts.warn(this.node.root);
+        return stackProblems(this);
+      },
+    });
     const { region } = Stack.of(this);
     if (!REGIONS_WITHOUT_QUEUE_TAGS.includes(region)) return;
     Validations.of(this).addWarning(

@@ -11,6 +11,7 @@ export const PERIOD = Duration.minutes(1);
  */
 const STATISTICS: Record<ContextMetric | EndpointMetric, string> = {
   LiveRouters: 'Maximum',
+  MissingStandbys: 'Maximum',
   LeaderChanges: 'Sum',
   LeaderDeaf: 'Sum',
   Forwarded: 'Sum',
@@ -19,11 +20,14 @@ const STATISTICS: Record<ContextMetric | EndpointMetric, string> = {
   OverdueTimer: 'Maximum',
   Heartbeats: 'Sum',
   LiveNodes: 'Maximum',
+  NeededNodes: 'Maximum',
+  Asleep: 'Maximum',
   Cpu: 'Maximum',
   Memory: 'Maximum',
   Failovers: 'Sum',
   UnownedLanes: 'Minimum',
   Unattended: 'Maximum',
+  Backlog: 'Maximum',
   HeldBack: 'Maximum',
   OldestMessage: 'Maximum',
   Handled: 'Sum',

@@ -1,4 +1,5 @@
 // Who may do what. test/template fails when one of these is missing, and lists those that its story never uses.
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Needs } from './access';
 import type { Resources } from './resources';
 
@@ -34,6 +35,9 @@ export const node = ({ entry, control, events }: Resources, endpoint?: string): 
 
 export const shifts = (crew: string): Needs => ({ table: { GetItem: ['seat'], PutItem: ['seat'] }, crew });
 
+/** On top of a node's and its shifts'. A node in a container never sleeps, so it reads no request to wake. */
+export const lambdaNode = (): Needs => ({ table: { GetItem: ['wake'] } });
+
 export const reader = ({ entry }: Resources): Needs => ({
   table: { GetItem: 'all', Query: 'all', PutItem: ['watch'] },
   queues: [[DEPTH, [entry]]],
@@ -54,12 +58,12 @@ export const operator = ({ retry, control }: Resources): Needs => ({
 export const router = ({ entry, inboxes, externalQueues, control }: Resources): Needs => ({
   table: {
     GetItem: ['deployment', 'table', 'lease', 'rules', 'watch', 'result', 'timer', ...OWNING, ...PARKING],
-    Query: ['request', 'parked', 'note', 'due'],
-    PutItem: ['table', 'lease', 'rules', 'snapshot', 'result', ...OWNING, ...PARKING, ...TIMERS],
-    DeleteItem: ['request', ...PARKING, ...TIMERS],
+    Query: ['request', 'functions', 'wake', 'parked', 'note', 'due'],
+    PutItem: ['table', 'lease', 'rules', 'snapshot', 'wake', 'result', ...OWNING, ...PARKING, ...TIMERS],
+    DeleteItem: ['request', 'wake', ...PARKING, ...TIMERS],
   },
   queues: [
-    [[...CONSUME, ...SEND], [entry]],
+    [[...CONSUME, ...SEND, ...DEPTH], [entry]],
     [['ReceiveMessage', 'DeleteMessage'], inboxes],
     [SEND, externalQueues],
   ],
@@ -67,11 +71,14 @@ export const router = ({ entry, inboxes, externalQueues, control }: Resources): 
   topics: [control],
 });
 
+/** What routers may do to the entry queue's mapping. */
+export const SWITCH_MAPPING = ['lambda:GetEventSourceMapping', 'lambda:UpdateEventSourceMapping'];
+
 /** Lambda polls a mapped queue with its function's role, and asks for the queue's attributes. */
 export const forwarder = ({ entry, externalQueues, control }: Resources): Needs => ({
   table: {
     GetItem: ['table', 'rules', 'lease', 'result', 'timer', ...PARKING],
-    PutItem: ['result', ...PARKING, ...TIMERS],
+    PutItem: ['wake', 'result', ...PARKING, ...TIMERS],
     DeleteItem: [...PARKING, ...TIMERS],
   },
   queues: [
@@ -90,12 +97,13 @@ export const redrive = ({ entry, retry }: Resources): Needs => ({
   ],
 });
 
-export const hook = (deletesLanes: boolean): Needs => ({
+export const hook = (deletesLanes: boolean, routers: IFunction): Needs => ({
   table: {
     GetItem: ['seat', 'deployment'],
-    Query: ['seat'],
-    PutItem: ['seat', 'deployment', 'request'],
-    DeleteItem: ['seat'],
+    Query: ['seat', 'functions'],
+    PutItem: ['seat', 'functions', 'deployment', 'request', 'wake'],
+    DeleteItem: ['seat', 'functions'],
   },
+  functions: [['PutFunctionConcurrency', 'DeleteFunctionConcurrency'], routers],
   ...(deletesLanes && { lanes: { actions: ['DeleteQueue'] } }),
 });

@@ -21,8 +21,12 @@ export interface LanewayProps {
   readonly removalPolicy?: RemovalPolicy;
   /** Each router's memory in MB, which also sets its share of a CPU. @default 256 */
   readonly routerMemorySize?: number;
-  /** With `forwarding: "parallel"`, the most forwarders at once, from 2 to 1,000. @default 50 */
+  /** The most forwarders that Lambda's mapping runs at once, from 2 to 1,000. @default 50 */
   readonly maxForwarders?: number;
+  /** Whether to make the CloudWatch dashboard. @default true */
+  readonly dashboard?: boolean;
+  /** Whether to make the CloudWatch alarms, those of `LambdaNodes` included. @default true */
+  readonly alarms?: boolean;
   /** Told when an alarm is raised and when it clears. @default alarms notify nobody */
   readonly alarmTopic?: ITopic;
   /** How long a message may wait before an alarm is raised. @default Duration.minutes(15) */
@@ -33,7 +37,7 @@ export interface LanewayProps {
 
 const PROP_NAMES = Object.keys({
   ...{ config: 0, externalQueues: 0, encryptionKey: 0, removalPolicy: 0, routerMemorySize: 0, maxForwarders: 0 },
-  ...{ alarmTopic: 0, oldMessageAge: 0, logRetention: 0 },
+  ...{ dashboard: 0, alarms: 0, alarmTopic: 0, oldMessageAge: 0, logRetention: 0 },
 } satisfies Record<keyof LanewayProps, 0>);
 
 const LONGEST_ALARM_AGE_DAYS = 7;
@@ -68,12 +72,16 @@ function externalProblems(scope: Construct, { config, externalQueues = {} }: Lan
   return problems;
 }
 
-function settingProblems({ removalPolicy, routerMemorySize, maxForwarders, oldMessageAge }: LanewayProps): string[] {
+function settingProblems(props: LanewayProps): string[] {
+  const { removalPolicy, routerMemorySize, maxForwarders, oldMessageAge, dashboard = true, alarms = true } = props;
   const problems = [
     ...rangeProblems('routerMemorySize', routerMemorySize, 192, 10_240),
     ...rangeProblems('maxForwarders', maxForwarders, 2, 1000),
     ...rangeProblems('oldMessageAge, in seconds', oldMessageAge?.toSeconds(), 60, LONGEST_ALARM_AGE_DAYS * 86_400),
   ];
+  for (const [name, value] of Object.entries({ dashboard, alarms })) {
+    if (typeof value !== 'boolean') problems.push(`${name}: is of the type ${typeof value}; it must be true or false`);
+  }
   if (removalPolicy && removalPolicy !== RemovalPolicy.RETAIN && removalPolicy !== RemovalPolicy.DESTROY) {
     problems.push(`removalPolicy: is ${removalPolicy}; it must be RETAIN or DESTROY`);
   }

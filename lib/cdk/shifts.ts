@@ -1,13 +1,19 @@
 import { CustomResource, Duration, Lazy, Stack } from 'aws-cdk-lib';
 import { Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
-import { CfnPermission, type CfnFunction, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IRole } from 'aws-cdk-lib/aws-iam';
+import {
+  CfnPermission,
+  type CfnFunction,
+  type Function as LambdaFunction,
+  type IFunction,
+} from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import * as needs from './needs';
 import { HOOK_TYPES, type ShiftsProperties } from '../protocol/deploy-hook';
 import { digest } from '../protocol/json';
-import { shiftEvent, type SeatGroup, type ShiftEvent } from '../protocol/seat';
+import type { FunctionSeats } from '../protocol/scale';
+import { scheduledSeats, shiftEvent, type ShiftEvent } from '../protocol/seat';
 import { grant } from './access';
-import type { BundledFunction } from './functions';
 import type { Resources } from './resources';
 
 export const SHIFT_LENGTH = Duration.minutes(15);
@@ -20,14 +26,15 @@ const TARGETS_PER_RULE = 5;
 /** The parts of a context that shifts need. */
 export interface ShiftHost {
   readonly resources: Resources;
-  readonly hook: BundledFunction;
+  readonly hook: IFunction;
+  /** The roles that start shifts, by name. */
+  readonly invokers: Readonly<Record<string, IRole>>;
   readonly deployment: CustomResource;
 }
 
-interface ShiftsProps extends Omit<SeatGroup, 'crew'> {
+interface ShiftsProps extends Omit<FunctionSeats, 'crew' | 'functionName'> {
   readonly host: ShiftHost;
   readonly function: LambdaFunction;
-  readonly seats: number;
 }
 
 /** A hash of the function's code and settings. When it changes, the invocations that are running are out of date. */
@@ -41,9 +48,9 @@ function releaseOf(fn: LambdaFunction): string {
   return Lazy.uncachedString({ produce });
 }
 
-/** Keeps one invocation of a function running in each seat, from its deploy until its removal. */
+/** Keeps one invocation of a function running in each seat that is needed, from its deploy until its removal. */
 export class Shifts extends Construct {
-  constructor(scope: Construct, id: string, { host, function: fn, seats, ...who }: ShiftsProps) {
+  constructor(scope: Construct, id: string, { host, function: fn, ...seats }: ShiftsProps) {
     super(scope, id);
     // The seats are named after the construct's path. When a construct is renamed, CloudFormation creates the new one
     // before it deletes the old, and that deletion would close any seats that the two shared.
@@ -52,29 +59,30 @@ export class Shifts extends Construct {
 
     // Lambda need not retry a failed invocation, since the schedule invokes the function again within a minute.
     fn.configureAsyncInvoke({ retryAttempts: 0, maxEventAge: TICK });
-    const events = Array.from({ length: seats }, (_, index) =>
-      shiftEvent({ ...who, crew, fixedSeats: seats }, index + 1),
-    );
-    for (let first = 0; first < seats; first += TARGETS_PER_RULE) {
+    const group = { ...seats, crew };
+    const events = Array.from({ length: scheduledSeats(group) }, (_, index) => shiftEvent(group, index + 1));
+    for (let first = 0; first < events.length; first += TARGETS_PER_RULE) {
       this.addWatchdog(`Watchdog${first / TARGETS_PER_RULE}`, fn, events.slice(first, first + TARGETS_PER_RULE));
     }
 
-    // The permission is on the function and not in the hook's role. That role would otherwise grow with each group of
-    // seats, and would have to name functions in other stacks.
-    const permission = this.allowInvoke('HookPermission', fn, { principal: host.hook.role.roleArn });
+    // These permissions are on the function and not in the invokers' roles. Those would otherwise grow with each group
+    // of seats and name functions in other stacks, and the routers' role and function would depend on each other.
+    const permissions = Object.entries(host.invokers).map(([name, role]) =>
+      this.allowInvoke(`${name}Permission`, fn, { principal: role.roleArn }),
+    );
     const properties: ShiftsProperties = {
       functionName: fn.functionName,
-      ...who,
-      crew,
-      seats: String(seats),
+      ...group,
+      seats: String(group.seats),
+      fixedSeats: String(group.fixedSeats),
       release: releaseOf(fn),
     };
     new CustomResource(this, 'Seats', {
       resourceType: HOOK_TYPES.shifts,
-      serviceToken: host.hook.function.functionArn,
+      serviceToken: host.hook.functionArn,
       serviceTimeout: HOOK_SERVICE_TIMEOUT,
       properties,
-    }).node.addDependency(permission, host.deployment);
+    }).node.addDependency(...permissions, host.deployment);
   }
 
   private addWatchdog(id: string, fn: LambdaFunction, events: readonly ShiftEvent[]): void {

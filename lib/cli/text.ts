@@ -75,6 +75,11 @@ export const paragraphs = (...blocks: (readonly string[])[]) =>
 /** The local time of day. */
 export const clockTime = (at: number) => new Date(at).toTimeString().slice(0, 8);
 
+/** `wakeAt` is set for an endpoint that sleeps through an outage. */
+export function asleepRemark(wakeAt: number | undefined): string {
+  return wakeAt === undefined ? 'asleep' : `in an outage, asleep until ${clockTime(wakeAt)}`;
+}
+
 export function decisionLine({ at, endpoint, what, why }: Decision & { at: number }): string {
   return `${clockTime(at)}  ${endpoint ? `${endpoint}: ` : ''}${what} (${why})`;
 }

@@ -44,7 +44,7 @@ describe('docs/deployment.md', () => {
     expect(resourcesOf(templateOf(given.stack), 'Custom::LanewayDeployment')).toHaveLength(1);
   });
 
-  it('has a Fargate service with the context, a health check, time to stop and its grant', () => {
+  it('has a Fargate service with the context, a health check, time to stop, its grant, and scaling from zero to its lanes', () => {
     const template = templateOf(new FargateStack(newApp(), 'Fargate', ContainerImage.fromRegistry('bank')));
     const [[table], [deployment], [task], [service]] = [
       'AWS::DynamoDB::Table',
@@ -60,6 +60,18 @@ describe('docs/deployment.md', () => {
       },
     ]);
     expect(service.DependsOn).toContain(deployment.id);
+    const [target] = resourcesOf(template, 'AWS::ApplicationAutoScaling::ScalableTarget');
+    expect(target.Properties).toMatchObject({ MinCapacity: 0, MaxCapacity: 16 });
+    const alarms = resourcesOf(template, 'AWS::CloudWatch::Alarm').filter(({ id }) => id.startsWith('Accounts'));
+    expect(
+      alarms.map(
+        ({ Properties: alarm }) => `${alarm.Metrics[0].Expression} ${alarm.ComparisonOperator} ${alarm.Threshold}`,
+      ),
+    ).toEqual([
+      'FILL(needed, 0) - FILL(live, 0) LessThanOrEqualToThreshold -1',
+      'FILL(needed, 0) - FILL(live, 0) GreaterThanOrEqualToThreshold 1',
+      'FILL(handled, 0) + FILL(backlog, 0) LessThanOrEqualToThreshold 0',
+    ]);
     const role = task.Properties.TaskRoleArn['Fn::GetAtt'][0];
     const policy = resourcesOf(template, 'AWS::IAM::Policy').find(({ Properties }) => Properties.Roles[0].Ref === role);
     expect(JSON.stringify(policy)).toContain('"aws:ResourceTag/laneway:endpoint":"accounts"');
@@ -68,8 +80,15 @@ describe('docs/deployment.md', () => {
 
 describe('docs/monitoring.md', () => {
   it('has a runbook line for each alarm, and a row for each metric', () => {
-    const { alarms } = new Laneway(newStack(), 'Bank', { config: { ...CONFIG, forwarding: 'parallel' } });
-    const names = alarms.map(({ node }) => node.id.replace(/-.*/, '-ENDPOINT'));
+    const stack = newStack();
+    const laneway = new Laneway(stack, 'Bank', { config: CONFIG });
+    new LambdaNodes(stack, 'Nodes', {
+      laneway,
+      endpoint: 'accounts',
+      code: lambda.Code.fromInline('// node'),
+      handler: 'index.handler',
+    });
+    const names = laneway.alarms.map(({ node }) => node.id.replace(/-.*/, '-ENDPOINT'));
     const firstCells = read('docs/monitoring.md')
       .match(/^\| `[^|]+/gm)
       .join()

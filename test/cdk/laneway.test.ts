@@ -1,4 +1,5 @@
 import { CfnParameter, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Cluster, ContainerImage, FargateService, FargateTaskDefinition } from 'aws-cdk-lib/aws-ecs';
 import { AccountPrincipal, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Code } from 'aws-cdk-lib/aws-lambda';
@@ -105,13 +106,14 @@ describe('a context with default settings', () => {
   it('runs its functions on Node 24 and arm64, and reserves no concurrency that a new account may lack', () => {
     const functions = resourcesOf(template, 'AWS::Lambda::Function').map(({ Properties }) => Properties);
     expect(functions.map((fn) => [fn.Runtime, fn.Architectures, fn.ReservedConcurrentExecutions])).toEqual(
-      Array(3).fill(['nodejs24.x', ['arm64'], undefined]),
+      Array(4).fill(['nodejs24.x', ['arm64'], undefined]),
     );
   });
 
-  it('counts silence as a missing leader', () => {
+  it('counts silence as a missing leader, and not a report of no routers', () => {
     expect(only(template, 'AWS::CloudWatch::Alarm', 'NoLeader').Properties).toMatchObject({
       MetricName: 'LiveRouters',
+      Statistic: 'SampleCount',
       ComparisonOperator: 'LessThanThreshold',
       Threshold: 1,
       TreatMissingData: 'breaching',
@@ -138,13 +140,20 @@ describe('settings', () => {
     expect(lanesOf(synth({ config: { ...CONFIG, endpoints } }))).toEqual(expect.arrayContaining(lanesOf(synth())));
   });
 
-  it('switches to parallel forwarding without touching a queue, and has the mapping ready first', () => {
-    const template = synth({ config: { ...CONFIG, forwarding: 'parallel' }, maxForwarders: 8 });
-    expect(resourcesOf(template, 'AWS::SQS::Queue')).toEqual(resourcesOf(synth(), 'AWS::SQS::Queue'));
-    const mapping = only(template, 'AWS::Lambda::EventSourceMapping', 'Forwarder');
-    expect(mapping.Properties.ScalingConfig).toEqual({ MaximumConcurrency: 8 });
-    expect(only(template, 'Custom::LanewayDeployment').DependsOn).toContain(mapping.id);
-  });
+  it.each(['auto', 'parallel'])(
+    'switches to %s forwarding without touching a queue, and has the mapping ready first',
+    (forwarding) => {
+      const template = synth({ config: { ...CONFIG, forwarding }, maxForwarders: 8 });
+      const before = synth({ config: { ...CONFIG, forwarding: 'leader' } });
+      expect(resourcesOf(template, 'AWS::SQS::Queue')).toEqual(resourcesOf(before, 'AWS::SQS::Queue'));
+      expect(JSON.stringify(before)).not.toMatch(/mappingId|ForwarderFunction|lambda:\w+Mapping/);
+      const mapping = only(template, 'AWS::Lambda::EventSourceMapping', 'Forwarder');
+      expect(mapping.Properties.ScalingConfig).toEqual({ MaximumConcurrency: 8 });
+      const { DependsOn, Properties } = only(template, 'Custom::LanewayDeployment');
+      expect(DependsOn).toEqual(expect.arrayContaining([mapping.id, only(template, 'AWS::IAM::Policy', 'Switch').id]));
+      expect(Properties.mappingId).toEqual({ Ref: mapping.id });
+    },
+  );
 
   it("passes on a pattern's text as it is, though CloudFormation would resolve it", () => {
     const routes = [{ type: 'Deposit', when: { note: ['{{resolve:ssm:x}} é 😀'] }, to: 'accounts' }];
@@ -191,9 +200,18 @@ describe('settings', () => {
     const template = synth((stack) => ({ alarmTopic: new Topic(stack, 'Pager'), oldMessageAge: Duration.hours(1) }));
     const pager = [{ Ref: only(template, 'AWS::SNS::Topic', 'Pager').id }];
     const alarms = resourcesOf(template, 'AWS::CloudWatch::Alarm');
-    expect(alarms).toHaveLength(17);
+    expect(alarms).toHaveLength(19);
     for (const { Properties } of alarms) expect(Properties).toMatchObject({ AlarmActions: pager, OKActions: pager });
     expect(only(template, 'AWS::CloudWatch::Alarm', 'OldEntry').Properties.Threshold).toBe(3600);
+  });
+
+  it('can leave out the dashboard and every alarm', () => {
+    const template = synth({ dashboard: false, alarms: false }, (laneway, stack) => {
+      const nodes = new LambdaNodes(stack, 'Nodes', { laneway, endpoint: 'accounts', ...inline() });
+      expect([laneway.alarms, nodes.alarms]).toEqual([[], []]);
+      expect(() => laneway.dashboard).toThrow('remove `dashboard: false`');
+    });
+    expect(JSON.stringify(template)).not.toMatch(/AWS::CloudWatch|DashboardUrl/);
   });
 
   it('warns that an imported key must be opened to SNS by hand', () => {
@@ -254,6 +272,22 @@ describe('bad props', () => {
   });
 });
 
+describe('metrics', () => {
+  it("are an endpoint's, with the statistic that suits each unless another is given", () => {
+    const bank = new Laneway(newStack(), 'Bank', { config: CONFIG });
+    expect(bank.metricDelay('accounts')).toMatchObject({
+      ...{ namespace: 'Laneway', metricName: 'Delay', statistic: 'Average' },
+      dimensions: { context: bank.context, endpoint: 'accounts' },
+    });
+    expect(bank.metricCpu('reports', { statistic: 'Minimum' })).toMatchObject({
+      metricName: 'Cpu',
+      statistic: 'Minimum',
+    });
+    expect(() => bank.metricBacklog('acounts')).toThrow('did you mean "accounts"');
+    expect(() => bank.metric('Memry', 'accounts')).toThrow('did you mean "Memory"');
+  });
+});
+
 describe('outside systems', () => {
   it("can subscribe a queue to some types, also one that shares the context's key", () => {
     const stack = newStack();
@@ -308,7 +342,7 @@ describe('nodes in Lambda', () => {
     expect(changes.map(release)).not.toContain(first);
   });
 
-  it('spread many seats over rules of five targets', () => {
+  it('spread many fixed seats over rules of five targets', () => {
     const nodes = (laneway, stack) =>
       new LambdaNodes(stack, 'Nodes', { laneway, endpoint: 'accounts', count: 7, ...inline() });
     const rules = resourcesOf(synth({}, nodes), 'AWS::Events::Rule').filter(({ id }) => id.startsWith('Nodes'));
@@ -317,6 +351,62 @@ describe('nodes in Lambda', () => {
       [1, 2, 3, 4, 5],
       [6, 7],
     ]);
+  });
+
+  it('scale from none to the lanes, with one schedule, and an alarm that the dashboard shows', () => {
+    const template = synth(
+      {},
+      (laneway, stack) => new LambdaNodes(stack, 'Nodes', { laneway, endpoint: 'accounts', ...inline() }),
+    );
+    expect(only(template, 'Custom::LanewayShifts', 'Nodes').Properties).toMatchObject({ seats: '2', fixedSeats: '0' });
+    const { Targets } = only(template, 'AWS::Events::Rule', 'Nodes').Properties;
+    expect(Targets.map(({ Input }) => JSON.parse(Input))).toMatchObject([{ seat: 1, onDemand: true }]);
+    const alarm = only(template, 'AWS::CloudWatch::Alarm', 'NodesThrottled');
+    expect(alarm.Properties.Dimensions).toMatchObject([
+      { Value: { Ref: only(template, 'AWS::Lambda::Function', 'Nodes').id } },
+    ]);
+    expect(JSON.stringify(only(template, 'AWS::CloudWatch::Dashboard'))).toContain(alarm.id);
+  });
+
+  it('refuse counts that contradict each other, or that are not known at synth', () => {
+    const stack = newStack();
+    const laneway = new Laneway(stack, 'Bank', { config: CONFIG });
+    const nodes = (id, counts) => () =>
+      new LambdaNodes(stack, id, { laneway, endpoint: 'accounts', ...inline(), ...counts });
+    expect(nodes('A', { count: 2, minCount: 0 })).toThrow('give either count or those');
+    expect(nodes('B', { minCount: 2, maxCount: 1 })).toThrow('minCount: is 2, and maxCount is 1');
+    expect(nodes('C', { maxCount: 257 })).toThrow('from 0 to 256');
+    const maxCount = new CfnParameter(stack, 'Most', { type: 'Number' }).valueAsNumber;
+    expect(nodes('D', { maxCount })).toThrow('maxCount: is known only at deploy time');
+  });
+
+  it('are warned of, as containers are, when together they can outnumber the lanes', () => {
+    const stack = newStack();
+    const endpoints = { fits: { lanes: 3 }, crowded: { lanes: 2 } };
+    const laneway = new Laneway(stack, 'Bank', { config: { name: 'bank', endpoints } });
+    const cluster = new Cluster(stack, 'Cluster');
+    for (const endpoint of Object.keys(endpoints)) {
+      new LambdaNodes(stack, `${endpoint}Nodes`, { laneway, endpoint, maxCount: 1, ...inline() });
+      const taskDefinition = new FargateTaskDefinition(stack, `${endpoint}Task`);
+      taskDefinition.addContainer('Node', { image: ContainerImage.fromRegistry('bank') });
+      laneway.grantNode(taskDefinition.taskRole, endpoint);
+      new FargateService(stack, `${endpoint}Service`, { cluster, taskDefinition }).autoScaleTaskCount({
+        maxCapacity: 2,
+      });
+    }
+    const warnings = Annotations.fromStack(stack).findWarning('*', Match.stringLikeRegexp('can have 3 nodes'));
+    expect(warnings.map(({ id }) => id).sort()).toEqual(['/Test/crowdedNodes', '/Test/crowdedService']);
+  });
+
+  it("import the same from the context's stack in every forwarding mode, so that the mode can change", () => {
+    const exportsOf = (forwarding) => {
+      const app = newApp();
+      const shared = new Stack(app, 'Shared');
+      const laneway = new Laneway(shared, 'Bank', { config: { ...CONFIG, forwarding } });
+      new LambdaNodes(new Stack(app, 'Service'), 'Nodes', { laneway, endpoint: 'accounts', ...inline() });
+      return templateOf(shared).Outputs;
+    };
+    expect(exportsOf('leader')).toEqual(exportsOf('auto'));
   });
 
   it("can live in a stack of their own, which the context's does not depend on", () => {

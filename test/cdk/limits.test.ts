@@ -53,12 +53,14 @@ describe('a context of ten endpoints, with 2,000 routes, nodes and every grant o
   });
 
   it("fits IAM's limit on a role's inline policies, and SQS's on a queue's", () => {
-    const largest = (type) =>
-      Math.max(...resourcesOf(template, type).map(({ Properties }) => deployedBytes(Properties.PolicyDocument)));
-    const roles = resourcesOf(template, 'AWS::IAM::Policy').map(({ Properties }) => Properties.Roles[0].Ref);
-    expect(new Set(roles).size).toBe(roles.length);
-    expect(largest('AWS::IAM::Policy')).toBeLessThan(10_240);
-    expect(largest('AWS::SQS::QueuePolicy')).toBeLessThan(8192);
+    const byRole = new Map();
+    for (const { Properties } of resourcesOf(template, 'AWS::IAM::Policy')) {
+      const role = Properties.Roles[0].Ref;
+      byRole.set(role, (byRole.get(role) ?? 0) + deployedBytes(Properties.PolicyDocument));
+    }
+    expect(Math.max(...byRole.values())).toBeLessThan(10_240);
+    const ofQueues = resourcesOf(template, 'AWS::SQS::QueuePolicy').map(({ Properties }) => Properties.PolicyDocument);
+    expect(Math.max(...ofQueues.map(deployedBytes))).toBeLessThan(8192);
   });
 
   it("fits Lambda's limits on the environment and on the deploy hook's event", () => {

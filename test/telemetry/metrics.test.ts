@@ -1,5 +1,5 @@
 import { Writable } from 'node:stream';
-import { jsonLog, reportMetrics } from '../../lib/platform/telemetry';
+import { jsonLog, reportMetrics, reportSleep } from '../../lib/platform/telemetry';
 import { nodeView, report } from './reports';
 
 function stdoutOf(work) {
@@ -52,6 +52,16 @@ describe("a leader's report", () => {
     expect([undefined, 0, 61_000].map(seconds)).toEqual([undefined, 0, 61]);
   });
 
+  it('has missing standbys, sleep and a backlog only while there are any', () => {
+    const metrics = (missingStandbys, fields) =>
+      emitted({ ...report([], fields), missingStandbys }).filter((line) => line._aws);
+    expect(metrics(1, { isAsleep: true, backlog: 9, neededNodes: 3 })).toMatchObject([
+      { MissingStandbys: 1 },
+      { Asleep: 1, Backlog: 9, NeededNodes: 3 },
+    ]);
+    expect(JSON.stringify(metrics(0, { isAsleep: false, backlog: 0 }))).not.toMatch(/Standbys|Asleep|Backlog/);
+  });
+
   it('adds no series however many nodes come and go', () => {
     const many = Array.from({ length: 50 }, (_, index) =>
       report([nodeView(`node-${index}`), nodeView(`other-${index}`)]),
@@ -73,6 +83,24 @@ describe("a leader's report", () => {
       'outage: Deposit',
     ]);
     expect(JSON.stringify(lines)).not.toContain('alice');
+  });
+});
+
+describe("a sleeping context's report", () => {
+  const asleep = (parked, unattended) =>
+    stdoutOf(() => reportSleep('table-1')({ parked, unattended: new Map(Object.entries(unattended)) }));
+
+  it('is one metric while nothing waits', () => {
+    const lines = asleep(0, { accounts: 0 });
+    expect(seriesOf(lines)).toEqual(['LiveRouters table-1']);
+    expect(lines).toMatchObject([{ LiveRouters: 0 }, { message: 'leader report', state: 'asleep' }]);
+  });
+
+  it('keeps up the metrics of what waits, and asks for a node', () => {
+    expect(asleep(3, { accounts: 7, reports: 0 }).filter((line) => line._aws)).toMatchObject([
+      { Parked: 3 },
+      { endpoint: 'accounts', Unattended: 7, Backlog: 7, NeededNodes: 1 },
+    ]);
   });
 });
 

@@ -8,7 +8,7 @@ import { SQS } from '@aws-sdk/client-sqs';
 import { startEmulators } from '../support/emulators';
 import { startGateway } from './gateway';
 import { Iam, REGION } from './iam';
-import type { LambdaFunction } from './lambda';
+import { lambdaApi, type LambdaFunction } from './lambda';
 
 const CLI = join(__dirname, '../../dist/bin/laneway.js');
 /** The templates' schedules tick once a minute, which no test can wait for. */
@@ -19,9 +19,14 @@ export class Account {
   readonly iam = new Iam();
   /** By ARN. Deleted ones stay, since their invocations run on. */
   readonly functions = new Map<string, LambdaFunction>();
-  /** By logical id: what stops each mapping, and what each schedule does. */
+  /** By ARN. */
   readonly mappings = new Map();
+  /** By logical id, what each schedule does. */
   readonly schedules = new Map();
+  /** The quota of concurrent executions. It limits only what can be reserved. */
+  concurrency = 1000;
+  /** Whether the schedules fire. Without them, only a call can start a shift. */
+  ticks = true;
   /** By path: who waits for a custom resource's answer. */
   readonly answers = new Map();
   sqs: SQS;
@@ -39,7 +44,7 @@ export class Account {
     account.sns = new SNS({ endpoint });
     account.dynamodb = new DynamoDB({ endpoint });
     account.gateway = await startGateway(account.iam, endpoint, {
-      invoke: (arn, event) => void account.functions.get(arn).invoke(event),
+      lambda: lambdaApi(account),
       answer({ url, headers }, body) {
         // S3 refuses a content type that the URL was not signed for, and CloudFormation a long answer.
         if (headers['content-type'] || body.length > 4096) return 403;
@@ -47,8 +52,13 @@ export class Account {
         return 200;
       },
     });
-    account.ticker = setInterval(() => account.schedules.forEach((tick) => tick()), TICK_MS);
+    account.ticker = setInterval(() => account.ticks && account.tick(), TICK_MS);
     return account;
+  }
+
+  /** Fires every schedule, and resolves when the invocations have ended. */
+  tick() {
+    return Promise.all([...this.schedules.values()].flatMap((fire) => fire()));
   }
 
   optionsOf(role: string) {
@@ -95,7 +105,7 @@ export class Account {
 
   async close() {
     clearInterval(this.ticker);
-    await Promise.all([...this.mappings.values()].map((stop) => stop()));
+    await Promise.all([...this.mappings.values()].map((mapping) => mapping.stop()));
     this.gateway.close();
     await Promise.all([...this.functions.values()].map((fn) => fn.close()));
     for (const client of [this.sqs, this.sns, this.dynamodb]) client.destroy();

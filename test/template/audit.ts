@@ -2,7 +2,7 @@
 import { allows, applies, type Iam, type Permission } from './iam';
 import { LambdaFunction } from './lambda';
 
-const GENERATED = /[0-9A-F]{8}(-[0-9A-F]{12})?(\.fifo)?/g;
+const GENERATED = /\d?[0-9A-F]{8}(-[0-9A-F]{12})?(\.fifo)?/g;
 
 /** A permission in words, the same for each endpoint's nodes, each lane and each inbox. */
 function label({ principal, action, resource, conditions }: Permission): string {
@@ -17,23 +17,27 @@ function label({ principal, action, resource, conditions }: Permission): string 
     .split(/[:/]/)
     .at(-1)
     .replace(GENERATED, '')
-    .replace(/^Test-(StoryResources)?/, '');
+    .replace(/^Test-(StoryResources)?/, '')
+    .replace(/^(main|spare)Function/, 'nodeFunction');
   const what = action.startsWith('kms:') ? 'key' : (partition ?? (name === '*.fifo' ? 'lanes' : name));
+  if (action.endsWith('Mapping')) return `${who} ${action}`;
   return `${who} ${action} ${what}`;
 }
 
 /**
- * Takes each permission that was ever given away in turn, and replays the story's calls against the rest. Returns those
- * whose loss denies no call.
+ * Takes each permission that was ever given away in turn, and replays each account's calls against the rest. Returns those
+ * whose loss denies no call in any account.
  */
-export function sparePermissions({ granted, allowed }: Iam): string[] {
-  const permissions = [...granted.values()];
-  const calls = [...allowed.values()];
+export function sparePermissions(accounts: Iam[]): string[] {
   const spare = new Map<string, boolean>();
-  for (const permission of permissions.filter(({ effect }) => effect === 'Allow')) {
-    const rest = permissions.filter((other) => other !== permission);
-    const needed = calls.some((call) => applies(permission, call) && !allows(rest, call));
-    spare.set(label(permission), !needed && (spare.get(label(permission)) ?? true));
+  for (const { granted, allowed } of accounts) {
+    const permissions = [...granted.values()];
+    const calls = [...allowed.values()];
+    for (const permission of permissions.filter(({ effect }) => effect === 'Allow')) {
+      const rest = permissions.filter((other) => other !== permission);
+      const needed = calls.some((call) => applies(permission, call) && !allows(rest, call));
+      spare.set(label(permission), !needed && (spare.get(label(permission)) ?? true));
+    }
   }
   return [...spare].flatMap(([name, isSpare]) => (isSpare ? name : [])).sort();
 }
@@ -73,6 +77,8 @@ function namedSeries(stack): string[] {
   const inWidgets = widgetsOf(stack)
     .flatMap(({ properties }) => properties.metrics ?? [])
     .map((row) => row.filter((cell) => typeof cell === 'string'))
+    // An expression's row names no series. Those that it uses have rows of their own.
+    .filter((row) => row.length > 0)
     .map(([namespace, name, ...cells]) =>
       series(
         namespace,

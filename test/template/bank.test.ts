@@ -37,7 +37,7 @@ describe('the bank that cdk.json deploys', () => {
       expect(new Set(aggregates)).toEqual(new Set(['account', 'report']));
       const { Items: moved } = await account.dynamodb.scan({ TableName: `${TableName}-control` });
       const kinds = moved.map(({ pk }) => pk.S.split('#')[0]).sort();
-      expect(kinds).toEqual(['lease', ...Array(5).fill('seat'), 'table']);
+      expect(kinds).toEqual(['lease', ...Array(2 + 8 + 2).fill('seat'), 'table']);
     });
     expect([...account.functions.values()].flatMap((fn) => fn.errors)).toEqual([]);
   }, 120_000);

@@ -12,7 +12,10 @@ const nodes = join(scratch, 'nodes');
 const entryPoints = { index: join(__dirname, 'nodes.ts') };
 buildSync({ entryPoints, outdir: nodes, bundle: true, platform: 'node', logLevel: 'error' });
 
-/** Synthesizes the story's stack, and returns the folder of its cloud assembly. */
+const code = () => ({ code: Code.fromAsset(nodes), handler: 'index.handler' });
+const addRole = (stack, name) => new Role(stack, name, { assumedBy: new AccountRootPrincipal() });
+
+/** Synthesizes the stack that never sleeps, and returns the folder of its cloud assembly. */
 export function synthesize({ forwarding = 'leader', lanes = 2, orphan = false, memorySize = 256 } = {}) {
   const app = newApp();
   const stack = newStack({}, app);
@@ -21,6 +24,7 @@ export function synthesize({ forwarding = 'leader', lanes = 2, orphan = false, m
     config: {
       name: 'story',
       forwarding,
+      sleepAfterSeconds: false,
       endpoints: {
         main: { lanes },
         spare: { lanes: 2 },
@@ -44,18 +48,37 @@ export function synthesize({ forwarding = 'leader', lanes = 2, orphan = false, m
   });
   laneway.subscribe(new Queue(stack, 'Audit', { fifo: true }), { types: ['Announced'] });
   for (const [endpoint, count] of Object.entries({ main: 2, spare: 1 })) {
-    const code = { code: Code.fromAsset(nodes), handler: 'index.handler' };
     new LambdaNodes(stack, endpoint, {
       laneway,
       endpoint,
       count,
       memorySize,
       environment: { ENDPOINT: endpoint },
-      ...code,
+      ...code(),
     });
   }
   for (const grant of ['Send', 'Read', 'Operate', 'Publish']) {
-    laneway[`grant${grant}`](new Role(stack, grant, { assumedBy: new AccountRootPrincipal() }));
+    laneway[`grant${grant}`](addRole(stack, grant));
   }
+  return app.synth().directory;
+}
+
+/** The same for a stack with the defaults, but for its haste to sleep. `main` runs in Lambda, and `spare` in containers. */
+export function synthesizeSleeper() {
+  const app = newApp();
+  const stack = newStack({}, app);
+  const laneway = new Laneway(stack, 'Story', {
+    config: {
+      name: 'sleeper',
+      sleepAfterSeconds: 1,
+      endpoints: { main: { lanes: 2 }, spare: { lanes: 1 } },
+      routes: [{ type: 'Roam', to: 'spare' }, ...['Add', 'Fragile'].map((type) => ({ type, to: 'main' }))],
+    },
+    removalPolicy: RemovalPolicy.DESTROY,
+  });
+  const environment = { ENDPOINT: 'main', CONCURRENCY: '2' };
+  new LambdaNodes(stack, 'main', { laneway, endpoint: 'main', environment, ...code() });
+  laneway.grantNode(addRole(stack, 'spare'), 'spare');
+  for (const grant of ['Send', 'Read', 'Operate']) laneway[`grant${grant}`](addRole(stack, grant));
   return app.synth().directory;
 }

@@ -3,11 +3,20 @@ import { Agent, createServer, request } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { arn, queueArn, roleArn, type Iam } from './iam';
 
+const LAMBDA_OPERATIONS = {
+  'POST functions invocations': 'InvokeFunction',
+  'PUT functions concurrency': 'PutFunctionConcurrency',
+  'DELETE functions concurrency': 'DeleteFunctionConcurrency',
+  'GET event-source-mappings': 'GetEventSourceMapping',
+  'PUT event-source-mappings': 'UpdateEventSourceMapping',
+};
+
 /** What IAM is asked about a request. A batch needs the permission of its single form. */
-function describeRequest(service: string, { headers, url }, body: string) {
+function describeRequest(service: string, { headers, method, url }, body: string) {
   if (service === 'lambda') {
-    const name = decodeURIComponent(/functions\/(.+)\/invocations/.exec(url)[1]);
-    return { operation: 'InvokeFunction', resource: arn('lambda', `function:${name}`) };
+    const [, , kinds, name, ...rest] = url.split('/');
+    const resource = arn('lambda', `${kinds.slice(0, -1)}:${decodeURIComponent(name)}`);
+    return { operation: LAMBDA_OPERATIONS[[method, kinds, ...rest].join(' ')], resource };
   }
   if (service === 'sns') {
     const form = new URLSearchParams(body);
@@ -34,13 +43,13 @@ function deny(service: string, response, message: string) {
  * The one endpoint that functions, clients and the command see. A caller's access key is the name of its role, and
  * only what that role may do reaches the emulators.
  */
-export async function startGateway(iam: Iam, emulators: string, { invoke, answer }) {
+export async function startGateway(iam: Iam, emulators: string, { lambda, answer }) {
   const agent = new Agent({ keepAlive: true });
   const refusals = new Set<string>();
   const server = createServer(async (incoming, response) => {
     const body = await buffer(incoming).catch(() => undefined);
     if (!body) return;
-    if (incoming.method === 'PUT') return response.writeHead(answer(incoming, body)).end();
+    if (!incoming.headers.authorization) return response.writeHead(answer(incoming, body)).end();
 
     const [, role, service] = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)/.exec(incoming.headers.authorization);
     const { operation, resource, context } = describeRequest(service, incoming, body.toString());
@@ -49,8 +58,8 @@ export async function startGateway(iam: Iam, emulators: string, { invoke, answer
     }
     if (refusals.delete(`${role} ${service}:${operation}`)) return deny(service, response, 'refused this once');
     if (service === 'lambda') {
-      invoke(resource, JSON.parse(body.toString()));
-      return response.writeHead(202).end();
+      const { error, ...reply } = lambda[operation](resource, JSON.parse(body.toString() || '{}'), role) ?? {};
+      return response.writeHead(error ? 400 : 202, error && { 'x-amzn-errortype': error }).end(JSON.stringify(reply));
     }
     const onward = request(emulators, { agent, method: 'POST', headers: incoming.headers }, (reply) =>
       reply.pipe(response.writeHead(reply.statusCode, reply.headers)),

@@ -8,6 +8,8 @@ import { REGION } from './iam';
 
 /** About where Lambda cuts a chain of invocations. */
 const LOOP_LIMIT = 16;
+/** The concurrent executions that no function may reserve. */
+const ALWAYS_UNRESERVED = 100;
 
 /** A function: its real bundle, in processes whose environment holds only what the template and Lambda give it. */
 export class LambdaFunction {
@@ -18,6 +20,7 @@ export class LambdaFunction {
   readonly running = new Set<{ event; child }>();
   /** One event that it handled without an error, or is still handling. */
   sample;
+  reserved?: number;
   private readonly children = new Set();
   private idle = [];
 
@@ -98,6 +101,25 @@ export class LambdaFunction {
   }
 }
 
+/** The calls that Laneway's functions make to Lambda. */
+export function lambdaApi(account) {
+  return {
+    InvokeFunction(arn: string, event, caller: string) {
+      const fn = account.functions.get(arn);
+      // At its worst, loop detection takes every call from a router or a forwarder for the end of a long chain.
+      if (fn.properties.RecursiveLoop === 'Allow' || caller.includes('Hook')) void fn.invoke(event);
+      else fn.errors.push(`loop detection may drop a call from ${caller}`);
+    },
+    PutFunctionConcurrency(arn: string, { ReservedConcurrentExecutions: count }) {
+      if (account.concurrency - count < ALWAYS_UNRESERVED) return { error: 'InvalidParameterValueException' };
+      account.functions.get(arn).reserved = count;
+    },
+    DeleteFunctionConcurrency: (arn: string) => void delete account.functions.get(arn).reserved,
+    GetEventSourceMapping: (arn: string) => ({ State: account.mappings.get(arn).enabled ? 'Enabled' : 'Disabled' }),
+    UpdateEventSourceMapping: (arn: string, { Enabled }) => void (account.mappings.get(arn).enabled = Enabled),
+  };
+}
+
 function toRecord(message, eventSourceARN: string) {
   const attributes = Object.entries(message.MessageAttributes ?? {}).map(([name, value]) => [
     name,
@@ -126,7 +148,7 @@ function toRecord(message, eventSourceARN: string) {
 export function startMapping(account, fn: LambdaFunction, QueueUrl: string, mapping) {
   const sqs = new SQSClient({ ...account.optionsOf(fn.role), useQueueUrlAsEndpoint: false });
   const chains = new Map<string, number>();
-  let enabled = true;
+  let exists = true;
 
   /** At its worst, loop detection takes all the invocations for one key as one chain. */
   function loops(records): boolean {
@@ -150,12 +172,16 @@ export function startMapping(account, fn: LambdaFunction, QueueUrl: string, mapp
     }
   }
 
-  const pollers = [1, 2].map(async () => {
-    while (enabled) await poll().catch(() => sleep(200));
-  });
-  return async () => {
-    enabled = false;
-    await Promise.all(pollers);
-    sqs.destroy();
+  const state = {
+    enabled: true,
+    async stop() {
+      exists = false;
+      await Promise.all(pollers);
+      sqs.destroy();
+    },
   };
+  const pollers = [1, 2].map(async () => {
+    while (exists) await (state.enabled ? poll() : sleep(50)).catch(() => sleep(200));
+  });
+  return state;
 }

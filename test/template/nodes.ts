@@ -12,6 +12,7 @@ export const handler = lambdaNode({
   endpoint,
   zone: 'us-east-1a',
   aggregate: { name: 'journal' },
+  concurrency: Number(process.env.CONCURRENCY ?? 64),
   retry: { attempts: 1 },
   handlers: {
     Add: record,

@@ -100,9 +100,12 @@ const mapping = {
         throw new Error(`${id}: the function's role lacks ${action}`);
       }
     }
-    account.mappings.set(id, startMapping(account, fn, url, properties));
+    const Ref = randomUUID();
+    const EventSourceMappingArn = arn('lambda', `event-source-mapping:${Ref}`);
+    account.mappings.set(EventSourceMappingArn, startMapping(account, fn, url, properties));
+    return { Ref, EventSourceMappingArn };
   },
-  delete: ({ account, id }) => account.mappings.get(id)(),
+  delete: ({ account, made }) => account.mappings.get(made.EventSourceMappingArn).stop(),
 };
 
 const rule = {
@@ -110,12 +113,11 @@ const rule = {
     const source = { 'aws:SourceArn': made.Arn };
     // A tick waits for the next when its permission, which must name the rule, has yet to be made.
     const permitted = () => account.iam.permissions.some(({ conditions }) => conditions.flat(2).includes(made.Arn));
-    account.schedules.set(id, () => {
-      for (const { Arn, Input = '{}' } of permitted() ? properties.Targets : []) {
-        if (!account.iam.authorize('events.amazonaws.com', 'lambda:InvokeFunction', Arn, source)) continue;
-        void account.functions.get(Arn).invoke(JSON.parse(Input));
-      }
-    });
+    account.schedules.set(id, () =>
+      (permitted() ? properties.Targets : [])
+        .filter(({ Arn }) => account.iam.authorize('events.amazonaws.com', 'lambda:InvokeFunction', Arn, source))
+        .map(({ Arn, Input = '{}' }) => account.functions.get(Arn).invoke(JSON.parse(Input))),
+    );
     return made;
   },
   update: (request) => rule.create(request),

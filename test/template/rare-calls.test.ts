@@ -42,8 +42,7 @@ const RESOURCES = {
   externalQueues: ['external'],
 };
 
-function grantedTo(role: string): string[] {
-  const { table, queues = [], lanes, topics = [] } = needs[role](RESOURCES);
+function describeNeeds(role: string, { table, queues = [], lanes, topics = [] }): string[] {
   const pairs = (actions, targets) =>
     actions.flatMap((action) => targets.map((target) => `${role} ${action} ${target}`));
   return [
@@ -57,6 +56,11 @@ function grantedTo(role: string): string[] {
     ...pairs(lanes?.actions ?? [], ['lane']),
     ...pairs(['Publish'], topics),
   ];
+}
+
+function grantedTo(role: string): string[] {
+  const inLambda = { node: [needs.shifts(''), needs.lambdaNode()], router: [needs.shifts('')] };
+  return [needs[role](RESOURCES), ...(inLambda[role] ?? [])].flatMap((each) => describeNeeds(role, each));
 }
 
 function describeCall({ process: { name }, service, operation, target }): string {

@@ -92,6 +92,11 @@ export class DeployedStack {
     return this.account.functions.get(this.find('AWS::Lambda::Function', start).made.Arn);
   }
 
+  /** What a client needs to reach the stack's context under one of its roles. */
+  as(role: string) {
+    return { context: this.output('StoryContext'), aws: this.account.optionsOf(this.find('AWS::IAM::Role', role).id) };
+  }
+
   private async remove(ids: string[]) {
     for (const id of ids.reverse()) {
       const resource = this.resources.get(id);

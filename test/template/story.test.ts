@@ -1,4 +1,5 @@
 // One stack lives through every test of this file, in order: deploy, both forwarding modes, a rollback, teardown.
+// A second one sleeps and wakes beside it. That is mostly waiting, so the two take no longer than the first alone.
 import { SNS } from '@aws-sdk/client-sns';
 import { createClient } from 'laneway/client';
 import { ask } from '../../lib/admin/ask';
@@ -7,13 +8,15 @@ import { selectParked } from '../../lib/admin/failures';
 import { dropRedirect, putRedirect } from '../../lib/admin/redirects';
 import { correctBody, retry } from '../../lib/admin/retry';
 import { cancelTimers } from '../../lib/admin/timers';
+import { readStatus } from '../../lib/admin/status';
 import { askToWatch } from '../../lib/cluster/view-store';
 import { connect } from '../../lib/platform/aws/connect';
 import { readTable } from '../../lib/routing/table-store';
 import { readStates } from '../../lib/state/store';
 import { Account } from './account';
 import { environmentsThatWork, missingLogFields, missingMetrics, sparePermissions } from './audit';
-import { synthesize } from './context';
+import { synthesize, synthesizeSleeper } from './context';
+import { SleepStory } from './sleep-story';
 import { DeployedStack } from './stack';
 
 jest.setTimeout(150_000);
@@ -44,10 +47,12 @@ const SELDOM_NEEDED = [
   'Operate dynamodb:DeleteItem request',
 ];
 
-let assemblies, account, stack, context, client, operator;
+let assemblies, account, stack, context, client, operator, reader;
+const sleeper = new SleepStory();
+/** By name, how each of its steps ends. */
+const sleeperSteps = new Map();
 
 const role = (name) => stack.find('AWS::IAM::Role', name).id;
-const as = (name) => ({ context, aws: account.optionsOf(role(name)) });
 const look = (...args) => account.laneway(role('Read'), context, ...args);
 const eventually = (check) => account.eventually(check);
 const journalOf = async (key) => JSON.parse((await readStates(operator, key)).get('journal') ?? '[]');
@@ -80,7 +85,7 @@ async function takeFrom(queue) {
 
 function untilAllSeatsWork() {
   return eventually(async () => {
-    const { leader, routers, nodes: all } = await look('status');
+    const { leader, routers, nodes: all } = await readStatus(reader);
     const nodes = all.filter(({ name }) => !name.endsWith('-caretaker'));
     expect(leader).toMatch(/^router-/);
     expect([...routers, ...nodes].map(({ name }) => name).sort()).toEqual([
@@ -97,7 +102,7 @@ function untilAllSeatsWork() {
 async function failOver(mode) {
   const keys = upTo(8).map((index) => `${mode}-failover-${index}`);
   const sendAll = (numbers) => Promise.all(numbers.flatMap((n) => keys.map((key) => client.send('Add', key, { n }))));
-  const { leader, nodes } = await look('status');
+  const { leader, nodes } = await readStatus(reader);
   const owner = nodes.find((node) => node.endpoint === 'main' && node.lanes.length > 0);
   await sendAll([1, 2, 3]);
   expect(stack.function('main').crash(owner.name)).toBeGreaterThan(0);
@@ -212,6 +217,16 @@ function story(mode) {
   });
 }
 
+function startSleeper() {
+  let last = Promise.resolve();
+  for (const [name, step] of Object.entries(sleeper.steps)) {
+    last = last.then(() => step(assemblies.sleeper));
+    // Its test reports the failure, later.
+    last.catch(() => {});
+    sleeperSteps.set(name, last);
+  }
+}
+
 beforeAll(async () => {
   // A synth blocks this process, and with it the gateway, for longer than a lease.
   assemblies = {
@@ -219,33 +234,40 @@ beforeAll(async () => {
     withoutOrphan: synthesize(),
     parallel: synthesize({ forwarding: 'parallel', lanes: 4 }),
     rolledBack: synthesize({ memorySize: 512 }),
+    sleeper: synthesizeSleeper(),
   };
-  account = await Account.open();
+  account = Object.assign(await Account.open(), { ticks: false });
   stack = new DeployedStack(account, 'Test');
   await stack.deploy(assemblies.first);
   context = stack.output('StoryContext');
-  client = await createClient(as('Send'));
-  operator = connect(as('Operate'), console);
+  client = await createClient(stack.as('Send'));
+  [operator, reader] = ['Operate', 'Read'].map((name) => connect(stack.as(name), console));
 });
 
 afterEach(() => expect(account.iam.denied.splice(0)).toEqual([]));
 
 afterAll(async () => {
   await client?.close();
-  operator?.close();
-  await account?.close();
+  for (const connection of [operator, reader]) connection?.close();
+  await Promise.all([account?.close(), sleeper.close()]);
 });
 
 describe('a new stack, with the leader forwarding', () => {
-  it('has its routers and nodes at work', untilAllSeatsWork);
+  it('has its routers and nodes at work before any schedule has fired', () =>
+    untilAllSeatsWork().finally(() => {
+      account.ticks = true;
+      startSleeper();
+    }));
+
+  it('has reserved concurrency for its routers', () => expect(stack.function('StoryRouter').reserved).toBe(11));
 
   it('denies a sender the state, and lets a reader watch but change nothing', async () => {
-    const [sender, reader] = ['Send', 'Read'].map((name) => connect(as(name), console));
+    const sender = connect(stack.as('Send'), console);
     await expect(readStates(sender, 'any')).rejects.toThrow('not authorized');
     await askToWatch(reader);
     await expect(ask(reader, ACTOR, { kind: 'pause', endpoint: 'main' })).rejects.toThrow('not authorized');
     expect(account.iam.denied.splice(0).map(({ action }) => action)).toEqual(['dynamodb:Query', 'dynamodb:PutItem']);
-    for (const connection of [sender, reader]) connection.close();
+    sender.close();
   });
 
   it('logs why a call of a router has failed', async () => {
@@ -320,13 +342,18 @@ describe('in all that time', () => {
   });
 
   it('each metric and log field that a widget or alarm names has been emitted', () => {
-    expect(missingMetrics(stack)).toEqual([]);
+    // These are sent only while they are not zero. The stack that sleeps shows the first two.
+    expect(missingMetrics(stack).filter((name) => !/ (Asleep|Backlog|MissingStandbys) /.test(name))).toEqual([]);
     expect(missingLogFields(stack)).toEqual([]);
   });
 
   it('no function could have worked without any one of its environment variables', async () => {
     expect(await environmentsThatWork(account)).toEqual([]);
   });
+});
+
+describe('meanwhile, a stack with the defaults', () => {
+  it.each(Object.keys(sleeper.steps))('%s', (name) => expect(sleeperSteps.get(name)).resolves.toBeUndefined());
 });
 
 describe('when the stack is destroyed', () => {
@@ -338,7 +365,7 @@ describe('when the stack is destroyed', () => {
   });
 
   it('the story would have failed without any one permission, but for these', () => {
-    const spare = sparePermissions(account.iam);
+    const spare = sparePermissions([account.iam, sleeper.account.iam]);
     // An operator also has a reader's and a sender's grants, which those roles put to the test.
     const inherited =
       /^Operate (sqs:GetQueueAttributes|\S+ (watch|deployment|Entry|Table-events.fifo)$|dynamodb:GetItem result)/;

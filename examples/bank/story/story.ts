@@ -6,6 +6,8 @@ import { dollars, explain, type Teller } from './teller';
 
 export interface Status {
   readonly name: string;
+  readonly mode: string | null;
+  readonly endpoints: readonly { name: string; state: string; nodes: number }[];
   readonly leader: string | null;
   readonly routers: readonly { name: string }[];
   readonly nodes: readonly { name: string; endpoint: string; lanes: number[] }[];

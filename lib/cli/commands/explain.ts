@@ -3,7 +3,7 @@ import { heldBackLines } from '../held-back';
 import { counted, number } from '../numbers';
 import { jsonLines } from '../output';
 import type { Session } from '../session';
-import { commandLine, paragraphs, table } from '../text';
+import { asleepRemark, commandLine, paragraphs, table } from '../text';
 import { TIMER_COLUMNS } from './timers';
 
 export async function explain(session: Session, key: string): Promise<void> {
@@ -34,10 +34,11 @@ export function explanationLines(explanation: Explanation): string[] {
   );
 }
 
-function remarks({ external, paused, nextNode, pinnedTo, spreadFrom }: KeyAtEndpoint): string {
+function remarks({ external, paused, asleep, wakeAt, nextNode, pinnedTo, spreadFrom }: KeyAtEndpoint): string {
   const all = [
     external && 'an external queue',
     paused && 'paused',
+    asleep && asleepRemark(wakeAt),
     nextNode && `going to ${nextNode}`,
     pinnedTo && `pinned to ${pinnedTo}`,
     spreadFrom && `kept apart from ${spreadFrom.join(', ')}`,

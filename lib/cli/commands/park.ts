@@ -15,16 +15,18 @@ export async function park(session: Session, options: ParkSelection & { readonly
   await session.report(summary, parkLines(summary));
 }
 
-export function parkLines({ keys, remaining, notParkable, inForceMs }: ParkSummary): string[] {
+export function parkLines({ keys, remaining, notParkable, napping, inForceMs }: ParkSummary): string[] {
   const progress =
     remaining === 0
       ? 'None is held back any more.'
       : `Still held back: ${counted(remaining, 'key')}. Those that were put back in their lanes are parked as they come round.`;
   return paragraphs(
     [
-      keys === 0
-        ? 'No matching key is backing off or held back in an outage.'
-        : `Ordered the commands of ${counted(keys, 'key')} to be parked. ${progress}`,
+      ...(keys > 0 ? [`Ordered the commands of ${counted(keys, 'key')} to be parked. ${progress}`] : []),
+      ...(keys + napping.length === 0 ? ['No matching key is backing off or held back in an outage.'] : []),
+      ...napping.map(
+        (name) => `${name} sleeps through an outage. Its matching commands are parked when it next wakes.`,
+      ),
       `For ${inForceMs / 60_000} minutes, a matching command that was sent before now is parked as soon as it would wait ` +
         'to be tried. Later ones are not. `laneway failures` lists what is parked.',
     ],

@@ -4,7 +4,7 @@ import { onScreen, watch } from '../live';
 import { counted, number } from '../numbers';
 import { note, print } from '../output';
 import type { Session } from '../session';
-import { clockTime, paragraphs, percent, ranges, screenWidth, shorten, table, wrap } from '../text';
+import { asleepRemark, clockTime, paragraphs, percent, ranges, screenWidth, shorten, table, wrap } from '../text';
 
 const REFRESH_MS = 1000;
 const HOT_KEYS_SHOWN = 5;
@@ -41,12 +41,13 @@ export async function status(session: Session, options: { readonly watch?: boole
 type View = Status & { readonly context: string; readonly region: string };
 
 export function statusLines(view: View, width = screenWidth()): string[] {
-  const { nodes, endpoints, parked, seenAt } = view;
+  const { nodes, endpoints, parked, seenAt, mode } = view;
+  const noNodes = endpoints.some(({ state }) => state === 'asleep') ? [] : ['No node is alive.'];
   const routers = view.routers.map(({ name, role }) => `${name} (${role})`).join(', ');
   const heading = [
-    `${view.name}: ${view.context} in ${view.region}${seenAt ? `, as seen at ${clockTime(seenAt)}` : ''}`,
-    `Routers: ${routers || 'NONE LEADS. Nothing is placed, and the nodes below may be gone.'}`,
-    `Entry queue: ${number(view.entryBacklog)}   Parked: ${number(parked.count)}${parked.more ? '+' : ''}`,
+    `${view.name}: ${view.context} in ${view.region}${seenAt && mode !== 'asleep' ? `, as seen at ${clockTime(seenAt)}` : ''}`,
+    `Routers: ${routers || whyNoRouters(view)}`,
+    `Entry queue: ${number(view.entryBacklog)}   Parked: ${number(parked.count)}${parked.more ? '+' : ''}${mode ? `   Mode: ${mode}` : ''}`,
   ];
   const warnings = [
     ...pendingDeployLines(view.pendingDeploy),
@@ -64,11 +65,16 @@ export function statusLines(view: View, width = screenWidth()): string[] {
   return paragraphs(
     wrapped(heading),
     endpointLines(endpoints, width),
-    nodes.length > 0 ? nodeLines(nodes, width) : ['No node is alive.'],
+    nodes.length > 0 ? nodeLines(nodes, width) : noNodes,
     wrapped(warnings),
     wrapped(heldBackSummary(view)),
     hotKeyLines(nodes, width),
   );
+}
+
+function whyNoRouters({ mode, waking }: Status): string {
+  if (mode !== 'asleep') return 'NONE LEADS. Nothing is placed, and the nodes below may be gone.';
+  return waking ? "waking. If that takes over a minute, read the routers' log." : 'asleep until work comes.';
 }
 
 function sendLoopLines({ sendLoop }: Status): string[] {
@@ -88,8 +94,10 @@ function heldBackSummary({ heldBack }: Status): string[] {
 }
 
 function endpointLines(endpoints: readonly EndpointStatus[], width: number): string[] {
-  const remark = ({ paused, removed, nodes, unownedLanes }: EndpointStatus) => {
-    if (paused || removed) return paused ? 'paused' : 'removed';
+  const remark = ({ paused, removed, state, wakeAt, nodes, unownedLanes }: EndpointStatus) => {
+    if (paused) return state === 'asleep' ? 'paused, asleep' : 'paused';
+    if (removed) return 'removed';
+    if (state !== 'awake') return state === 'asleep' ? asleepRemark(wakeAt) : state;
     if (nodes === 0) return 'no nodes';
     return unownedLanes > 0 ? `${unownedLanes} unowned` : '';
   };

@@ -24,6 +24,7 @@ export async function tail(session: Session, { endpoint, decisions }: Options): 
   const look = async () => {
     const update = await feed.poll();
     if (update.status === 'no-leader') warn('no router leads');
+    if (update.status === 'asleep') warn('the context is asleep, and wakes when work comes');
     if (update.status !== 'updated') return;
     lastWarning = undefined;
     await print(update.events.flatMap((event) => (session.json ? JSON.stringify(event) : eventLines(event))));

@@ -4,6 +4,7 @@ import { clientSettings } from '../../platform/aws/call';
 import { ServiceError, type Functions, type Ports } from '../../platform/ports';
 import { HOOK_TYPES, unpackConfig, type DeploymentProperties, type ShiftsProperties } from '../../protocol/deploy-hook';
 import { digest } from '../../protocol/json';
+import { reserveForRouters } from './reservation';
 import { deployContext, deployFunction, removeFunction } from './rollout';
 
 /** Does what one of the construct's custom resources asks. */
@@ -23,9 +24,11 @@ export async function applyHookEvent(ports: Ports, functions: Functions, event: 
   }
 }
 
-function startShifts(ports: Ports, functions: Functions, properties: ShiftsProperties) {
+async function startShifts(ports: Ports, functions: Functions, properties: ShiftsProperties) {
   const { seats, fixedSeats = seats, release: buildId, ...group } = properties;
-  return deployFunction(ports, functions, { ...group, seats: Number(seats), fixedSeats: Number(fixedSeats) }, buildId);
+  await deployFunction(ports, functions, { ...group, seats: Number(seats), fixedSeats: Number(fixedSeats) }, buildId);
+  // This comes last because it is not retried, and by now IAM is sure to know the hook's new policy.
+  if (group.endpoint === undefined) await reserveForRouters(ports.log, group.functionName, Number(seats));
 }
 
 async function endShifts(ports: Ports, { crew, release: buildId }: ShiftsProperties) {

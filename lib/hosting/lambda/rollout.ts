@@ -1,3 +1,4 @@
+import { eachAtOnce } from '../../platform/async/locks';
 import type { Functions, Ports } from '../../platform/ports';
 import type { Deployment } from '../../protocol/deployment';
 import { ROUTERS, type FunctionSeats } from '../../protocol/scale';
@@ -7,7 +8,7 @@ import { storeRequest } from '../../routing/request-store';
 import { deleteFunction, readFunctions, writeFunction } from '../../scaling/function-store';
 import { invokeSeat } from '../../scaling/invoke';
 import { storeWakeUp } from '../../scaling/wake-store';
-import { setSeats } from './seat-store';
+import { SEATS_AT_ONCE, setSeats } from './seat-store';
 
 // What a deploy does to a context that runs in Lambda. Each step can be repeated.
 
@@ -28,8 +29,9 @@ export async function deployFunction(
   await storeRequest(ports, { kind: 'deployed' });
   await storeWakeUp(ports, group.endpoint ?? ROUTERS);
   const scheduled = Array.from({ length: scheduledSeats(group) }, (_, index) => index + 1);
-  for (const seat of new Set([...scheduled, ...occupied]))
-    await functions.invoke(group.functionName, shiftEvent(group, seat));
+  await eachAtOnce(new Set([...scheduled, ...occupied]), SEATS_AT_ONCE, (seat) =>
+    functions.invoke(group.functionName, shiftEvent(group, seat)),
+  );
   if (group.endpoint !== undefined) await wakeLeader(ports, functions);
 }
 

@@ -1,3 +1,4 @@
+import { eachAtOnce } from '../../platform/async/locks';
 import { sleep } from '../../platform/async/time';
 import type { ItemKey, Ports } from '../../platform/ports';
 import { read, readItems, write } from '../../platform/store/items';
@@ -7,6 +8,8 @@ import { isOccupied } from './seat';
 
 const WRITE_ATTEMPTS = 10;
 const CLOSING_CHECK_MS = 500;
+/** A function can have hundreds of seats, and the deploy hook has two minutes for them. */
+export const SEATS_AT_ONCE = 16;
 
 export const seatKey = (groupId: string, seat: number): ItemKey => ({
   pk: PARTITIONS.seat + groupId,
@@ -40,15 +43,16 @@ export async function readSeat(ports: Ports, key: ItemKey): Promise<Seat | undef
  * stop, because CloudFormation takes their permissions away next. Returns the open seats that have a shift.
  */
 export async function setSeats(ports: Ports, groupId: string, count: number, buildId: string): Promise<number[]> {
-  const occupied = [];
-  for (let seat = 1; seat <= count; seat++) {
+  const occupied: number[] = [];
+  const seats = Array.from({ length: count }, (_, index) => index + 1);
+  await eachAtOnce(seats, SEATS_AT_ONCE, async (seat) => {
     const opened = await changeSeat(ports, seatKey(groupId, seat), (current) => ({
       ...current,
       buildId,
       closed: undefined,
     }));
     if (opened?.shift) occupied.push(seat);
-  }
+  });
   const closing = [];
   for await (const { pk, sk } of readItems(ports, PARTITIONS.seat + groupId)) {
     if (Number(sk) > count) closing.push({ pk, sk });

@@ -1,2 +1,2 @@
 export { jsonLog } from './log';
-export { reportMetrics } from './metrics';
+export { reportMetrics, reportSleep } from './metrics';

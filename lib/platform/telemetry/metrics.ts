@@ -10,7 +10,7 @@ import {
   type ContextMetric,
   type EndpointMetric,
 } from './names';
-import type { EndpointReport, Report } from './report';
+import type { EndpointReport, Report, SleepReport } from './report';
 
 type Unit = (typeof MetricUnit)[keyof typeof MetricUnit];
 /** A metric that has no value now is left out, since a zero would bend its average. */
@@ -24,6 +24,7 @@ const percent = (share: number) => Math.round(share * 1000) / 10;
 function contextValues(report: Report): Values<ContextMetric> {
   return {
     LiveRouters: report.routers,
+    MissingStandbys: unlessZero(report.missingStandbys),
     LeaderChanges: Number(report.elected),
     LeaderDeaf: Math.round(report.deafMs / 1000),
     Forwarded: unlessZero(report.forwarded),
@@ -40,11 +41,14 @@ function endpointValues(endpoint: EndpointReport): Values<EndpointMetric> {
   return {
     Heartbeats: endpoint.heartbeats,
     LiveNodes: nodes.length,
+    NeededNodes: endpoint.neededNodes,
+    Asleep: unlessZero(Number(endpoint.isAsleep)),
     Cpu: busiest('cpu'),
     Memory: busiest('memory'),
     Failovers: endpoint.failovers,
     UnownedLanes: endpoint.unownedLanes,
     Unattended: endpoint.unattended,
+    Backlog: unlessZero(endpoint.backlog),
     HeldBack: unlessZero(endpoint.heldBackKeys),
     OldestMessage: Math.round(endpoint.oldestMs / 1000),
     Handled: unlessZero(endpoint.handled),
@@ -70,13 +74,11 @@ function nodeFields(node: NodeView) {
   };
 }
 
-/** Writes each report to stdout: embedded metrics, and one log line for the leader and for each node. */
-export function reportMetrics(context: string): (report: Report) => void {
-  const log = jsonLog('router');
+/** Returns a function that writes one line of embedded metrics to stdout. */
+function emitter(context: string) {
   const metrics = new Metrics({ namespace: NAMESPACE });
   metrics.clearDefaultDimensions();
-
-  function emit<Name extends string>(units: Record<Name, Unit>, values: Values<Name>, endpoint?: string): void {
+  return <Name extends string>(units: Record<Name, Unit>, values: Partial<Values<Name>>, endpoint?: string): void => {
     metrics.addDimension(DIMENSIONS.context, context);
     if (endpoint) metrics.addDimension(DIMENSIONS.endpoint, endpoint);
     for (const name in units) {
@@ -84,14 +86,33 @@ export function reportMetrics(context: string): (report: Report) => void {
       if (value !== undefined && Number.isFinite(value)) metrics.addMetric(name, units[name], value);
     }
     metrics.publishStoredMetrics();
-  }
+  };
+}
 
+/** Writes each report to stdout: embedded metrics, and one log line for the leader and for each node. */
+export function reportMetrics(context: string): (report: Report) => void {
+  const [log, emit] = [jsonLog('router'), emitter(context)];
   return (report) => {
     emit(CONTEXT_METRICS, contextValues(report));
-    log.info(LOG_LINES.leader, { leader: report.leader, routers: report.routers });
+    log.info(LOG_LINES.leader, { state: 'awake', leader: report.leader, routers: report.routers });
     for (const endpoint of report.endpoints) {
       emit(ENDPOINT_METRICS, endpointValues(endpoint), endpoint.name);
       for (const node of endpoint.nodes) log.info(LOG_LINES.node, nodeFields(node));
     }
+  };
+}
+
+/**
+ * Writes what a sleeping context reports. Each metric is billed, so while nothing waits there is only one, which tells
+ * the alarm on a missing leader that the silence is meant.
+ */
+export function reportSleep(context: string): (report: SleepReport) => void {
+  const [log, emit] = [jsonLog('router'), emitter(context)];
+  return ({ parked, unattended }) => {
+    emit(CONTEXT_METRICS, { LiveRouters: 0, Parked: unlessZero(parked) });
+    for (const [endpoint, count] of unattended) {
+      if (count > 0) emit(ENDPOINT_METRICS, { Unattended: count, Backlog: count, NeededNodes: 1 }, endpoint);
+    }
+    log.info(LOG_LINES.leader, { state: 'asleep', routers: 0 });
   };
 }

@@ -8,6 +8,7 @@ export const DIMENSIONS = { context: 'context', endpoint: 'endpoint' } as const;
 /** Each metric's unit. These have the dimension `context`. */
 export const CONTEXT_METRICS = {
   LiveRouters: 'Count',
+  MissingStandbys: 'Count',
   LeaderChanges: 'Count',
   LeaderDeaf: 'Seconds',
   Forwarded: 'Count',
@@ -20,11 +21,14 @@ export const CONTEXT_METRICS = {
 export const ENDPOINT_METRICS = {
   Heartbeats: 'Count',
   LiveNodes: 'Count',
+  NeededNodes: 'Count',
+  Asleep: 'Count',
   Cpu: 'Percent',
   Memory: 'Percent',
   Failovers: 'Count',
   UnownedLanes: 'Count',
   Unattended: 'Count',
+  Backlog: 'Count',
   HeldBack: 'Count',
   OldestMessage: 'Seconds',
   Handled: 'Count',

@@ -6,6 +6,8 @@ export interface EndpointReport {
   readonly unownedLanes: number;
   /** Messages queued while the endpoint has no node or is paused. Otherwise zero. */
   readonly unattended: number;
+  /** Messages queued then, and also while its nodes are behind. */
+  readonly backlog: number;
   readonly isAsleep: boolean;
   /** How many nodes its load needs, whether Lambda or something else runs them. */
   readonly neededNodes: number;

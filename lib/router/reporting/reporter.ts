@@ -23,6 +23,8 @@ const WATCH_READ_MS = 2000;
 const REPORT_MS = 20_000;
 const COUNT_MS = 60_000;
 const PARKED_COUNTED = 1000;
+/** An endpoint is behind once a message has waited this long. Each count of a lane is paid for, so only then is it made. */
+const BEHIND_MS = 10_000;
 
 interface ReportedRouter {
   readonly ports: Ports;
@@ -206,7 +208,10 @@ export class Reporter {
     const table = this.router.table();
     // Until it has heard every node, each endpoint would look unattended, and all their lanes would be counted.
     if (!table || !(membership.hasHeardAll(ports.clock.now()) || this.hearing.state.deaf)) return;
-    const { unattended } = await countUnattended(ports, table, new Set(this.nodes().map((node) => node.endpoint)));
+    const nodes = this.nodes();
+    const keepingUp = new Set(nodes.map((node) => node.endpoint));
+    for (const { endpoint, oldestMs } of nodes) if (oldestMs > BEHIND_MS) keepingUp.delete(endpoint);
+    const { unattended } = await countUnattended(ports, table, keepingUp);
     this.counts = { unattended, parked: (await sampleParked(ports, PARKED_COUNTED)).records.length };
   }
 
@@ -241,7 +246,8 @@ export class Reporter {
     const heldBack = this.beats().flatMap((beat) => (beat.endpoint === name ? (beat.heldBack ?? []) : []));
     const ran = counts.handled + counts.rejected;
     const isAsleep = restOf(table, name)?.state === 'asleep';
-    const unattended = nodes.length === 0 || table.paused.includes(name) ? (this.counts.unattended.get(name) ?? 0) : 0;
+    const backlog = this.counts.unattended.get(name) ?? 0;
+    const unattended = nodes.length === 0 || table.paused.includes(name) ? backlog : 0;
     const unowned = table.lanes.filter((lane) => lane.endpoint === name && !live.has(workerOf(lane)));
     return {
       ...counts,
@@ -251,6 +257,7 @@ export class Reporter {
       heldBackKeys: heldBack.reduce((sum, { keys }) => sum + keys, 0),
       unownedLanes: isAsleep ? 0 : unowned.length,
       unattended,
+      backlog,
       isAsleep,
       neededNodes: nodes.length > 0 ? (this.router.nodesNeeded(name) ?? 1) : Number(unattended > 0),
     };

@@ -28,7 +28,7 @@ const event = {
   LogicalResourceId: id,
   PhysicalResourceId: id,
   ResponseURL: `http://127.0.0.1:${server.address().port}`,
-  ResourceProperties: { ...Properties, ...resources },
+  ResourceProperties: { ...Properties, mappingId: undefined, ...resources },
 };
 // The new protocol begins only an hour after an upgrade, which the test cannot wait for.
 const { now } = Date;
