@@ -317,11 +317,12 @@ const COMPENSATION: readonly Mutation[] = [
     overrides: [
       [
         'UnitOfWork.execute',
-        'async function (execute, arrival, host) { const { book } = this; const done = await execute(arrival, host); if (host.exhaustedBy) this.book = book; return done; }',
+        'async function (execute, arrival, host) { const { book } = this; const done = await execute(arrival, host); if (host.exhaustedBy) this.book = { ...book, timers: this.book.timers }; return done; }',
       ],
     ],
-    breaks: ['exact state'],
+    breaks: ['exact state', 'true answers'],
     focus: (plan) => plan.compensates && plan.store !== 'none' && plan.odds.poison > 0 && has(plan, 'ambush'),
+    rare: true,
   },
 ];
 
