@@ -83,6 +83,14 @@ describe('the code in the docs', () => {
     expect(run('--import', 'tsx', file)).toMatchObject({ stderr: '', status: 0 });
   });
 
+  it('that quotes the shop is what the shop has', () => {
+    const unindented = (code) => code.replace(/^ +/gm, '');
+    const shop = ['orders', 'payments', 'shop.test'].map((name) => readPage(`examples/shop/${name}.ts`)).join();
+    const quotes = blocksOf('docs/timers.md', 'js').flatMap(({ code }) => code.split('\n\n'));
+    expect(quotes).toHaveLength(5);
+    for (const quote of quotes) expect(unindented(shop)).toContain(unindented(quote));
+  });
+
   it('that shows a config is valid', () => {
     expect(blocksOf('docs/config.md', 'json').map(({ code }) => parseConfig(JSON.parse(code)).name)).toEqual(['bank']);
   });
