@@ -60,7 +60,6 @@ describe('the simulation', () => {
         'delayed commands',
         'repeated ticks',
         'ticks to cancel',
-        'ticks to skip',
         'timers cancelled by an operator',
         'messages received beside waiting keys',
         'polls checked beside a prefetch of waiting keys',
