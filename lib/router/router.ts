@@ -50,6 +50,8 @@ export interface Router {
  */
 const LEADER_INBOX_REST_MS = 600;
 const STANDBY_INBOX_REST_MS = 1400;
+/** Each of so few heartbeats can have a receive of its own. */
+const FEW_NODES = 4;
 const RESIGN_MS = 3000;
 const NODE_OVERDUE_MS = TIMING.heartbeatMs * 1.25;
 
@@ -231,9 +233,9 @@ class RunningRouter {
    */
   private inboxRestMs(): number {
     if (this.role.name !== 'leader') return STANDBY_INBOX_REST_MS;
-    return this.leadsLightTraffic || this.isReleasing() || this.role.leader.firer.needsPromptNotices
-      ? 0
-      : LEADER_INBOX_REST_MS;
+    const isQuiet =
+      this.leadsLightTraffic && this.services.membership.nodes(this.ports.clock.now()).length <= FEW_NODES;
+    return isQuiet || this.isReleasing() || this.role.leader.firer.needsPromptNotices ? 0 : LEADER_INBOX_REST_MS;
   }
 
   /** Whether a lane waits to be released: by this node, or by any if none is named. */
