@@ -96,8 +96,11 @@ export async function usageOf(traffic: Traffic) {
   return usage;
 }
 
-/** The time from a stateful command's being accepted to its handler, each time from a sleep of some minutes. */
-export async function wakeTimes(functions: 'warm' | 'cold'): Promise<number[]> {
+/**
+ * The time from a stateful command's being accepted to its handler, each time from a sleep of some minutes. With
+ * `afterMs` the command is delayed, and the time counts from when it is due.
+ */
+export async function wakeTimes(functions: 'warm' | 'cold', afterMs = 0): Promise<number[]> {
   const world = await deployed({ nodes: { a: { aggregate: { name: 'account' } } } });
   const times = [];
   for (let wake = 0; wake < WAKES; wake++) {
@@ -105,7 +108,15 @@ export async function wakeTimes(functions: 'warm' | 'cold'): Promise<number[]> {
     await world.advance(world.random.between(2 * MINUTE, 5 * MINUTE));
     await world.untilAsleep();
     if (functions === 'cold') for (const one of world.lambda.functions.values()) one.cool();
-    times.push(await world.timeCommand('a', `key-${wake}`));
+    if (afterMs === 0) times.push(await world.timeCommand('a', `key-${wake}`));
+    else {
+      const dueAt = world.now + afterMs;
+      await world.send('a', `key-${wake}`, {}, { afterMs });
+      await world.advance(afterMs - 1000);
+      if (functions === 'cold') for (const one of world.lambda.functions.values()) one.cool();
+      await world.until(() => world.calls.length > wake);
+      times.push(world.now - dueAt);
+    }
   }
   return times;
 }

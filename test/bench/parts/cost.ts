@@ -74,10 +74,11 @@ async function printSleep(worker: Worker, { months, wakes }: Awaited<ReturnType<
   );
   for (const [name, { title, goal }] of Object.entries(MONTHS))
     atMost(`${title}: dollars a month`, goal, priceOf(months[name]));
+  const rows = { ...wakes, 'cold, for a timer': await worker.wakeTimes('cold', 600_000) };
   printTable(
     'The first command after sleep, to its handler',
     ['Functions', 'Median', 'Slowest'],
-    Object.entries(wakes).map(([name, times]) => [
+    Object.entries(rows).map(([name, times]) => [
       name,
       `${figure(median(times))} ms`,
       `${figure(Math.max(...times))} ms`,
@@ -85,6 +86,7 @@ async function printSleep(worker: Worker, { months, wakes }: Awaited<ReturnType<
   );
   atMost('Waking with warm functions', 1000, median(wakes.warm), ' ms');
   atMost('Waking with cold functions', 3000, median(wakes.cold), ' ms');
+  atMost('A timer from sleep, at its latest', 3000, Math.max(...rows['cold, for a timer']), ' ms');
 }
 
 async function printOutage(worker: Worker): Promise<void> {
