@@ -53,6 +53,7 @@ import {
   type RawCommand,
   type RouteCheck,
 } from './send';
+import { readNapping } from './sleep';
 import { readStatus, type Status } from './status';
 import { cancelTimers, listTimers, type CancelSummary, type Timer, type TimerSelection } from './timers';
 
@@ -122,6 +123,8 @@ export interface Admin {
   /** Keys that wait, and are not parked. */
   heldBack(selection: HeldBackSelection): Promise<HeldBack[]>;
   /** Parks the commands that are backing off or held back in an outage. An empty selection parks them all. */
+  /** The endpoints that sleep through an outage, whose keys `heldBack` cannot list. */
+  napping(endpoint?: string): Promise<string[]>;
   park(actor: Actor, selection: ParkSelection): Promise<Outcome<ParkSummary>>;
   correctBody(actor: Actor, selection: Selection, raw: string): Promise<Outcome<Failure>>;
   retry(actor: Actor, selection: Selection, options?: RetryOptions): Promise<RetrySummary>;
@@ -180,6 +183,7 @@ export function openAdmin(ports: Ports): Admin {
     countFailures: (selection) => countFailures(ports, selection),
     rejections: (selection) => selectRejections(ports, selection),
     heldBack: (selection) => listHeldBack(ports, selection),
+    napping: (endpoint) => readNapping(ports, endpoint),
     park: (actor, selection) => park(ports, actor, selection),
     correctBody: (actor, selection, raw) => correctBody(ports, actor, selection, raw),
     retry: (actor, selection, options) => retry(ports, actor, selection, options),

@@ -3,13 +3,11 @@ import type { Ports } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
 import { toSqsId } from '../protocol/key';
 import { isRefused } from '../protocol/refusal';
-import { laneEndpoints } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { ask } from './ask';
 import { listHeldBack, type HeldBack, type HeldBackSelection } from './held-back';
 import type { Outcome } from './refusals';
-import { wakefulnessOf } from './sleep';
-import { viewTable } from './table';
+import { readNapping } from './sleep';
 
 /** Long enough for nodes to read the order and park, and for the leader to hear of it and store its view. */
 const WATCH_MS = 6000;
@@ -48,9 +46,6 @@ export async function park(ports: Ports, actor: Actor, selection: ParkSelection)
     groups = await look();
   }
   const notParkable = groups.filter(({ parkable }) => !parkable);
-  const table = await viewTable(ports);
-  const napping = laneEndpoints(table).filter(
-    (name) => name === (endpoint ?? name) && wakefulnessOf(table, name).wakeAt,
-  );
+  const napping = await readNapping(ports, endpoint);
   return { keys, remaining: parkableKeys(groups), notParkable, napping, inForceMs: TIMING.parkOrderMs };
 }

@@ -1,5 +1,7 @@
-import type { RoutingTable } from '../protocol/routing-table';
+import type { Ports } from '../platform/ports';
+import { laneEndpoints, type RoutingTable } from '../protocol/routing-table';
 import { restOf } from '../routing/groups';
+import { viewTable } from './table';
 
 /** Whether an endpoint's Lambda nodes run. One without Lambda nodes is always awake. */
 export interface Wakefulness {
@@ -12,4 +14,10 @@ export interface Wakefulness {
 export function wakefulnessOf(table: RoutingTable, endpoint: string): Wakefulness {
   const { state = 'awake', wakeAt } = restOf(table, endpoint) ?? {};
   return { state, wakeAt };
+}
+
+/** The endpoints that sleep through an outage, or only the given one if it does. No node reports their waiting keys. */
+export async function readNapping(ports: Ports, endpoint?: string): Promise<string[]> {
+  const table = await viewTable(ports);
+  return laneEndpoints(table).filter((name) => name === (endpoint ?? name) && restOf(table, name)?.wakeAt);
 }

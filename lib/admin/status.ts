@@ -21,7 +21,7 @@ import { readPendingDeploy, viewTable, type PendingDeploy } from './table';
 
 export interface Status {
   readonly name: string;
-  /** Null until a router of this release has led. */
+  /** Null where no router or node runs in Lambda, as in `laneway local`. */
   readonly mode: Mode | null;
   /** It is asleep, and something has asked it to wake. */
   readonly waking: boolean;

@@ -56,6 +56,10 @@ export async function failures(session: Session, id: string | undefined, options
     if (heldBack.length > 0 && session.json) note('Keys are also held back, and not parked; --held-back lists them.');
     else if (heldBack.length > 0) await print(['', ...heldBackText]);
   }
+  for (const name of await admin.napping(selection.endpoint))
+    note(
+      `${name} sleeps through an outage, so its waiting keys are not listed; \`laneway status\` says when it wakes.`,
+    );
   await warnOfUnknownEndpoint(session, selection);
 }
 
