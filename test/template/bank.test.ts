@@ -36,8 +36,9 @@ describe('the bank that cdk.json deploys', () => {
       const aggregates = Items.filter(({ pk }) => pk.S.startsWith('state#')).map(({ sk }) => sk.S);
       expect(new Set(aggregates)).toEqual(new Set(['account', 'report']));
       const { Items: moved } = await account.dynamodb.scan({ TableName: `${TableName}-control` });
-      const kinds = moved.map(({ pk }) => pk.S.split('#')[0]).sort();
-      expect(kinds).toEqual(['lease', ...Array(2 + 8 + 2).fill('seat'), 'table']);
+      // A seat moves when it is next written, which one that stays empty never is. Each of the three functions fills one.
+      const kinds = [...new Set(moved.map(({ pk }) => pk.S))].map((pk) => pk.split('#')[0]).sort();
+      expect(kinds).toEqual(['lease', ...Array(3).fill('seat'), 'table']);
     });
     expect([...account.functions.values()].flatMap((fn) => fn.errors)).toEqual([]);
   }, 120_000);

@@ -75,13 +75,15 @@ export function allows(permissions: Permission[], call: Call): boolean {
 /** What an account holds that decides a call, and the record of those made. */
 export class Iam {
   /** By the logical id of the resource that gives them. */
-  readonly policies = new Map<string, Permission[]>();
+  private readonly policies = new Map<string, Permission[]>();
   /** By ARN. */
   readonly resources = new Map<string, { tags?: Record<string, string>; key?: string }>();
   /** Every permission that there has been, and every call that was allowed, each once. */
   readonly granted = new Map<string, Permission>();
   readonly allowed = new Map<string, Call>();
   readonly denied: Call[] = [];
+  /** The verdicts under the present policies. Most calls repeat, and judging each anew would slow the gateway to a halt. */
+  private readonly verdicts = new Map<string, boolean>();
 
   get permissions(): Permission[] {
     return [...this.policies.values()].flat();
@@ -89,7 +91,13 @@ export class Iam {
 
   attach(id: string, permissions: Permission[]) {
     this.policies.set(id, permissions);
+    this.verdicts.clear();
     for (const permission of permissions) this.granted.set(JSON.stringify(permission), permission);
+  }
+
+  detach(id: string) {
+    this.policies.delete(id);
+    this.verdicts.clear();
   }
 
   /** Checks and records a call, with those to KMS that the service makes for it. */
@@ -101,11 +109,16 @@ export class Iam {
     const source = 'aws:SourceArn' in context ? context : via;
     for (const use of key ? keyUses(action) : [])
       calls.push({ principal, action: use, resource: key, context: source });
-    const { permissions } = this;
-    const refused = calls.filter((call) => !allows(permissions, call));
+    const refused = calls.filter((call) => !this.judge(call));
     this.denied.push(...refused);
     if (refused.length === 0) for (const call of calls) this.allowed.set(JSON.stringify(call), call);
     return refused.length === 0;
+  }
+
+  private judge(call: Call): boolean {
+    const key = JSON.stringify(call);
+    if (!this.verdicts.has(key)) this.verdicts.set(key, allows(this.permissions, call));
+    return this.verdicts.get(key);
   }
 }
 

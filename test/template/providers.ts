@@ -13,7 +13,7 @@ const stringified = (value) =>
 /** A resource that is nothing but permissions. */
 function policy(permissions) {
   const create = ({ account, id, properties }) => void account.iam.attach(id, permissions(properties));
-  return { create, update: create, delete: ({ account, id }) => account.iam.policies.delete(id) };
+  return { create, update: create, delete: ({ account, id }) => account.iam.detach(id) };
 }
 
 const inert = { create: ({ name, properties }) => ({ Ref: properties.DashboardName ?? name, Arn: name }), update() {} };
