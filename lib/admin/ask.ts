@@ -37,8 +37,8 @@ export async function ask(ports: Ports, actor: Actor, request: AdminRequest): Pr
     if (!outcome) continue;
     if (outcome.refusal)
       return refuse(parseRequestRefusal(outcome.refusalData) ?? { code: 'other', text: outcome.refusal });
-    // After one lease, every node has either read that it must pause or lost the right to work its lanes.
-    if (kind === 'pause') await sleep(clock, TIMING.nodeLeaseMs);
+    // After one lease, every node has either read what it must do or lost the right to work its lanes.
+    if (kind === 'pause' || kind === 'reload') await sleep(clock, TIMING.nodeLeaseMs);
     return { generation: outcome.generation };
   }
   await deleteRequest(ports, id);

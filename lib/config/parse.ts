@@ -23,6 +23,7 @@ const TYPE = /^(?!$)[^*]*\*?$/;
 const TYPE_RULE = 'must be a type, or the start of one followed by a single "*"';
 
 const LONGEST_IDLE_SECONDS = 86_400;
+const LONGEST_RETENTION_DAYS = 36_500;
 const sleepRule = needs(`a number of seconds from 1 to ${LONGEST_IDLE_SECONDS}, or false to stay awake`);
 
 const endpointName = z.string(needs('the name of an endpoint'));
@@ -59,6 +60,7 @@ const schema = settings({
   sleepAfterSeconds: z
     .union([z.literal(false), z.number().min(1, sleepRule).max(LONGEST_IDLE_SECONDS, sleepRule)], sleepRule)
     .default(20),
+  auditRetentionDays: count(LONGEST_RETENTION_DAYS).optional(),
 });
 
 /** Checks a config and fills in its defaults. Throws a ConfigError that lists every problem. */

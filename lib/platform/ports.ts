@@ -133,6 +133,13 @@ export interface Query {
   readonly descending?: boolean;
 }
 
+export interface Scan {
+  /** Only the items whose partition key starts with one of these. The others are read and paid for all the same. */
+  readonly prefixes: readonly string[];
+  /** The `next` of the page before. */
+  readonly after?: ItemKey;
+}
+
 /** A context's items in DynamoDB. Every read is consistent. */
 export interface Store {
   get(key: ItemKey): Promise<Item | undefined>;
@@ -145,4 +152,6 @@ export interface Store {
   delete(key: ItemKey, ifRev?: string): Promise<boolean>;
   /** One page, in `sk` order. A page may be short or empty and still have a `next`. */
   query(pk: string, query?: Query): Promise<{ items: Item[]; next?: string }>;
+  /** One page of the main table, in no useful order, with what it has cost. It may be empty and still have a `next`. */
+  scan(scan: Scan): Promise<{ items: Item[]; next?: ItemKey; readUnits: number }>;
 }

@@ -38,6 +38,8 @@ export const ID_PAGE = new Format<IdPage>({ name: 'a page of command ids', schem
 const schema = z.object({
   /** The version of the user's own shape of the state. */
   stateVersion: z.number(),
+  /** The key, where the item is named by a hash of it, so that a listing can show it. */
+  key: z.optional(z.string()),
   /** By stream, the last message applied. Two endpoints keep no order between them, so each has its own. */
   marks: z.record(z.string(), watermarkSchema),
   /** Hashes of the latest command ids, back to back. */

@@ -38,10 +38,13 @@ export interface LanewayConfig {
   readonly forwarding?: 'auto' | 'leader' | 'parallel';
   /** How long Lambda nodes and routers go on running without work. `false`: they never sleep. @default 20 */
   readonly sleepAfterSeconds?: number | false;
+  /** How long an audit record is kept, with the body or the state that it holds. @default for ever */
+  readonly auditRetentionDays?: number;
 }
 
 /** A valid config with its defaults filled in. An external endpoint has one lane: its queue. */
-export interface Config extends Required<Omit<LanewayConfig, 'sleepAfterSeconds'>> {
+export interface Config extends Required<Omit<LanewayConfig, 'sleepAfterSeconds' | 'auditRetentionDays'>> {
+  readonly auditRetentionDays?: number;
   /** A config that the first release stored has none, and never sleeps. */
   readonly sleepAfterSeconds?: number | false;
   readonly endpoints: Readonly<Record<string, Required<EndpointConfig>>>;
@@ -65,6 +68,7 @@ export const configSchema = z.object({
   routers: z.number(),
   forwarding: z.enum(['auto', 'leader', 'parallel']),
   sleepAfterSeconds: z.optional(z.union([z.number(), z.literal(false)])),
+  auditRetentionDays: z.optional(z.number()),
 });
 
 export const CONFIG = new Format<Config>({ name: 'the config', schema: configSchema });

@@ -24,6 +24,8 @@ const adminSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.enum(['spread', 'unspread']), endpoint: z.string(), keys: z.array(z.string()) }),
   z.object({ kind: z.enum(['drain', 'undrain']), node: z.string() }),
   z.object({ kind: z.enum(['pause', 'resume']), endpoint: z.string() }),
+  /** Has every node read each key's state again before it next uses it. */
+  z.object({ kind: z.literal('reload') }),
   z.extend(parkScopeSchema, { kind: z.literal('park') }),
 ]);
 

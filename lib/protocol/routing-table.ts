@@ -157,7 +157,7 @@ const storedTableSchema = z.object({
   epoch: z.number(),
   /** Rises by one with each write. */
   version: z.number(),
-  /** The version at which a generation last began or retired. */
+  /** The version at which a generation last began or retired, or at which nodes were told to reload state. */
   rulesVersion: z.number(),
   deployment: deploymentSchema,
   deploymentRev: z.string(),

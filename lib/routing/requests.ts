@@ -74,6 +74,9 @@ function change(table: RoutingTable, request: AdminRequest | UnreadableRequest, 
       return { ...table, paused: without(table.paused, [request.endpoint]) };
     case 'park':
       return addParkOrder(table, request, wall);
+    case 'reload':
+      // What a node has cached of a key holds only under one version of the rules.
+      return { ...table, rulesVersion: table.version + 1 };
     case 'unreadable':
       return refuse({ code: 'unknown-request' });
   }

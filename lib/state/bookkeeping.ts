@@ -1,9 +1,15 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
+import { toSqsId } from '../protocol/key';
 import type { Arrival } from '../protocol/message';
 import { isAfter, positionOf } from '../protocol/position';
 
 export const NO_BOOKKEEPING: Bookkeeping = { stateVersion: 1, marks: {}, ids: '', outbox: {} };
+
+/** The bookkeeping with its key, if the name of its item does not show that. */
+export function withKey(book: Bookkeeping, key: string): Bookkeeping {
+  return book.key === key || toSqsId(key) === key ? book : { ...book, key };
+}
 
 /** A stream is the messages of one key that came through one entry queue to one endpoint. They are in order. */
 export function streamOf({ source, endpoint }: Pick<Arrival, 'source' | 'endpoint'>): string {

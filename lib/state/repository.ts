@@ -8,7 +8,7 @@ import { toSqsId } from '../protocol/key';
 import type { Arrival } from '../protocol/message';
 import { readPrepared } from '../protocol/outgoing';
 import { Conflict, type BuiltInAggregate, type Loaded, type OwnAggregate, type PublishedEvent } from './aggregate';
-import { NO_BOOKKEEPING } from './bookkeeping';
+import { NO_BOOKKEEPING, withKey } from './bookkeeping';
 import { readState, writeState } from './store';
 
 /** An aggregate as it is stored. */
@@ -59,7 +59,7 @@ function builtInRepository(ports: Ports, name: string): Repository {
       return stored ? loadedFrom(stored.state, stored.bookkeeping, stored.rev) : NOTHING_STORED;
     },
     async save(key, base, { state, book }) {
-      const bookkeeping = BOOKKEEPING.encode(book);
+      const bookkeeping = BOOKKEEPING.encode(withKey(book, key));
       const ifRev = base.version === null ? null : String(base.version);
       const rev = await writeState(ports, name, toSqsId(key), { state, bookkeeping }, ifRev);
       return rev === undefined ? undefined : loadedFrom(state, bookkeeping, rev, book);

@@ -36,5 +36,9 @@ export function memoryStore(onPut: (item: Item) => void): Store {
       }
       return { items };
     },
+    async scan({ prefixes }) {
+      const items = [...partitions.values()].flat().filter(({ pk }) => prefixes.some((one) => pk.startsWith(one)));
+      return { items, readUnits: 0 };
+    },
   };
 }

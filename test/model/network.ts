@@ -17,6 +17,7 @@ export type Operation =
   | 'put'
   | 'deleteItem'
   | 'query'
+  | 'scan'
   | 'invoke'
   | 'getMapping'
   | 'switchMapping';

@@ -6,7 +6,7 @@ import type { Operation, Serve } from './network';
 import type { Process } from './process';
 import type { Queue } from './queue';
 import type { Service } from './rules';
-import type { Table } from './table';
+import { SCANNED, type Table } from './table';
 
 /** The SDK serializes a request at once, so later changes to the caller's objects do not reach the service. */
 const copies = <T extends object>(entries: readonly T[]) => entries.map((entry) => ({ ...entry }));
@@ -77,7 +77,7 @@ export function servicePorts(cloud: Cloud, process: Process): Pick<Ports, 'queue
 export function tablePort({ network }: Cloud, process: Process, table: Table): Store {
   const call = <T>(operation: Operation, pk: string, input: unknown, act: (used: Usage) => T) =>
     network.call<T>({ process, service: 'DynamoDB', operation, target: pk, input }, (used, reply) => {
-      const kind = operation === 'get' || operation === 'query' ? 'readUnits' : 'writeUnits';
+      const kind = ['get', 'query', 'scan'].includes(operation) ? 'readUnits' : 'writeUnits';
       reply(process.sheltered ? act(used) : table.withinQuota(pk, kind, used, () => act(used)));
     });
   return {
@@ -85,5 +85,6 @@ export function tablePort({ network }: Cloud, process: Process, table: Table): S
     put: (item, ifRev) => call('put', item.pk, item, (used) => table.put(item, ifRev, used)),
     delete: (key, ifRev) => call('deleteItem', key.pk, key, (used) => table.delete(key, ifRev, used)),
     query: (pk, query) => call('query', pk, query, (used) => table.query(pk, query, used)),
+    scan: (scan) => call('scan', SCANNED, scan, (used) => table.scanPage(scan, used)),
   };
 }

@@ -1,4 +1,4 @@
-import type { Item, ItemKey, Query } from '../../lib/platform/ports';
+import type { Item, ItemKey, Query, Scan } from '../../lib/platform/ports';
 import { RateLimit, Throttled } from './quotas';
 import { refusal } from './rules';
 import { START_OF_TIME } from './time';
@@ -6,6 +6,9 @@ import type { Surroundings } from './weather';
 
 const ITEM_BYTES = 400 * 1024;
 const PAGE_BYTES = 1024 * 1024;
+
+/** What a scan's units are charged to. A test can `colocate` it with the keys whose partition the scan is reading. */
+export const SCANNED = 'scanned';
 
 /** The capacity that a call used. */
 export interface Units {
@@ -21,6 +24,8 @@ interface Row {
 }
 
 const orderOf = (sk: string) => (Buffer.byteLength(sk) === sk.length ? sk : Buffer.from(sk).toString('latin1'));
+/** DynamoDB scans by a hash of the partition key, so no caller can rely on the order. */
+const scanOrderOf = (pk: string) => [...pk].reverse().join('');
 const units = (bytes: number, unitBytes: number) => Math.max(1, Math.ceil(bytes / unitBytes));
 
 function itemBytes({ pk, sk, rev, data, blob, expiresAt }: Item): number {
@@ -137,6 +142,28 @@ export class Table {
     }
     if (used) used.readUnits += units(bytes, 4096);
     return { items, next };
+  }
+
+  /** As in DynamoDB, the filter comes after the page has been read and charged for. */
+  scanPage({ prefixes, after }: Scan, used: Units) {
+    const { random, weather } = this.around;
+    const most = random.chance(weather.ragged) ? random.int(1, 40) : Infinity;
+    const from = after ? scanOrderOf(after.pk) : '';
+    const orders = [...this.partitions.keys()].map(scanOrderOf).filter((order) => order >= from);
+    const items: Item[] = [];
+    let [count, bytes] = [0, 0];
+    let next: ItemKey | undefined;
+    for (const pk of orders.sort().map(scanOrderOf)) {
+      for (const row of next ? [] : this.partitions.get(pk)!) {
+        if (next || !this.exists(row) || (pk === after?.pk && row.order <= orderOf(after.sk))) continue;
+        if (prefixes.some((prefix) => pk.startsWith(prefix))) items.push(row.item);
+        bytes += row.bytes;
+        if (++count >= most || bytes >= PAGE_BYTES) next = { pk, sk: row.item.sk };
+      }
+    }
+    const readUnits = units(bytes, 4096);
+    used.readUnits += readUnits;
+    return { items, next, readUnits };
   }
 
   private exists({ item: { expiresAt } }: Row): boolean {

@@ -63,7 +63,9 @@ export class CachedAggregate implements AppliedMessages {
 
   /** What the stored aggregate remembers of the command with an inquiry's id, and the name in its bookkeeping. */
   async recall(inquiry: Inquiry): Promise<{ found?: Remembered; name?: string }> {
-    const { book } = (await this.loadIfPossible(inquiry.key)) ?? NOTHING_STORED;
+    const { book, version } = (await this.loadIfPossible(inquiry.key)) ?? NOTHING_STORED;
+    // An operator who has set or erased the state sends an inquiry after it, so that the cache is not used again.
+    if (version !== this.cached?.aggregate.version) this.remember(undefined);
     // The command is looked for as a repeat of it would be that was sent with the key's latest one.
     const probe = probeFor(inquiry, this.owner.endpoint, book);
     const { found } = await this.history.find(book, { sentAt: book.sentAt ?? 0 }, probe);

@@ -4,6 +4,7 @@ import {
   GetItemCommand,
   PutItemCommand,
   QueryCommand,
+  ScanCommand,
   type AttributeValue,
 } from '@aws-sdk/client-dynamodb';
 import type { Item, ItemKey, Store } from '../ports';
@@ -107,6 +108,20 @@ function dynamoTable(TableName: string, clients: Clients<DynamoDBClient>): Store
       });
       const { Items = [], LastEvaluatedKey } = await (await clients.for(pk)).send(command).catch(fail);
       return { items: Items.map(fromRow), next: LastEvaluatedKey?.sk?.S };
+    },
+
+    async scan({ prefixes, after }) {
+      const command = new ScanCommand({
+        TableName,
+        ConsistentRead: true,
+        FilterExpression: prefixes.map((_, index) => `begins_with(pk, :p${index})`).join(' OR '),
+        ExpressionAttributeValues: Object.fromEntries(prefixes.map((S, index) => [`:p${index}`, { S }])),
+        ExclusiveStartKey: after && toKey(after),
+        ReturnConsumedCapacity: 'TOTAL',
+      });
+      const { Items = [], LastEvaluatedKey, ConsumedCapacity } = await clients.of('data').send(command).catch(fail);
+      const next = LastEvaluatedKey && fromRow(LastEvaluatedKey);
+      return { items: Items.map(fromRow), next, readUnits: ConsumedCapacity?.CapacityUnits ?? 0 };
     },
   };
 }

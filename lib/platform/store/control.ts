@@ -36,6 +36,7 @@ export function joinTables(main: Store, control: Store): Store {
     put: (item, ifRev) => storeOf(item.pk).put(item, ifRev),
     delete: (key, ifRev) => storeOf(key.pk).delete(key, ifRev),
     query: (pk, query) => storeOf(pk).query(pk, query),
+    scan: (scan) => main.scan(scan),
   };
 }
 
@@ -57,7 +58,7 @@ export function joinTables(main: Store, control: Store): Store {
  *
  * Requests are never rewritten, so they do not move. The leader looks for them in both tables.
  */
-class ControlItems implements Store {
+class ControlItems implements Omit<Store, 'scan'> {
   /** Where each item was last found. This only saves calls: an entry that is out of date changes no outcome. */
   private readonly places = new Map<string, 'main' | 'control'>();
   private tableHasMoved = false;

@@ -1,3 +1,4 @@
+import { retrying } from '../async/retry';
 import { sleep } from '../async/time';
 import type { Clock, Item, Ports } from '../ports';
 
@@ -11,10 +12,12 @@ const WRITE_UNIT_BYTES = 1024;
 const OVERHEAD_BYTES = 64;
 /** Time that has gone unused is made up for only this far back, so a pause earns no burst. */
 const CATCH_UP_MS = 100;
+/** The waits between this many tries add up to a few seconds, on top of the SDK's own. */
+const BULK_TRIES = 8;
 
 /** What one write or delete of an item costs. */
-export function writeUnits({ pk, sk, data }: Pick<Item, 'pk' | 'sk' | 'data'>): number {
-  return Math.ceil((Buffer.byteLength(pk + sk + data) + OVERHEAD_BYTES) / WRITE_UNIT_BYTES);
+export function writeUnits({ pk, sk, data, blob }: Pick<Item, 'pk' | 'sk' | 'data' | 'blob'>): number {
+  return Math.ceil((Buffer.byteLength(pk + sk + data) + (blob?.length ?? 0) + OVERHEAD_BYTES) / WRITE_UNIT_BYTES);
 }
 
 /** Spreads bulk work on one partition over time. */
@@ -22,7 +25,10 @@ export class Pace {
   /** When everything so far will have been paid for. */
   private paidAt = -Infinity;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly unitsPerSecond = BULK_UNITS_PER_SECOND,
+  ) {}
 
   /** When work that is added now may begin. */
   get nextAt(): number {
@@ -32,7 +38,7 @@ export class Pace {
   /** Waits until the earlier work is paid for. These units hold up only the work that comes after them. */
   async spend(units: number): Promise<void> {
     const { nextAt } = this;
-    this.paidAt = nextAt + (1000 * units) / BULK_UNITS_PER_SECOND;
+    this.paidAt = nextAt + (1000 * units) / this.unitsPerSecond;
     if (nextAt > this.clock.now()) await sleep(this.clock, nextAt - this.clock.now());
   }
 }
@@ -44,4 +50,24 @@ export function withPacedPuts(ports: Ports, pk: string, pace: Pick<Pace, 'spend'
     return ports.store.put(item, ifRev);
   };
   return { ...ports, store: { ...ports.store, put } };
+}
+
+/**
+ * Ports for long work that nobody should notice. All their writes together keep to one pace, and a call that fails in a
+ * way that may pass is made again.
+ */
+export function forBulkWork(ports: Ports, writeUnitsPerSecond?: number): Ports {
+  const { store } = ports;
+  const pace = new Pace(ports.clock, writeUnitsPerSecond);
+  const patiently = <T>(call: () => Promise<T>) => retrying(ports, BULK_TRIES, call);
+  return {
+    ...ports,
+    store: {
+      get: (key) => patiently(() => store.get(key)),
+      query: (pk, query) => patiently(() => store.query(pk, query)),
+      scan: (scan) => patiently(() => store.scan(scan)),
+      put: (item, ifRev) => pace.spend(writeUnits(item)).then(() => patiently(() => store.put(item, ifRev))),
+      delete: (key, ifRev) => pace.spend(1).then(() => patiently(() => store.delete(key, ifRev))),
+    },
+  };
 }
