@@ -5,7 +5,7 @@ import type { Bookkeeping } from '../protocol/bookkeeping';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import { hasCurrentProtocol } from '../protocol/version';
-import { areSiblings, formatMs, lineageOf, parseMs, type Lineage } from './id-lineage';
+import { areSiblings, formatMs, lineageOf, parseMs, stepsOf, type Lineage } from './id-lineage';
 
 /** Characters of base64. The first ten, 60 bits, identify the command. */
 export const ID_ENTRY_LENGTH = 11;
@@ -71,7 +71,7 @@ export function idEntries(message: Message, probe: Probe, { ending, forwardedTo,
   const originAt = origin?.sentAt ?? (hasCurrentProtocol(message) ? message.causeSentAt : undefined);
   const note = (kind: string, text: string) => (entries += text.padStart(NOTE_LENGTH, '0') + bucketOf(hash) + kind);
   if (originAt !== undefined) note(NOTES.originAt, formatMs(originAt));
-  if (branch) note(NOTES.branch, branch);
+  for (const step of stepsOf(branch)) note(NOTES.branch, step);
   for (const to of forwardedTo) note(NOTES.forwardedTo, to);
   for (const receiver of sent) note(NOTES.sent, receiver);
   return entries;
@@ -112,7 +112,7 @@ export function findId(ids: string, probe: Probe): Remembered | undefined {
     const notes = (kind: string) => notesAfter(ids, at, kind);
     const { origin, branch } = probe;
     if (origin && notes(NOTES.originAt).some((ms) => Math.abs(parseMs(ms) - origin.sentAt) >= origin.spanMs)) continue;
-    if (branch && notes(NOTES.branch).some((other) => areSiblings(branch, other))) continue;
+    if (branch && areSiblings(stepsOf(branch), notes(NOTES.branch))) continue;
     found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent) };
   }
   return found;

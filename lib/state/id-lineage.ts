@@ -21,12 +21,16 @@ export interface Lineage {
   readonly branch?: string;
 }
 
+/** A branch has a step for each fork on the way: a hash of the fork's endpoints, and then one of the path taken. */
 const FORK_LENGTH = 4;
 const PATH_LENGTH = 5;
+const STEP = /.{9}/g;
+/** Sends pass their branch on, so in a chain that does not end the last step stands for all further forks. */
+const MOST_STEPS = 8;
 
 /** It is strict at both ends, so that an id which a user has built from such an id is a stem of its own. */
 const SUFFIX = '~sent';
-const SENT_ID = /^([\w-]{43})~(?:([0-9a-z]{1,9})\.([0-9a-z]{1,9}))?~([\w-]{9})?~sent$/;
+const SENT_ID = /^([\w-]{43})~(?:([0-9a-z]{1,9})\.([0-9a-z]{1,9}))?~((?:[\w-]{9}){1,8})?~sent$/;
 
 export function formatLineage({ stem, origin, branch = '' }: Lineage): string {
   if (!origin && !branch) return stem;
@@ -44,17 +48,22 @@ export function lineageOf(id: string): Lineage {
 export const formatMs = (ms: number) => Math.round(Math.abs(ms)).toString(36).slice(-9);
 export const parseMs = (text: string) => parseInt(text, 36);
 
-/**
- * The branch on which a command goes on to `to`, one of all the endpoints that its handler has forwarded it to. A branch
- * names the first fork on the command's way, and the path from there.
- */
+export const stepsOf = (branch = ''): string[] => branch.match(STEP) ?? [];
+
+/** The branch on which a command goes on to `to`, one of all the endpoints that its handler has forwarded it to. */
 export function branchFor(branch: string | undefined, all: readonly string[], to: string): string | undefined {
   const endpoints = [...new Set(all)].sort();
   if (endpoints.length < 2) return branch;
-  return (branch ?? digest(endpoints.join())).slice(0, FORK_LENGTH) + digest(`${branch} ${to}`).slice(0, PATH_LENGTH);
+  const steps = stepsOf(branch);
+  const fork = (steps[MOST_STEPS - 1] ?? digest(endpoints.join())).slice(0, FORK_LENGTH);
+  return steps.slice(0, MOST_STEPS - 1).join('') + fork + digest(`${branch} ${to}`).slice(0, PATH_LENGTH);
 }
 
-/** Branches of different forks come of different runs of the handler, so they prove nothing. */
-export function areSiblings(one: string, other: string): boolean {
-  return one !== other && one.startsWith(other.slice(0, FORK_LENGTH));
+/**
+ * Whether two branches part at one fork. Where they part at different forks, or one has none, they come of different runs
+ * of a handler, and so prove nothing.
+ */
+export function areSiblings(one: readonly string[], other: readonly string[]): boolean {
+  const parting = one.findIndex((step, index) => step !== other[index]);
+  return parting >= 0 && one[parting]?.slice(0, FORK_LENGTH) === other[parting]?.slice(0, FORK_LENGTH);
 }
