@@ -19,6 +19,7 @@ const metaSchema = z.object({
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
   causeSentAt: z.optional(z.number()),
+  delayedMs: z.optional(z.number()),
   depth: z.optional(z.number()),
   /** The body is a Signal. */
   signal: flag,
@@ -110,6 +111,7 @@ export function readEntry(queued: Queued, eventsTopicArn: string): Entry {
     copy: meta?.copy?.slice(0, LIMITS.idBytes),
     cause: meta?.cause && { id: meta.cause.id, type: meta.cause.type, key: meta.cause.key },
     causeSentAt: meta?.causeSentAt,
+    delayedMs: meta?.delayedMs,
     depth: meta?.depth,
     traceHeader: queued.traceHeader,
   };

@@ -59,6 +59,8 @@ export const messageSchema = z.object({
   cause: z.optional(causeSchema),
   /** For what a handler sent: when the entry queue accepted the command that led to it. No copy of this is older. */
   causeSentAt: z.optional(z.number()),
+  /** How much of the time since then it, and the commands that led to it, have waited as timers. */
+  delayedMs: z.optional(z.number()),
   /** For what a handler sent: how many handlers in a row have each sent the next message. */
   depth: z.optional(z.number()),
   traceHeader: z.optional(z.string()),

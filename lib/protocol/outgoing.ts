@@ -22,6 +22,7 @@ export interface Draft {
   readonly copy?: string;
   readonly cause?: Cause;
   readonly causeSentAt?: number;
+  readonly delayedMs?: number;
   readonly depth?: number;
   /** @default the id, as SQS can carry it */
   readonly deduplicationId?: string;
@@ -46,7 +47,7 @@ const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.|\.)(?!.*\.\.)[\w.-]{0,255}[\w-]$/i;
 
 /** Checks a message against every limit, so that it can fail no batch. Throws InvalidMessage. */
 export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
-  const { type, key, id, reply, copy, cause, causeSentAt, depth, traceHeader } = draft;
+  const { type, key, id, reply, copy, cause, causeSentAt, delayedMs, depth, traceHeader } = draft;
   checkName('type', type, LIMITS.typeBytes);
   checkName('key', key, LIMITS.keyBytes);
   checkName('id', id, LIMITS.idBytes);
@@ -60,6 +61,7 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     copy,
     cause,
     causeSentAt,
+    delayedMs,
     depth,
   };
   const attributes = {

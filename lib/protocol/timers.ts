@@ -29,6 +29,7 @@ const commandSchema = z.pick(messageSchema, {
   attributes: true,
   cause: true,
   causeSentAt: true,
+  delayedMs: true,
   depth: true,
   traceHeader: true,
   tick: true,
@@ -39,8 +40,8 @@ export type TimedCommand = Shape<typeof commandSchema>;
 
 /** Leaves out every other field, such as a position, or whatever a sender has added to a signal. */
 export function timedCommandOf(message: TimedCommand | Message): TimedCommand {
-  const { id, type, key, raw, attributes, cause, causeSentAt, depth, traceHeader, tick } = message;
-  return { id, type, key, raw, attributes, cause, causeSentAt, depth, traceHeader, tick };
+  const { id, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick } = message;
+  return { id, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick };
 }
 
 const delaySchema = z.union([z.object({ at: msSchema }), z.object({ afterMs: msSchema })]);

@@ -33,7 +33,8 @@ export function afterTick(message: Message, id: string, now: number): TimerChang
   const dueAt = tick.repeat && instead !== 'cancel' ? nextDueAt(tick.repeat, dueAtOf(tick.token), now) : undefined;
   if (dueAt === undefined) return new Map([[tick.name, undefined]]);
   const token = slotFor(dueAt, message, 0, id);
-  const next = { ...timedCommandOf(message), id, causeSentAt: message.sentAt, tick: { ...tick, token } };
+  const times = { causeSentAt: message.sentAt, delayedMs: undefined };
+  const next = { ...timedCommandOf(message), id, ...times, tick: { ...tick, token } };
   return new Map([[tick.name, next]]);
 }
 

@@ -34,6 +34,7 @@ export async function applyTimerOrder(ports: StorePorts, order: TimerOrder): Pro
   const slot = typeof when === 'string' ? when : slotOf(dueAtAfter(when, sentAt), sortablePosition(order));
   // No copy of the command can be older than this, so a node looks this far back for its id.
   const causeSentAt = command.causeSentAt ?? sentAt;
-  await storeTimer(ports, { group, slot }, { ...timedCommandOf(command), causeSentAt }, sentAt);
+  const delayedMs = (command.delayedMs ?? 0) + Math.max(0, dueAtOf(slot) - sentAt);
+  await storeTimer(ports, { group, slot }, { ...timedCommandOf(command), causeSentAt, delayedMs }, sentAt);
   return dueAtOf(slot);
 }

@@ -1,12 +1,13 @@
 import { discard } from '../../lib/admin/discard';
 import { LIMITS } from '../../lib/protocol/limits';
+import { prepare } from '../../lib/protocol/outgoing';
 import { OPERATOR, range } from '../stories/kit';
 import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, routing, skip } from './kit';
 
 const SHOP = { endpoint: 'shop', aggregate: { name: 'shop' }, handlers: { Count, Other() {} } };
 const routes = (types = {}) => ({
   name: 'faults',
-  endpoints: Object.fromEntries(['a', 'b', 'c', 'd', 'shop'].map((name) => [name, { lanes: 1 }])),
+  endpoints: Object.fromEntries(['a', 'b', 'c', 'd', 'e', 'shop'].map((name) => [name, { lanes: 1 }])),
   routes: routing({ Count: 'shop', Other: 'shop', ...types }).config.routes,
 });
 const start = (nodes, types?) => defaultWorld([SHOP, ...nodes], { config: routes(types) });
@@ -64,6 +65,18 @@ describe('what a repeated command sends is applied once, although a deploy betwe
       [payer('a', ['d', 'b']), credit('d')],
       2,
     ],
+    [
+      'adds a second forward below a forward to two',
+      [payer('a', ['b', 'c']), payer('b', ['d']), credit('c'), credit('d')],
+      [payer('b', ['d', 'e']), payer('e', [])],
+      2,
+    ],
+    [
+      'removes one of two forwards below a forward to two',
+      [payer('a', ['b', 'c']), payer('b', ['d', 'e']), credit('c'), credit('d'), credit('e')],
+      [payer('b', ['d'])],
+      3,
+    ],
   ])('%s', async (_change, before, after, expected) => {
     const world = await start(before);
     await pay(world);
@@ -92,19 +105,51 @@ describe('what a repeated command sends is applied once, although a deploy betwe
     expect(credited(world)).toBe(1);
   });
 
-  it("adds the aggregate, and the second copy is an outbox's that comes after the window", async () => {
-    const world = await start([source('n'), relay()], { Relay: 'b' });
+  const delayedSource = (name?) => ({
+    ...source(name),
+    handlers: { Pay: (_command, ctx) => ctx.send('Relay', 'k', {}, { afterMs: 1000 }) },
+  });
+
+  it.each([
+    ["an outbox's", source('n'), 0],
+    ["an outbox's delayed command", delayedSource('n'), 0],
+    ['the delayed command of a handler that runs again', delayedSource(), 0],
+    ['far into a chain of sends', source('n'), LIMITS.chainDepth],
+  ])('adds the aggregate, and the second copy comes after the window and is %s', async (_what, sender, depth) => {
+    const world = await start([sender, relay()], { Relay: 'b' });
     world.hold({ process: world.nodes[1], operation: 'delete' });
-    enqueue(world, 'Pay', 'k');
+    const cause = { id: 'w', type: 'Pay', key: 'k' };
+    world.queue(world.deployment.entryQueueUrl).send([prepare({ ...cause, id: 'x', cause, depth }, 'command')]);
     await world.until(() => credited(world));
     world.nodes[1].crash();
     await crowd(world, 'Other', 'shop');
     await skip(world, 25 * HOUR_MS);
-    await deploy(world, relay('m'), source('n'));
+    await deploy(world, relay('m'), sender);
     await world.untilIdle();
+    await world.advance(5000);
 
     expect(credited(world)).toBe(1);
   });
+});
+
+it('a chain of delayed commands does not look ever further back for copies', async () => {
+  const Poll = (_command, ctx) => ctx.send('Relay', 'k', {}, { afterMs: HOUR_MS });
+  const Relay = (_command, ctx) => ctx.send('Poll', 'k', {}, { afterMs: HOUR_MS });
+  const nodes = [
+    { aggregate: { name: 'n' }, handlers: { Poll } },
+    { endpoint: 'b', handlers: { Relay } },
+  ];
+  const world = await start(nodes, { Relay: 'b' });
+  const ages: number[] = [];
+  world.queue(world.deployment.laneUrls.b[0]).onAccept = ({ message }) => {
+    const [, causeSentAt] = /"causeSentAt":(\d+)/.exec(message.body) ?? [];
+    if (causeSentAt) ages.push(world.ports.clock.wall() - Number(causeSentAt));
+  };
+  enqueue(world, 'Poll', 'k');
+  await world.advance(5000);
+  for (let hour = 0; hour < 5; hour++) await skip(world, HOUR_MS);
+
+  expect(ages.map((ms) => Math.round(ms / HOUR_MS))).toEqual([1, 1, 1]);
 });
 
 describe('an id that is used again after its window is a new command, whose sends count', () => {

@@ -239,7 +239,7 @@ class HandlerContext implements Context {
       ...{ id, type, key, body, raw: options?.raw },
       attributes: withTrace(message, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
-      causeSentAt: this.#ids.causeSentAt,
+      ...this.#ids.causeTimes,
       depth: (message.depth ?? 0) + 1,
       traceHeader: message.traceHeader,
     };

@@ -7,6 +7,12 @@ import { hasCurrentProtocol } from '../../protocol/version';
 import { shortHash } from '../../state/id-entries';
 import { branchFor, formatLineage, lineageOf, type Origin } from '../../state/id-lineage';
 
+/**
+ * How much further the time of a chain moves on at each step, so that the steps' own durations do not add up for ever. A
+ * receiver's window for senders' repeats reaches back further than this.
+ */
+const CATCH_UP_MS = 60_000;
+
 /** What an aggregate knows as it runs a command. */
 export interface Memory {
   /** The name in its bookkeeping, if it has one yet. */
@@ -29,14 +35,17 @@ export class SentIds {
   ) {}
 
   /**
-   * No copy of what the handler sends is older than this. The command may itself be a late copy, and an earlier one has
-   * then sent the same before it. An aggregate rules that out only if it was there for the earlier copy. The time starts
-   * afresh in a chain that does not end, since every search for an id goes back to it.
+   * No copy of what the handler sends is older than `causeSentAt`. The command may itself be a late copy, and an earlier
+   * one has then sent the same before it. An aggregate rules that out only if it was there for the earlier copy.
+   *
+   * Every search for an id goes back to that time, so in a chain that does not end it must move on. It moves by the delays
+   * that were asked for, which an earlier copy has waited out too, and not by however late this copy is.
    */
-  get causeSentAt(): number {
-    const { causeSentAt, sentAt, depth = 0 } = this.message;
-    const startsAfresh = this.memory && (depth === 0 || depth > LIMITS.chainDepth);
-    return startsAfresh ? sentAt : (causeSentAt ?? sentAt);
+  get causeTimes(): Pick<Message, 'causeSentAt' | 'delayedMs'> {
+    const { sentAt, causeSentAt = sentAt, delayedMs, depth = 0 } = this.message;
+    const movesOn = this.memory && (depth === 0 || depth > LIMITS.chainDepth);
+    if (!movesOn) return { causeSentAt, delayedMs };
+    return { causeSentAt: Math.min(sentAt, causeSentAt + (delayedMs ?? 0) + CATCH_UP_MS) };
   }
 
   /**
