@@ -7,6 +7,7 @@ import type { Arrival } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
+import { TIMING } from '../protocol/timing';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
 import { discardedFrom, lastDiscarded } from './discard-marks';
 import type { HeldKeys } from './held-keys';
@@ -61,6 +62,9 @@ const RECORDS_AT_ONCE = 20;
 
 /** A send that takes this long to land may come after its own retry has been forgotten by SQS. */
 const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
+
+/** A message that lands sooner than this has been hidden all the while, so no other router has had it. */
+const OVERTAKEN_MS = TIMING.visibilitySeconds * 1000 - 500;
 
 /**
  * Decides whether a key is held at an endpoint, and keeps its chain of parked messages. A key is held
@@ -260,10 +264,14 @@ export class KeyHold {
 
   /**
    * Whether another copy of the message may have been parked and discarded, without the key being listed for it. A late
-   * one needs only one look, since whatever is parked here after that is also settled here.
+   * one needs only one look, since whatever is parked here after that is also settled here. That does not hold
+   * after an unordered move, which leaves the other copy in a chain that this endpoint does not watch.
    */
   private mayBeSecondCopy({ message }: Arrival): boolean {
-    return message.resent ?? (this.lastMark === undefined && this.progress.landedAt - message.sentAt > LATE_MS);
+    if (message.resent) return true;
+    const lateMs = this.progress.landedAt - message.sentAt;
+    const hasMoved = () => this.owner.table.generations.some(({ unordered }) => unordered?.includes(message.type));
+    return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());
   }
 
   private async readLastMark(): Promise<void> {

@@ -69,6 +69,28 @@ describe('a discarded command does not run when its first copy lands afterwards'
     await stage.expectItNeverRuns();
   });
 
+  it.each([
+    ['is under way', 0],
+    ['has ended', 30_000],
+  ])('in the new lane of an unordered move that %s', async (_when, afterMs) => {
+    const stage = await failing();
+    const { world, parked } = stage;
+    const stale = world.startForwarder('stale', 3);
+    const late = world.hold({ process: stale });
+    enqueue(world, 'Add', 'k', { n: 1 });
+    await world.until(() => late.calls.length > 0);
+    stale.freeze();
+    world.startForwarder();
+    await world.until(() => parked().length === 1);
+    await world.ask({ kind: 'move', types: ['Add'], to: 'b', split: true, unordered: true });
+    await world.advance(1000 + afterMs);
+    await stage.discardOnceParked();
+    late.release();
+    stale.thaw();
+
+    await stage.expectItNeverRuns();
+  });
+
   it('when SQS has forgotten the try that went through', async () => {
     const stage = await failing();
     const { world, laneUrl } = stage;
