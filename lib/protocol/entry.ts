@@ -15,6 +15,7 @@ const metaSchema = z.object({
   /** The key and id, where SQS cannot carry them as they are. */
   key: z.optional(z.string()),
   id: z.optional(z.string()),
+  formerIds: z.optional(z.array(z.string())),
   reply: flag,
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
@@ -100,6 +101,7 @@ export function readEntry(queued: Queued, eventsTopicArn: string): Entry {
     text !== undefined && (toSqsId(text) === id || eventDeduplicationId(text) === id) ? text : id;
   const message: Message = {
     id: original(meta?.id, queued.deduplicationId).slice(0, LIMITS.idBytes),
+    formerIds: meta?.formerIds?.slice(0, LIMITS.formerIds),
     type: typeOf(attributes, body),
     key: original(meta?.key, queued.group),
     raw,

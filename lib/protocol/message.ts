@@ -41,6 +41,8 @@ export type Tick = Shape<typeof tickSchema>;
 
 export const messageSchema = z.object({
   id: z.string(),
+  /** For what a handler with no aggregate sent: the ids that a copy has if its command first came under protocol 1. */
+  formerIds: z.optional(z.array(z.string())),
   /** Empty if the sender gave none. */
   type: z.string(),
   key: z.string(),

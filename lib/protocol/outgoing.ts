@@ -13,6 +13,7 @@ export interface Draft {
   readonly type: string;
   readonly key: string;
   readonly id: string;
+  readonly formerIds?: readonly string[];
   readonly body?: unknown;
   /** The body as text, sent untouched, in place of `body`. */
   readonly raw?: string;
@@ -47,7 +48,7 @@ const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.|\.)(?!.*\.\.)[\w.-]{0,255}[\w-]$/i;
 
 /** Checks a message against every limit, so that it can fail no batch. Throws InvalidMessage. */
 export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
-  const { type, key, id, reply, copy, cause, causeSentAt, delayedMs, depth, traceHeader } = draft;
+  const { type, key, id, formerIds, reply, copy, cause, causeSentAt, delayedMs, depth, traceHeader } = draft;
   checkName('type', type, LIMITS.typeBytes);
   checkName('key', key, LIMITS.keyBytes);
   checkName('id', id, LIMITS.idBytes);
@@ -57,6 +58,7 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
   const meta = {
     key: group === key ? undefined : key,
     id: deduplicationId === id ? undefined : id,
+    formerIds,
     reply,
     copy,
     cause,

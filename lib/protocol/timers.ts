@@ -23,6 +23,7 @@ export const dueAtOf = (slot: string) => Number(slot.slice(0, TIME_DIGITS));
 
 const commandSchema = z.pick(messageSchema, {
   id: true,
+  formerIds: true,
   type: true,
   key: true,
   raw: true,
@@ -40,8 +41,9 @@ export type TimedCommand = Shape<typeof commandSchema>;
 
 /** Leaves out every other field, such as a position, or whatever a sender has added to a signal. */
 export function timedCommandOf(message: TimedCommand | Message): TimedCommand {
-  const { id, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick } = message;
-  return { id, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick };
+  const { id, formerIds, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick } =
+    message;
+  return { id, formerIds, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick };
 }
 
 const delaySchema = z.union([z.object({ at: msSchema }), z.object({ afterMs: msSchema })]);

@@ -33,6 +33,8 @@ export interface Remembered {
 /** What a message is looked for by, in one aggregate's log. */
 export interface Probe extends Lineage {
   readonly hash: string;
+  /** Those of the message's `formerIds`. */
+  readonly formerHashes?: readonly string[];
   /** How often this aggregate has forwarded the message on its way here. */
   readonly passes: number;
 }
@@ -52,14 +54,16 @@ export function idHash(
 }
 
 export function probeFor(
-  { id, event, subscription, forwards = 0, via }: Pick<Message, 'id' | 'event' | 'subscription' | 'forwards' | 'via'>,
+  message: Pick<Message, 'id' | 'formerIds' | 'event' | 'subscription' | 'forwards' | 'via'>,
   endpoint: string,
   { name }: Bookkeeping,
 ): Probe {
+  const { id, formerIds, event, subscription, forwards = 0, via } = message;
   const { stem, origin, branch } = lineageOf(id);
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
-  return { stem, origin, branch, passes, hash: idHash({ id: stem, event, subscription }, endpoint) };
+  const hashOf = (text: string) => idHash({ id: text, event, subscription }, endpoint);
+  return { stem, origin, branch, passes, hash: hashOf(stem), formerHashes: formerIds?.map(hashOf) };
 }
 
 /** The entry of a command that has just run, with its notes. */
@@ -102,7 +106,13 @@ export function withoutLatest(ids: string, count: number): string {
  * state, so having been forwarded counts only against a copy that has passed through here just as often.
  */
 export function findId(ids: string, probe: Probe): Remembered | undefined {
-  const identity = probe.hash.slice(0, IDENTITY_LENGTH);
+  let found = findHash(ids, probe.hash, probe);
+  for (const hash of probe.formerHashes ?? []) found ??= findHash(ids, hash, probe);
+  return found;
+}
+
+function findHash(ids: string, hash: string, probe: Probe): Remembered | undefined {
+  const identity = hash.slice(0, IDENTITY_LENGTH);
   let found: Remembered | undefined;
   for (let at = ids.indexOf(identity); at >= 0; at = ids.indexOf(identity, at + 1)) {
     if (at % ID_ENTRY_LENGTH !== 0) continue;

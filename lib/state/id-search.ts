@@ -31,23 +31,27 @@ export async function searchIds(
   if (recent || !log) return { found: recent };
   const reach = reachOf(message, source.window);
   const total = log.sealed + countIds(book.ids);
-  let { sentAt } = log;
-  for (const [bucket, end, floor] of [
-    [undefined, log.sealed, log.archived],
-    [bucketOf(probe.hash), log.archived, 0],
-  ] as const) {
+  /** Goes back from `end` to `floor`. `sentAt` in the result is that of the ids before the pages that it has seen. */
+  const searchChain = async (bucket: string | undefined, end: number, floor: number, sentAt: number) => {
     const name = { group: source.group, log: log.name, bucket };
     let chain = source.cached(name, end);
     for (let cursor = end, index = 0; cursor > floor; index++) {
-      if (!reach(total - cursor, sentAt)) return { forgottenUpTo: sentAt };
+      if (!reach(total - cursor, sentAt)) return { sentAt, result: { forgottenUpTo: sentAt } };
       while (index >= chain.pages.length && !chain.isCutOff) chain = await source.extend(name, chain);
       const page = chain.pages[index];
       // Archived ids have expired. Or another writer has archived this page, and then the commit will conflict.
       if (!page) break;
       const found = findId(page.ids, probe);
-      if (found) return { found };
+      if (found) return { sentAt, result: { found } };
       [cursor, sentAt] = [page.start, page.earlierSentAt];
     }
-  }
-  return {};
+    return { sentAt };
+  };
+  const inPages = await searchChain(undefined, log.sealed, log.archived, log.sentAt);
+  if (inPages.result) return inPages.result;
+  const buckets = new Set([probe.hash, ...(probe.formerHashes ?? [])].map(bucketOf));
+  const inArchive = await Promise.all(
+    [...buckets].map((bucket) => searchChain(bucket, log.archived, 0, inPages.sentAt)),
+  );
+  return (inArchive.find(({ result }) => result?.found) ?? inArchive[0])?.result ?? {};
 }

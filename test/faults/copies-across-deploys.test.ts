@@ -152,6 +152,31 @@ it('a chain of delayed commands does not look ever further back for copies', asy
   expect(ages.map((ms) => Math.round(ms / HOUR_MS))).toEqual([1, 1, 1]);
 });
 
+describe('what a repeated command sends is applied once, although protocol 2 comes into force between its copies', () => {
+  const relay = (endpoint, type, next, key) => ({
+    endpoint,
+    handlers: { [type]: (_command, ctx) => ctx.send(next, key) },
+  });
+
+  it.each([
+    ['directly', [payer('a', ['credit', 'credit'])], 2],
+    ['around a forward', [payer('a', ['credit', 'b', 'credit']), payer('b', ['credit'])], 3],
+    ['through a second handler', [relay('a', 'Pay', 'Relay', 'k'), relay('b', 'Relay', 'Count', 'shop')], 1],
+  ])('%s', async (_how, nodes, expected) => {
+    const world = await defaultWorld([], { config: routes({ Relay: 'b' }) });
+    enqueue(world, 'Pay', 'k', {}, 'x');
+    await world.advance(5000);
+    expect(world.inspect.table?.protocol).toBe(undefined);
+    await deploy(world, SHOP, ...nodes);
+    await world.untilIdle();
+    expect([world.inspect.table?.protocol, credited(world)]).toEqual([2, expected]);
+    await crowd(world, 'Other', 'shop');
+    await pay(world, 6 * MINUTE_MS);
+
+    expect(credited(world)).toBe(expected);
+  });
+});
+
 describe('an id that is used again after its window is a new command, whose sends count', () => {
   const forgetful = (handlers) => ({
     aggregate: { name: 'n' },

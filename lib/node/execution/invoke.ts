@@ -233,10 +233,10 @@ class HandlerContext implements Context {
     this.#effects.push(effect);
   }
 
-  #draft(id: string, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
+  #draft(ids: Pick<Draft, 'id' | 'formerIds'>, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
     const { message } = this.#invocation;
     return {
-      ...{ id, type, key, body, raw: options?.raw },
+      ...{ ...ids, type, key, body, raw: options?.raw },
       attributes: withTrace(message, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
       ...this.#ids.causeTimes,

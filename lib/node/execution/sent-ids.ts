@@ -28,6 +28,8 @@ export interface Memory {
  */
 export class SentIds {
   private counts?: Map<string, number>;
+  /** How many messages the call has sent and forwarded. */
+  private total = 0;
 
   constructor(
     private readonly message: Message,
@@ -53,24 +55,36 @@ export class SentIds {
    * another order the next time. The numbers go on from those of the handlers that have forwarded the command, so they do
    * not depend on how many those are. `receiver` is the kind of message, and where it goes.
    */
-  next(...receiver: string[]): string {
+  next(...receiver: string[]): Pick<Message, 'id' | 'formerIds'> {
     const { message, memory } = this;
-    if (!hasCurrentProtocol(message)) return this.ofThisHop(receiver);
-    const { key, id, type, subscription, sent } = message;
-    const { stem, origin, branch } = lineageOf(id);
+    const inRow = this.total++;
+    if (!hasCurrentProtocol(message)) return { id: this.ofProtocol1(message.id, inRow) };
+    const { key, type, subscription, sent, formerIds = [] } = message;
+    const { stem, origin, branch } = lineageOf(message.id);
     const name = JSON.stringify(receiver);
     const hash = sent && shortHash(name);
     const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
-    return formatLineage({
-      stem: digest(JSON.stringify([key, stem, type, subscription, number, receiver])),
+    const stemAfter = (cause: string) => digest(JSON.stringify([key, cause, type, subscription, number, receiver]));
+    const id = formatLineage({
+      stem: stemAfter(stem),
       origin: origin ?? (memory && originOf(message, memory)),
       branch: message.branch ?? branch,
     });
+    // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
+    if (memory) return { id };
+    // Protocol 2 may have come into force after this handler's earlier call, or after that of any handler before it.
+    const former = [this.ofProtocol1(formerIds[0] ?? message.id, inRow), ...formerIds.map(stemAfter)];
+    return { id, formerIds: former.slice(0, LIMITS.formerIds) };
   }
 
   /** The deduplication id of a forward. Only SQS sees it, since the command keeps its own id. */
   forward(endpoint: string): string {
-    return this.ofThisHop(['forward', endpoint]);
+    const { key, id, forwards, forwardTo, subscription, branch } = this.message;
+    const inRow = this.total++;
+    if (!hasCurrentProtocol(this.message)) return this.ofProtocol1(id, inRow);
+    return digest(
+      JSON.stringify([key, id, forwards, forwardTo, subscription, branch, this.copy, ['forward', endpoint]]),
+    );
   }
 
   /**
@@ -100,14 +114,15 @@ export class SentIds {
     return [...(this.message.sent ?? []), ...own];
   }
 
-  /** An id that depends on the way that the message has come and, with an aggregate, on which copy it is. */
-  private ofThisHop(receiver: readonly string[]): string {
-    const { key, id, forwards, forwardTo, subscription, branch } = this.message;
-    const position = this.memory && formatPosition(this.message);
-    const name = JSON.stringify([key, id, forwards, forwardTo, subscription, branch, position, receiver]);
-    if (hasCurrentProtocol(this.message)) return digest(name);
-    // A node of the first release may have sent for this message already, and it numbered them all in one row.
-    return digest(`${this.count('')} ${key} ${id} ${forwards} ${subscription} ${position}`);
+  /** With an aggregate, which copy of the command this is. */
+  private get copy(): string | undefined {
+    return this.memory && formatPosition(this.message);
+  }
+
+  /** The id that a node of the first release gives. It numbers all that a handler sends and forwards in one row. */
+  private ofProtocol1(causeId: string, inRow: number): string {
+    const { key, forwards, subscription } = this.message;
+    return digest(`${inRow} ${key} ${causeId} ${forwards} ${subscription} ${this.copy}`);
   }
 
   private count(name: string): number {
