@@ -97,6 +97,9 @@ export const redrive = ({ entry, retry }: Resources): Needs => ({
   ],
 });
 
+/** The deploy hook has these only where the config is wide enough to need them. */
+export const WARM_TABLE = ['dynamodb:DescribeTable', 'dynamodb:UpdateTable'];
+
 export const hook = (deletesLanes: boolean, routers: IFunction): Needs => ({
   table: {
     GetItem: ['seat', 'deployment'],

@@ -21,7 +21,7 @@ export interface LanewayProps {
   readonly removalPolicy?: RemovalPolicy;
   /** Each router's memory in MB, which also sets its share of a CPU. @default 256 */
   readonly routerMemorySize?: number;
-  /** The most forwarders that Lambda's mapping runs at once, from 2 to 1,000. @default 50 */
+  /** The most forwarders that Lambda's mapping runs at once, from 2 to 1,000. @default 250 */
   readonly maxForwarders?: number;
   /** Whether to make the CloudWatch dashboard. @default true */
   readonly dashboard?: boolean;

@@ -6,13 +6,14 @@ import type { Construct } from 'constructs';
 import * as needs from './needs';
 import type { Config } from '../protocol/config';
 import { HOOK_TYPES, packConfig, type DeploymentProperties } from '../protocol/deploy-hook';
+import { warmWriteUnits } from '../protocol/warm-table';
 import { BundledFunction, consume, LOOPS_ALLOWED, type BundledFunctionProps } from './functions';
 import type { LanewayProps } from './props';
 import { FORWARDER_TIMEOUT, REDRIVE_TIMEOUT, type Resources } from './resources';
 import { HOOK_SERVICE_TIMEOUT, HOOK_TIMEOUT, SHIFT_LENGTH, Shifts, type ShiftHost } from './shifts';
 
 const MEMORY_MB = 256;
-const MAX_FORWARDERS = 50;
+const MAX_FORWARDERS = 250;
 /** The lowest concurrency that Lambda allows for a queue, so that a bulk retry leaves room for live traffic. */
 const MAX_REDRIVERS = 2;
 
@@ -50,6 +51,7 @@ export class Runtime {
       timeout: HOOK_TIMEOUT,
       needs: needs.hook(this.deletesLanes, routerFunction),
     });
+    if (warmWriteUnits(config)) resources.table.grant(hook.role, ...needs.WARM_TABLE);
     const deployment = this.addDeployment(hookFunction, mappingId);
     // A new config may name a new queue, so the routers' role must be updated before they can read that config. It may
     // also let the leader stop forwarding, so the mapping must be there by then.

@@ -137,7 +137,7 @@ function decideSeats(table: RoutingTable, endpoint: Endpoint, last: EndpointMemo
   const staying = nodes.filter((node) => !isSurplus(table, node));
   const working = staying.flatMap((beat) => {
     const load = endpoint.loadOf(beat);
-    return load ? { ...load, lanes: beat.lanes.length, inOutage: beat.outage.length > 0 } : [];
+    return load ? { ...load, lanes: beat.lanes.length } : [];
   });
   const perSecond = working.reduce((sum, node) => sum + node.perSecond, 0);
   const traffic = isAsleep ? assumedTraffic(false, now) : nextTraffic(last.traffic, perSecond, now);

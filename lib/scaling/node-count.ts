@@ -6,8 +6,6 @@ const USE = { full: 0.75, target: 0.55, roomy: 0.45, saturated: 0.9 };
 const LONG_DELAY_MS = 500;
 /** A saturated node does not show how much more is asked of it, so it is taken to be this many times what it does. */
 const UNSEEN_DEMAND = 3;
-/** A key that has more than this share of a node's work is hot. */
-const HOT_SHARE = 0.5;
 const RISE_AFTER_MS = 2000;
 /** After a change, lanes move and caches are cold. Loads say nothing until then. */
 const SETTLE_MS = 5000;
@@ -15,8 +13,6 @@ const HOLD_MS = 60_000;
 
 export interface WorkingNode extends Load {
   readonly lanes: number;
-  /** What its handlers depend on seems down. */
-  readonly inOutage: boolean;
 }
 
 /** How many nodes an endpoint's load needs, with what must be remembered to decide the next count. */
@@ -35,14 +31,8 @@ export function initialCount(count: number, now: number): NodeCount {
   return { count: Math.max(1, count), damper: { holdMs: HOLD_MS }, unsettledAt: now };
 }
 
-/** The part of a node's use that more nodes could share. One key runs on one node, and an outage stops them all alike. */
-function sharedUse({ use, hotShare, inOutage }: WorkingNode): number {
-  if (inOutage) return 0;
-  return hotShare > HOT_SHARE ? use * (1 - hotShare) : use;
-}
-
 function isPressed(node: WorkingNode): boolean {
-  return node.lanes > 1 && sharedUse(node) > (node.delayMs > LONG_DELAY_MS ? USE.target : USE.full);
+  return node.lanes > 1 && node.sharedUse > (node.delayMs > LONG_DELAY_MS ? USE.target : USE.full);
 }
 
 /**
@@ -51,8 +41,8 @@ function isPressed(node: WorkingNode): boolean {
  */
 function nodesFor(nodes: readonly WorkingNode[], limit: number): number {
   const laneUses = nodes.flatMap((node) => {
-    const isSaturated = sharedUse(node) > USE.saturated && node.delayMs > LONG_DELAY_MS;
-    return Array<number>(node.lanes).fill((sharedUse(node) * (isSaturated ? UNSEEN_DEMAND : 1)) / node.lanes);
+    const isSaturated = node.sharedUse > USE.saturated && node.delayMs > LONG_DELAY_MS;
+    return Array<number>(node.lanes).fill((node.sharedUse * (isSaturated ? UNSEEN_DEMAND : 1)) / node.lanes);
   });
   let [lanesEach, use] = [0, 0];
   for (const laneUse of laneUses.sort((a, b) => b - a)) {
@@ -83,12 +73,12 @@ export function nextNodeCount(
     const pressed = { count, damper: { ...damper, calmSince: undefined }, unsettledAt, pressedSince };
     if (now - pressedSince < RISE_AFTER_MS) return pressed;
     const needed = Math.min(most, Math.max(count + 1, nodes.length + 1, nodesFor(nodes, USE.target)));
-    const why = `a node is ${Math.round(100 * Math.max(...nodes.map(sharedUse)))}% busy`;
+    const why = `a node is ${Math.round(100 * Math.max(...nodes.map((node) => node.sharedUse)))}% busy`;
     return { count: needed, why, damper: afterRise(damper, HOLD_MS, now), unsettledAt: now };
   }
 
   // Several hot keys that each have a node count in full here, or they would be put on one node and then split again.
-  const totalUse = nodes.reduce((sum, node) => sum + (node.inOutage ? 0 : node.use), 0);
+  const totalUse = nodes.reduce((sum, node) => sum + node.use, 0);
   const needed = Math.max(nodesFor(nodes, USE.roomy), Math.ceil(totalUse / USE.full));
   const calmCount = needed < count ? Math.max(needed, last.calmCount ?? 0) : undefined;
   const level = whileLevel(damper, calmCount !== undefined, now);

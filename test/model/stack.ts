@@ -20,7 +20,7 @@ const MAPPING_ID = 'entry-mapping';
 const TICK_LATE_MS = 2000;
 
 /** The construct's defaults. test/cdk checks that they are. */
-export const STACK_DEFAULTS = { routerMb: 256, forwarderMb: 256, nodeMb: 512, maxForwarders: 250, reservedRouters: 8 };
+export const STACK_DEFAULTS = { routerMb: 256, forwarderMb: 256, nodeMb: 512, maxForwarders: 250, reservedRouters: 11 };
 
 export interface StackOptions extends Partial<typeof STACK_DEFAULTS>, Pick<RouterHost, 'onReport' | 'onSleepReport'> {
   /** Whether functions have only their share of a core. @default true */

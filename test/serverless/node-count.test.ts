@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { nextLoad } from '../../lib/scaling/load';
 import { initialCount, nextNodeCount } from '../../lib/scaling/node-count';
 import { check } from '../support/seeded';
 
@@ -12,8 +13,12 @@ function countsFor(laneCount, loadAt, node = {}) {
         (lane) => lane % state.count === index,
       );
       const asked = lanes.reduce((sum, lane) => sum + loadAt(lane, now), 0);
-      const load = { use: Math.min(1, asked), delayMs: asked > 1 ? 5000 : 30, hotShare: 0, perSecond: 1 };
-      return { ...load, lanes: lanes.length, inOutage: false, ...node };
+      const beat = { cpu: Math.min(1, asked), readyKeys: 20, hotKeys: [['k', 2]], outage: [], ...node };
+      const progress = (handled) => ({ handled, rejected: 0, delayMs: handled * (asked > 1 ? 5000 : 30) });
+      return {
+        ...nextLoad(undefined, { ...beat, progress: progress(100) }, { progress: progress(0) }, 1000),
+        lanes: lanes.length,
+      };
     });
     state = nextNodeCount(state, nodes, { most: laneCount, isSettled: true }, now);
     if (state.count !== counts.at(-1)) counts.push(state.count);
@@ -47,8 +52,8 @@ describe('the number of nodes', () => {
 
   it('does not rise for a hot key or an outage, and does for the same load without them', () => {
     const load = (lane) => (lane === 0 ? 2 : 0);
-    expect(countsFor(16, load, { hotShare: 0.95 })).toEqual([1]);
-    expect(countsFor(16, load, { inOutage: true })).toEqual([1]);
+    expect(countsFor(16, load, { hotKeys: [['k', 95]] })).toEqual([1]);
+    expect(countsFor(16, load, { outage: ['Pay'] })).toEqual([1]);
     expect(countsFor(16, load).length).toBeGreaterThan(1);
   });
 });

@@ -68,6 +68,13 @@ describe('Lambda nodes', () => {
     await world.until(() => world.nodesOf('a').length <= 2, 3 * MINUTE);
   });
 
+  it('are added for a few keys whose slow handlers fill the slots', async () => {
+    const world = await deployed({ nodes: { a: SLOW }, stack: { chargesCpu: false } });
+    every(world, 100, (count) => enqueue(world, 'a', `k${count % 8}`));
+    await world.until(() => world.nodesOf('a').length > 2, 20_000);
+    expect(world.logs.findLast(({ fields }) => fields?.what?.startsWith('a runs')).fields.why).toMatch(/% busy/);
+  });
+
   it('stay within maxCount', async () => {
     const world = await deployed({ nodes: { a: { ...SLOW, maxCount: 3 } }, stack: { chargesCpu: false } });
     stream(world, 16, manyKeys(world));
@@ -96,7 +103,7 @@ describe('Lambda nodes', () => {
   });
 
   it.each([
-    ['reserved', 8, 14],
+    ['reserved', 11, 17],
     ['too few to reserve', 0, 8],
   ])(
     "go on more slowly when the account's concurrency runs out, and the routers keep theirs: %s",

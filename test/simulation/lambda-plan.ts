@@ -13,7 +13,7 @@ export interface LambdaPlan {
   readonly hasContainers: boolean;
   /** The account's. */
   readonly concurrency: number;
-  /** For how long the nodes say that they are short of CPU, under a trickle of commands for many keys. */
+  /** For how long commands keep coming for many keys. At first they are many, and the nodes say that they are short of CPU. */
   readonly surgeMs: number;
   /** So small a router is overloaded by that trickle. */
   readonly hasTinyRouters: boolean;
@@ -35,8 +35,8 @@ export function inLambda(seed: number, plan: Plan): Plan {
     losesCalls: random.chance(0.35),
     isGentle,
     hasContainers: random.chance(0.15),
-    concurrency: !isGentle && random.chance(0.2) ? 15 : 1000,
-    surgeMs: random.pick([0, 0, 0, 0, 0, 15_000, 15_000, 100_000]),
+    concurrency: !isGentle && random.chance(0.2) ? 18 : 1000,
+    surgeMs: random.pick([0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 13_000, 13_000, 13_000, 13_000, 100_000]),
     hasTinyRouters: random.chance(0.4),
     provocations: random.int(4, 10),
   };

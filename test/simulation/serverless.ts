@@ -10,6 +10,7 @@ import type { Traffic } from './traffic';
 
 /** The promise: one tick, and some seconds to start. */
 const LONGEST_WAIT_MS = 70_000;
+const SURGE_MS = 13_000;
 const MOST_NODES = 3;
 const LONGEST_LULL_MS = 100_000;
 
@@ -66,8 +67,9 @@ export class Serverless {
   async lull(): Promise<void> {
     const { world, random } = this.sim;
     const { surgeMs } = this.plan;
-    this.surgesUntil = world.now + Math.min(surgeMs, 15_000);
-    this.traffic!.trickle(surgeMs);
+    this.surgesUntil = world.now + Math.min(surgeMs, SURGE_MS);
+    this.traffic!.trickle(Math.min(surgeMs, SURGE_MS), 100);
+    this.traffic!.trickle(surgeMs, 1000);
     for (const end = world.now + surgeMs + LONGEST_LULL_MS; world.now < end && !this.sim.violation;) {
       await world.advance(random.between(500, 5000));
       if (this.provocations <= 0 && world.now > end - LONGEST_LULL_MS) return;

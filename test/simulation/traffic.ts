@@ -70,9 +70,9 @@ export class Traffic {
     this.sim.background(this.transmit(this.compose('Transfer', key, slow), 0));
   }
 
-  /** Four commands a second, for more keys than one could be the cause of a node's being busy. */
-  trickle(ms: number): void {
-    this.spaced(ms / 250, 250, (index) => this.enqueue(`w${index % 8}`));
+  /** A steady stream, for more keys than one could be the cause of a node's being busy. */
+  trickle(ms: number, gapMs: number): void {
+    this.spaced(ms / gapMs, gapMs, (index) => this.enqueue(`w${index % 8}`));
   }
 
   /** Many commands for one key, which push its earlier ids into pages, or into the archive. */

@@ -1,14 +1,16 @@
 import { DeleteQueueCommand, SQSClient } from '@aws-sdk/client-sqs';
 import type { CloudFormationCustomResourceEvent as HookEvent } from 'aws-lambda';
 import { clientSettings } from '../../platform/aws/call';
+import type { Connection } from '../../platform/aws/connect';
 import { ServiceError, type Functions, type Ports } from '../../platform/ports';
 import { HOOK_TYPES, unpackConfig, type DeploymentProperties, type ShiftsProperties } from '../../protocol/deploy-hook';
 import { digest } from '../../protocol/json';
 import { reserveForRouters } from './reservation';
 import { deployContext, deployFunction, removeFunction } from './rollout';
+import { warmTable } from './warm-table';
 
 /** Does what one of the construct's custom resources asks. */
-export async function applyHookEvent(ports: Ports, functions: Functions, event: HookEvent): Promise<void> {
+export async function applyHookEvent(ports: Connection, functions: Functions, event: HookEvent): Promise<void> {
   const { ServiceToken, ServiceTimeout, ...properties } = event.ResourceProperties;
   const removed = event.RequestType === 'Delete';
   if (event.ResourceType === HOOK_TYPES.shifts) {
@@ -20,7 +22,10 @@ export async function applyHookEvent(ports: Ports, functions: Functions, event: 
     const { packedConfig, lanesAtTeardown, ...resources } = properties as DeploymentProperties;
     // CloudFormation ends each queue name with random characters, so a replaced entry queue gets another id.
     const entryId = digest(resources.entryQueueUrl).slice(0, 8);
-    await deployContext(ports, functions, { ...resources, entryId, config: unpackConfig(packedConfig) });
+    const config = unpackConfig(packedConfig);
+    await deployContext(ports, functions, { ...resources, entryId, config });
+    const before = event.RequestType === 'Update' ? unpackConfig(event.OldResourceProperties.packedConfig) : undefined;
+    await warmTable(ports, ports.context, config, before);
   }
 }
 

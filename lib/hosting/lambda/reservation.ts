@@ -7,6 +7,8 @@ const EXECUTIONS_PER_SEAT = 3;
 /** Lambda's mapping starts with five forwarders, and each may call a router at the same moment. */
 const EXECUTIONS_FOR_CALLS = 5;
 
+export const routerExecutions = (seats: number): number => seats * EXECUTIONS_PER_SEAT + EXECUTIONS_FOR_CALLS;
+
 /**
  * Reserves concurrency for the routers' function, so that it runs even when nodes or other functions have used up the
  * account's. Lambda refuses that in a small account, where a reservation in the template would fail the deploy. This
@@ -14,7 +16,7 @@ const EXECUTIONS_FOR_CALLS = 5;
  */
 export async function reserveForRouters(log: Log, FunctionName: string, seats: number): Promise<void> {
   const lambda = new LambdaClient(clientSettings({}));
-  const executions = seats * EXECUTIONS_PER_SEAT + EXECUTIONS_FOR_CALLS;
+  const executions = routerExecutions(seats);
   try {
     await lambda.send(new PutFunctionConcurrencyCommand({ FunctionName, ReservedConcurrentExecutions: executions }));
     log.info('reserved concurrency for the routers', { executions });

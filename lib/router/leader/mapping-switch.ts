@@ -31,9 +31,11 @@ export class MappingSwitch {
     this.loop = new Loop(ports, "switch the entry queue's mapping", () => this.step(), restMs);
   }
 
-  follow({ deployment: { config, mappingId }, scale }: RoutingTable): void {
+  follow({ deployment: { config, mappingId, rollbackUntil = -Infinity }, scale }: RoutingTable): void {
     const now = this.ports.clock.now();
-    const suffices = config.forwarding === 'auto' && scale?.mode === 'steady';
+    // The release that a rollback brings back would never switch the mapping on again.
+    const mayRollBack = this.ports.clock.wall() < rollbackUntil;
+    const suffices = config.forwarding === 'auto' && scale?.mode === 'steady' && !mayRollBack;
     this.leaderSufficesSince = suffices ? (this.leaderSufficesSince ?? now) : undefined;
     const staysOff = this.state === 'off' || now - (this.leaderSufficesSince ?? now) >= OFF_AFTER_MS;
     const state = suffices && (staysOff || this.target?.state === 'off') ? 'off' : 'on';

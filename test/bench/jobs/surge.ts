@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { warmWriteUnits } from '../../../lib/scaling/warm-table';
+import { warmWriteUnits } from '../../../lib/protocol/warm-table';
 import { enqueue } from '../../faults/kit';
 import { AWS_QUOTAS } from '../../model/quotas';
 import { deployed, MINUTE, stream } from '../../serverless/kit';
@@ -34,7 +34,7 @@ export async function surge({ perSecond, lanes }: Surge) {
     lanes,
     recordCalls: false,
     nodes: { a: { aggregate: { name: 'account' }, handlers: { a } } },
-    quotas: { tableWriteUnits: warmWriteUnits(lanes) ?? AWS_QUOTAS.tableWriteUnits },
+    quotas: { tableWriteUnits: warmWriteUnits({ endpoints: { a: { lanes } } }) ?? AWS_QUOTAS.tableWriteUnits },
   });
   await world.untilAsleep();
   await world.advance(30 * MINUTE);
