@@ -1,5 +1,5 @@
 import { Unavailable } from '../../../lib/node/errors';
-import { reportMetrics } from '../../../lib/platform/telemetry';
+import { reportMetrics, reportSleep } from '../../../lib/platform/telemetry';
 import type { LanewayConfig } from '../../../lib/protocol/config';
 import { deployed, MINUTE } from '../../serverless/kit';
 import { applyDeposit, asMessage, deposits, Ledger, uniform } from '../workload';
