@@ -71,7 +71,8 @@ export async function cancelTimers(
     await writeAudit(auditing, actor, 'cancel timer', { key, name: name ?? undefined, type, dueAt }, original);
     if (!(await cancelTimer(ports, stored))) return void summary.tooLate++;
     const signal = inPlaceOfTick(command, 'cancel');
-    if (signal) await ingress.commands.send(signal);
+    // A handler with no aggregate that runs again gives its delayed command another slot.
+    await (signal ? ingress.commands.send(signal) : markSendDropped(ports, stored.group, original));
     summary.cancelled++;
     onProgress?.(summary.cancelled);
   });
@@ -79,6 +80,7 @@ export async function cancelTimers(
 }
 
 import { Ingress } from '../messaging/ingress';
+import { markSendDropped } from '../parking/discard-marks';
 import { messageOf } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';

@@ -77,7 +77,7 @@ export const SWITCH_MAPPING = ['lambda:GetEventSourceMapping', 'lambda:UpdateEve
 /** Lambda polls a mapped queue with its function's role, and asks for the queue's attributes. */
 export const forwarder = ({ entry, externalQueues, control }: Resources): Needs => ({
   table: {
-    GetItem: ['table', 'rules', 'lease', 'result', 'timer', ...PARKING],
+    GetItem: ['table', 'rules', 'lease', 'result', 'note', 'timer', ...PARKING],
     PutItem: ['wake', 'result', ...PARKING, ...TIMERS],
     DeleteItem: [...PARKING, ...TIMERS],
   },

@@ -8,6 +8,8 @@ import { listParked } from './store';
 /** The parked copies of one command. A discard counts them down, since the command is discarded only with the last. */
 export interface Copies {
   count: number;
+  /** This falls before a copy is deleted, and `count` afterwards. */
+  unclaimed: number;
   last: Position & Pick<Message, 'copy'>;
   mayHaveApplied?: true;
 }
@@ -24,7 +26,7 @@ export class ParkedCopies {
   /** It must be asked before the key's first record is deleted. */
   async of({ message }: Parked): Promise<Copies> {
     this.listing ??= this.list();
-    return (await this.listing).get(message.id) ?? { count: 1, last: message };
+    return (await this.listing).get(message.id) ?? { count: 1, unclaimed: 1, last: message };
   }
 
   /** The latest copy that is no longer parked. A stored result may name one that an earlier discard has taken. */
@@ -41,7 +43,7 @@ export class ParkedCopies {
       if (message.event) continue;
       const { count = 0, last } = byId.get(message.id) ?? {};
       const latest = last && !isAfter(message, last) ? last : { ...positionOf(message), copy: message.copy };
-      byId.set(message.id, { count: count + 1, last: latest });
+      byId.set(message.id, { count: count + 1, unclaimed: count + 1, last: latest });
     }
     return byId;
   }

@@ -14,7 +14,7 @@ import type { RoutingTable } from '../protocol/routing-table';
 import { requireTable } from '../routing/table-store';
 import { addressOf, isLoose, runnerOf } from './chain';
 import { ParkedCopies } from './copies';
-import { markDiscarded } from './discard-marks';
+import { markDiscarded, markSendDropped } from './discard-marks';
 import { readRedirects, redirectChain } from './redirect-store';
 import { sameChain } from './retry';
 import { deleteParked, messageOf, readParked, saveParked, unitsOf, unitsToRun } from './store';
@@ -89,6 +89,8 @@ export async function discardRecords(
     if (!claimed) return void summary.tooLate++;
     const earlier = await finishIfApplied({ ...record, message });
     const copies = await parkedCopies.of(record);
+    // An operator who leaves a copy parked may want that one to run.
+    if (--copies.unclaimed <= 0) await markSendDropped(ports, record.group, message);
     await markDiscarded(ports, { ...record, message });
     // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
     const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;

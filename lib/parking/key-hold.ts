@@ -2,14 +2,13 @@ import type { Ingress } from '../messaging/ingress';
 import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
-import { AWS_LIMITS } from '../protocol/limits';
 import type { Arrival } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
-import { discardedFrom, lastDiscarded } from './discard-marks';
+import { discardedFrom, isDroppedSend, lastDiscarded, LATE_MS, mayBeSentAgain } from './discard-marks';
 import type { HeldKeys } from './held-keys';
 import {
   claimParked,
@@ -60,9 +59,6 @@ export interface DueCommand extends Arrival {
 
 const RECORDS_AT_ONCE = 20;
 
-/** A send that takes this long to land may come after its own retry has been forgotten by SQS. */
-const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
-
 /** A message that lands sooner than this has been hidden all the while, so no other router has had it. */
 const OVERTAKEN_MS = TIMING.visibilitySeconds * 1000 - 500;
 
@@ -105,7 +101,7 @@ export class KeyHold {
     // Records are written in order, so whatever is not after the last one has been handled or parked.
     if (last) this.progress.settle(last);
     const fresh = arrivals.filter((arrival) => !this.progress.isSettled(arrival));
-    const mayBeCopies = fresh.some((arrival) => this.mayBeSecondCopy(arrival));
+    const mayBeCopies = fresh.some((arrival) => this.mayBeSecondCopy(arrival, last !== undefined));
     const unsettled = mayBeCopies || this.lastMark ? await this.withoutDiscarded(fresh, mayBeCopies) : fresh;
     const firstHeld = unsettled.findIndex((arrival) => isHeld(arrival, last, predecessors));
     return { unsettled, free: firstHeld < 0 ? unsettled.length : firstHeld, hasChain: last !== undefined };
@@ -119,6 +115,9 @@ export class KeyHold {
     const { owner } = this;
     if (readsAfresh && arrivals.length > 0) await this.readLastMark();
     const isDiscarded = async (arrival: T) => {
+      const isNew = this.lastMark && !('record' in arrival);
+      if (isNew && (await isDroppedSend(owner.ports, owner.group, arrival.message, this.progress.landedAt)))
+        return true;
       if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
       const chain = await discardedFrom(owner.ports, owner.group, arrival);
       return 'record' in arrival ? chain === arrival.endpoint : chain !== undefined;
@@ -267,8 +266,10 @@ export class KeyHold {
    * one needs only one look, since whatever is parked here after that is also settled here. That does not hold
    * after an unordered move, which leaves the other copy in a chain that this endpoint does not watch.
    */
-  private mayBeSecondCopy({ message }: Arrival): boolean {
+  private mayBeSecondCopy({ message }: Arrival, hasChain: boolean): boolean {
     if (message.resent) return true;
+    // Marks are otherwise read again only once the chain has ended.
+    if ((hasChain || this.lastMark === undefined) && mayBeSentAgain(message, this.progress.landedAt)) return true;
     const lateMs = this.progress.landedAt - message.sentAt;
     const hasMoved = () => this.owner.table.generations.some(({ unordered }) => unordered?.includes(message.type));
     return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());

@@ -1,9 +1,10 @@
 import { discard } from '../../lib/admin/discard';
+import { cancelTimers } from '../../lib/admin/timers';
 import { LaneDelivery } from '../../lib/lanes/delivery';
 import { encodeEnvelope } from '../../lib/protocol/envelope';
 import { CONFIG, setStage } from '../simulation/stage';
 import { OPERATOR } from '../stories/kit';
-import { enqueue, MINUTE_MS, skip } from './kit';
+import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, routing, skip } from './kit';
 
 /** A stage with parallel forwarders, on which the command with `n: 1` fails. */
 async function failing() {
@@ -125,6 +126,50 @@ it('a discarded command does not run when the router that sent it finds its tabl
   await world.until(() => rerouted.mock.calls.length);
 
   await stage.expectItNeverRuns();
+});
+
+describe('what an operator has dropped does not run when the node that sent it dies, and its command comes again', () => {
+  const discardAll = (world) => discard(world.ports, OPERATOR, {});
+  const cancelAll = (world) => cancelTimers(world.ports, OPERATOR, {});
+  const send = (options?) => (_command, ctx) => ctx.send('Count', 'k', {}, options);
+  const payer = { name: 'payer' };
+
+  it.each([
+    ["an outbox's command", payer, send(), discardAll],
+    ["an outbox's delayed command", payer, send({ afterMs: 300 }), discardAll],
+    ['a forwarded command', payer, (_command, ctx) => ctx.forward('b'), discardAll],
+    ['the command of a handler with no aggregate', undefined, send(), discardAll],
+    ['a cancelled command of a handler with no aggregate', undefined, send({ afterMs: HOUR_MS }), cancelAll],
+  ])('%s', async (_what, aggregate, Pay, drop) => {
+    let isBroken = true;
+    const count = (command, ctx) => (isBroken ? JSON.parse('') : Count(command, ctx));
+    const sender = { endpoint: 'a', aggregate, handlers: { Pay } };
+    const shop = {
+      endpoint: 'b',
+      aggregate: { name: 'shop' },
+      retry: { attempts: 1 },
+      handlers: { Count: count, Pay: count },
+    };
+    const world = await defaultWorld([sender, shop], routing({ Count: 'b' }));
+    async function outlastTheDelay() {
+      await world.advance(15_000);
+      await skip(world, HOUR_MS);
+    }
+    world.hold({ process: world.nodes[0], operation: 'delete' });
+    enqueue(world, 'Pay', 'k', {}, 'x');
+    await world.advance(2000);
+    world.nodes[0].crash();
+    await world.run(drop(world));
+    isBroken = false;
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(sender);
+    await outlastTheDelay();
+    expect([world.inspect.state('shop', 'k'), world.inspect.parked()]).toEqual([undefined, []]);
+
+    enqueue(world, 'Pay', 'k', {}, 'y');
+    await outlastTheDelay();
+    expect(world.inspect.state('shop', 'k')).toBe(1);
+  });
 });
 
 it('a command is still marked as resent when a lane joins that copy to its first', () => {

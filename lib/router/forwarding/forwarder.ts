@@ -1,5 +1,6 @@
 import { shareResult } from '../../messaging/results';
 import { looseChain } from '../../parking/chain';
+import { isDroppedSend } from '../../parking/discard-marks';
 import { claimParked, deleteParked, parkLoose } from '../../parking/store';
 import { warnSparingly } from '../../platform/async/loop';
 import type { Ports, Received } from '../../platform/ports';
@@ -112,6 +113,9 @@ export class Forwarder {
 
   /** Returns when the timer that it has stored is due, if it has stored one. */
   private async applyTimerOrder(order: TimerOrder): Promise<number | undefined> {
+    const { set, group, sentAt } = order;
+    const delayed = set && !set.command.tick ? { ...set.command, sentAt } : undefined;
+    if (delayed && (await isDroppedSend(this.ports, group, delayed, sentAt))) return undefined;
     const dueAt = await applyTimerOrder(this.ports, order);
     if (dueAt !== undefined) await this.notices?.stored(dueAt);
     return dueAt;
