@@ -26,11 +26,10 @@ export class NightWatch {
   async look(ports: Ports, table: RoutingTable): Promise<string | SleepReport> {
     const { entryQueueUrl, mappingId } = table.deployment;
     const checks: Record<string, () => Promise<boolean> | boolean> = {
-      'an operator or a deploy has stored a request': async () => (await readRequests(ports)).length > 0,
+      'a request or a near timer is stored': () => hasStoredWork(ports),
       'commands wait in the entry queue': async () => (await ports.queues.depth(entryQueueUrl)) > 0,
       "Lambda's mapping is not on": async () => !mappingId || (await this.functions.mappingState(mappingId)) !== 'on',
       'a node in a container has started': () => hearsContainer(ports, table),
-      'a timer is near': async () => isDueBeforeNextTick(await earliestDueAt(ports), ports.clock.wall()),
       'a nap is over': () =>
         Object.values(table.scale?.resting ?? {}).some((rest) => isNapOver(rest, ports.clock.wall())),
     };
@@ -55,6 +54,12 @@ export class NightWatch {
     // A later page may be nearly empty, but there is a full one before it.
     return { parked: Math.max(records, sweptTo === undefined ? 0 : SWEEP_PAGE), unattended };
   }
+}
+
+/** Whether there is work of the kinds that are stored with no request to wake, if a leader seems to be there. */
+export async function hasStoredWork(ports: Ports): Promise<boolean> {
+  if ((await readRequests(ports)).length > 0) return true;
+  return isDueBeforeNextTick(await earliestDueAt(ports), ports.clock.wall());
 }
 
 /** A node of this release wakes a router itself. One of the first release only sends heartbeats. */

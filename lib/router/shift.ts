@@ -8,7 +8,7 @@ import type { ShiftEvent } from '../protocol/seat';
 import { readTable } from '../routing/table-store';
 import { wantsStandbys } from '../scaling/mode';
 import { readWakeUps } from '../scaling/wake-store';
-import { NightWatch } from './night-watch';
+import { hasStoredWork, NightWatch } from './night-watch';
 import { runRouter } from './router';
 
 /** A router of 256 MB forwards about 150 commands a second. Lambda gives CPU in proportion to memory, up to a core. */
@@ -38,9 +38,10 @@ export function routerShifts(host: RouterHost): (ports: Ports, invocation: Invoc
       // The one router that runs is relieved in its own seat.
       return { isNeeded: nameOf(lease?.value.holder ?? '') === event.name, isAwaited: false };
     }
-    if ((await readWakeUps(ports)).size > 0) return { isNeeded: true, isAwaited: true };
-    // The first seat keeps the watch. Another does so only just after it has itself led the context to sleep.
-    if (event.seat > 1 && !hasLed) return { isNeeded: false, isAwaited: false };
+    if ((await readWakeUps(ports)).size > 0 || (hasLed && (await hasStoredWork(ports))))
+      return { isNeeded: true, isAwaited: true };
+    // The first seat's tick keeps the watch.
+    if (event.seat > 1 || hasLed) return { isNeeded: false, isAwaited: false };
     const found = await watch.look(ports, table);
     if (typeof found === 'string') ports.log.info('the context must wake', { reason: found });
     else host.onSleepReport?.(found);

@@ -6,6 +6,7 @@ import { restOf } from '../../routing/groups';
 import { readTable } from '../../routing/table-store';
 import { isNapOver } from '../../scaling/rest';
 import { hasWakeUp } from '../../scaling/wake-store';
+import { SHIFT_TIMING } from './seat';
 import { runShift, type Invocation, type Need, type Worker } from './shift';
 
 /** A function that the leader has not heard of yet runs one node, so that a deploy shows heartbeats at once. */
@@ -33,15 +34,20 @@ export async function runNodeShift(
   const { event } = invocation;
   const need = () => needOf(ports, event);
   let checking: Promise<void> | undefined;
+  let checksAgainAt = -Infinity;
   await runShift(ports, {
     ...invocation,
     overlap: true,
     need,
     start: (dismiss) =>
       start((table) => {
-        if (!event.onDemand || isWanted(table, event, ports.clock.wall())) return;
+        if (!event.onDemand || isWanted(table, event, ports.clock.wall()) || ports.clock.now() < checksAgainAt) return;
         checking ??= need()
-          .then(({ isNeeded }) => void (isNeeded || dismiss('the leader no longer needs its seat')))
+          .then(({ isNeeded }) => {
+            // A node that has just been woken reads the table many times before the leader has written it.
+            checksAgainAt = ports.clock.now() + SHIFT_TIMING.checkMs;
+            if (!isNeeded) dismiss('the leader no longer needs its seat');
+          })
           .catch((error: unknown) => warnSparingly(ports, 'learn whether the seat is needed', error))
           .finally(() => (checking = undefined));
       }),

@@ -4,7 +4,7 @@ export const SHIFT_TIMING = {
   /** How often a shift reads its seat. */
   checkMs: 2000,
   /** How often it writes the seat, to show that it is alive. */
-  renewMs: 6000,
+  renewMs: 7000,
   /** A shift that has not written its seat for this long is taken for dead. */
   deadMs: 15_000,
   /**

@@ -1,5 +1,6 @@
 import type { LeaderTerm } from '../../cluster/leader-term';
 import { Loop } from '../../platform/async/loop';
+import type { NodeBeat } from '../../protocol/heartbeat';
 import type { RoutingTable } from '../../protocol/routing-table';
 import { nodeGroups, restOf } from '../../routing/groups';
 import { deleteWakeUp, readWakeUps } from '../../scaling/wake-store';
@@ -7,7 +8,7 @@ import type { RouterServices } from './services';
 
 /** A node that a forwarder starts is heard at once, which prompts a read. This is for when that call is lost. */
 const READ_MS = 3000;
-/** While an endpoint falls asleep its nodes are still there, so no new one tells the leader that work has come. */
+/** Between its last look and its leaving, a node neither polls nor makes way for a new one, so nothing else tells the leader that work has come. */
 const FALLING_ASLEEP_READ_MS = 500;
 
 /** Reads the requests to wake, and deletes each once what it asks for runs. */
@@ -87,7 +88,9 @@ export class WakeUps {
 
   private readEveryMs(table: RoutingTable | undefined): number {
     if (!table?.scale) return Infinity;
-    const resting = Object.keys(table.scale.resting);
-    return resting.some((endpoint) => this.hasNode(endpoint)) ? 0 : READ_MS;
+    const { membership, ports } = this.services;
+    const hasStoppedPolling = ({ endpoint, lanes }: NodeBeat) =>
+      restOf(table, endpoint) && (lanes.length === 0 || lanes.some(({ emptyAtRest }) => emptyAtRest));
+    return membership.nodes(ports.clock.now()).some(({ beat }) => hasStoppedPolling(beat)) ? 0 : READ_MS;
   }
 }

@@ -101,7 +101,6 @@ export class Reporter {
     const number = (this.decisions.at(-1)?.number ?? 0) + 1;
     this.decisions = [...this.decisions, { ...decision, number, at: ports.clock.wall() }].slice(-DECISIONS_KEPT);
     ports.log.info('decided', decision);
-    this.loops[0].runNow();
   }
 
   /** Stores the view at once, for a router that is about to stop with no successor. It never rejects. */
