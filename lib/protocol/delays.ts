@@ -20,6 +20,9 @@ export const DELAY_OPTIONS = ['afterMs', 'at'];
 
 const LONGEST_DELAY_MS = LIMITS.delayYears * 365.25 * DAY_MS;
 
+/** A time in seconds, or a length of time, falls before this if it is read as milliseconds since 1970. */
+const EARLIEST_LIKELY_TIME = Date.UTC(1971, 0);
+
 /** A value as an error message shows it. */
 export const shown = (value: unknown) => (typeof value === 'string' ? JSON.stringify(value) : String(value));
 
@@ -38,6 +41,9 @@ export function checkDelay({ afterMs, at }: DelayOptions, now: number): Delay | 
   if (at === undefined) return undefined;
   // A test runner can give a Date of another realm, which `instanceof` would not know.
   const time: unknown = typeof at === 'object' ? at?.valueOf() : at;
+  // Such a mistake would fire at once. Zero is no mistake, and a test's clock may really show 1970.
+  if (typeof time === 'number' && time > 0 && time < EARLIEST_LIKELY_TIME && now >= EARLIEST_LIKELY_TIME)
+    throw new InvalidMessage(`at is ${time}, which is in 1970; give milliseconds and not seconds, or use afterMs`);
   if (typeof time === 'number' && time >= 0 && time <= now + LONGEST_DELAY_MS) return { at: Math.ceil(time) };
   throw new InvalidMessage(
     `at is ${shown(at)}; give a Date or the milliseconds since 1970, at most ${LIMITS.delayYears} years from now`,

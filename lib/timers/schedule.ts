@@ -21,7 +21,9 @@ export function checkSchedule(schedule: Schedule, now: number): { dueAt: number;
   const given = KINDS.filter((kind) => schedule[kind] !== undefined);
   if (given.length !== 1) {
     const found = given.length > 0 ? given.join(' and ') : 'no time';
-    throw new InvalidMessage(`the timer has ${found}; give it one of ${KINDS.join(', ')}`);
+    throw new InvalidMessage(
+      `the timer has ${found}; give it one of ${KINDS.join(', ')}, as in ctx.schedule(name, type, body, { afterMs })`,
+    );
   }
   if (schedule.timeZone !== undefined && schedule.cron === undefined)
     throw new InvalidMessage(`timeZone has no effect on ${given[0]}; leave it out, or use cron`);
@@ -44,12 +46,23 @@ function checkCron(cron: string, timeZone: string): Repeat {
   try {
     // Croner would take a Date, or text with a colon, for a single time.
     if (typeof cron !== 'string' || cron.includes(':')) throw new Error('it is not a cron expression');
+    if (isEventBridgeCron(cron))
+      throw new Error("it is in EventBridge's form, but here there is no year, and Sunday is 0 and not 1");
     parseCron(cron, timeZone);
   } catch (cause) {
     const why = (cause as Error).message.replace(/^CronPattern: |\.$/g, '');
     throw new InvalidMessage(`cron is ${shown(cron)}: ${why}; write it as in "0 2 * * *"`, { cause });
   }
   return { cron, timeZone };
+}
+
+/**
+ * EventBridge's six fields end with the year, where ours begin with the second, so its daily `0 12 * * ? *` would run every
+ * hour. It always has a `?` for the day or the weekday, in places that would be our hour and month.
+ */
+function isEventBridgeCron(cron: string): boolean {
+  const fields = cron.trim().split(/\s+/);
+  return fields.length === 6 && (fields[2] === '?' || fields[4] === '?');
 }
 
 /**

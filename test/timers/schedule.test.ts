@@ -43,10 +43,26 @@ describe('a repeating timer', () => {
     expect(ticks({ cron: '0 9 * * MON' }, '2027-01-01T00:00Z', 2)).toEqual(['01-04T09:00', '01-11T09:00']);
   });
 
+  it.each(['0 0 9 * * ?', '0 0 9 ? * *', '0 9 * * ?'])('takes the question mark in %s for any day', (cron) => {
+    expect(ticks({ cron }, '2027-01-01T00:00Z', 2)).toEqual(['01-01T09:00', '01-02T09:00']);
+  });
+
+  it('runs on both the day and the weekday where it names both', () => {
+    expect(ticks({ cron: '0 9 1 * MON' }, '2027-01-01T00:00Z', 2)).toEqual(['01-01T09:00', '01-04T09:00']);
+  });
+
+  it('leaves out the months that do not have its day', () => {
+    expect(ticks({ cron: '0 9 31 * *' }, '2027-01-01T00:00Z', 2)).toEqual(['01-31T09:00', '03-31T09:00']);
+  });
+
   it('repeats no tick on a node whose clock is behind', () => {
     expect(nextDueAt({ everyMs: 1000 }, 60_000, 0)).toBe(61_000);
     expect(nextDueAt({ cron: '* * * * *', timeZone: 'UTC' }, 60_000, 0)).toBe(120_000);
   });
+});
+
+it('takes a time in 1970 from a test whose clock shows that year', () => {
+  expect(checkSchedule({ at: 5000 }, 0)).toEqual({ dueAt: 5000 });
 });
 
 describe('a handler fails at once, and with the cause, for', () => {
@@ -60,6 +76,10 @@ describe('a handler fails at once, and with the cause, for', () => {
     [{ afterMs: '15m' }, /afterMs is "15m"/],
     [{ afterMs: 1e13 }, /up to 100 years/],
     [{ at: '2030-01-01' }, /at is "2030-01-01"; give a Date/],
+    [{ at: 1_900_000_000 }, /at is 1900000000, which is in 1970; give milliseconds and not seconds/],
+    [{ at: 900_000 }, /in 1970.*use afterMs/],
+    [{ cron: '0 12 * * ? *' }, /EventBridge's form/],
+    [{ cron: 'cron(0 9 ? * MON *)' }, /EventBridge's form/],
     [{ at: null }, /at is null/],
     [{ at: 1e15 }, /at most 100 years from now/],
     [{ everyMs: 0 }, /everyMs is 0/],
