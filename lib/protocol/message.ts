@@ -31,6 +31,8 @@ const tickSchema = z.object({
   token: z.string(),
   /** The name of the aggregate that has set it. */
   aggregate: z.string(),
+  /** The endpoint that has set it, where that aggregate is found if the command's type has no route to a node. */
+  endpoint: z.optional(z.string()),
   repeat: z.optional(repeatSchema),
   /** An operator has discarded this tick, or cancelled the timer. The aggregate takes note, and runs no handler. */
   instead: z.optional(z.enum(['skip', 'cancel'])),

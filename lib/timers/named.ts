@@ -27,14 +27,14 @@ export function isAwaited({ timers = {} }: Bookkeeping, { name, token }: Tick): 
 }
 
 /** What a tick does to its own timer, unless its handler sets or cancels that. `id` is for the tick that follows. */
-export function afterTick(message: Message, id: string, now: number): TimerChanges {
+export function afterTick(message: Message, endpoint: string, id: string, now: number): TimerChanges {
   if (!message.tick) return new Map();
   const { instead, ...tick } = message.tick;
   const dueAt = tick.repeat && instead !== 'cancel' ? nextDueAt(tick.repeat, dueAtOf(tick.token), now) : undefined;
   if (dueAt === undefined) return new Map([[tick.name, undefined]]);
   const token = slotFor(dueAt, message, 0, id);
   const times = { causeSentAt: message.sentAt, delayedMs: undefined };
-  const next = { ...timedCommandOf(message), id, ...times, tick: { ...tick, token } };
+  const next = { ...timedCommandOf(message), id, ...times, tick: { ...tick, token, endpoint } };
   return new Map([[tick.name, next]]);
 }
 

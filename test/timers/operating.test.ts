@@ -72,12 +72,37 @@ describe('an operator', () => {
     expect(world.rings()).toEqual([]);
   });
 
-  it('has to discard a tick that has no route only once', async () => {
-    const world = await timerWorld([CLOCK], { config: { routes: [{ type: 'Do', to: 'a' }] } });
-    await world.perform('key', set('bell', { everyMs: 500 }));
-    await world.advance(1000);
-    expect(await world.run(world.admin.discard(OPERATOR, {}))).toMatchObject({ discarded: 1 });
-    await world.advance(1000);
-    expect([world.inspect.parked(), world.storedItems()]).toEqual([[], []]);
+  describe.each([
+    ['no route', []],
+    ['a route to an external queue', [{ type: 'Ring', to: 'printer' }]],
+  ])('whose timer has %s', (_what, routes) => {
+    async function afterDiscarding(when) {
+      const endpoints = { a: {}, printer: { external: true } };
+      const { stored, aggregate } = ownStore();
+      const config = { endpoints, routes: [{ type: 'Do', to: 'a' }, ...routes] };
+      const world = await timerWorld([{ ...CLOCK, aggregate }], { config });
+      await world.perform('key', set('bell', when));
+      await world.advance(5500);
+      expect(await world.run(world.admin.discard(OPERATOR, {}))).toMatchObject({ discarded: 1 });
+      await world.advance(1000);
+      const left = async () => [
+        world.inspect.parked(),
+        await world.timers(),
+        JSON.parse(stored.get('key').bookkeeping).timers,
+      ];
+      return { world, left };
+    }
+
+    it('has to discard its tick only once, which frees its name', async () => {
+      const { left } = await afterDiscarding({ afterMs: 5000 });
+      expect(await left()).toEqual([[], [], undefined]);
+    });
+
+    it('finds a repeating one going on after a discard, and can cancel it', async () => {
+      const { world, left } = await afterDiscarding({ everyMs: 5000 });
+      expect(await cancelTimers(world, { name: 'bell' })).toEqual({ cancelled: 1, tooLate: 0 });
+      await world.advance(5000);
+      expect([...(await left()), world.rings()]).toEqual([[], [], undefined, []]);
+    });
   });
 });

@@ -24,7 +24,7 @@ import type { Command, Context, EmitOptions, HandlingOptions, Settings } from '.
 import { rejectionReason } from '../retry/thrown';
 import { SentIds, type Memory } from './sent-ids';
 
-export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName'>;
+export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName' | 'endpoint'>;
 
 /** One call of a handler. */
 export interface Invocation {
@@ -159,7 +159,8 @@ class HandlerContext implements Context {
     // A repeating timer never ends, so its ticks are no part of the trace or the chain of sends that has set it.
     const apart = repeat && { attributes: options.attributes, traceHeader: undefined, depth: undefined };
     const { prepared, slot: token } = this.#prepareFor(dueAt, { ...draft, ...apart });
-    this.#timers.set(name, toTimedCommand(prepared, { name, token, aggregate, repeat }));
+    const { endpoint } = this.#options;
+    this.#timers.set(name, toTimedCommand(prepared, { name, token, aggregate, endpoint, repeat }));
   };
 
   readonly cancel: Context['cancel'] = (name) => {

@@ -113,7 +113,9 @@ export class UnitOfWork {
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
     if (message.tick)
-      this.changeTimers(afterTick(message, new SentIds(message, memory).next('tick').id, this.clock.wall()));
+      this.changeTimers(
+        afterTick(message, this.settings.endpoint, new SentIds(message, memory).next('tick').id, this.clock.wall()),
+      );
     if (outcome.kind === 'handled') {
       this.state = outcome.state;
       this.changeTimers(outcome.timers);

@@ -8,10 +8,10 @@ import { STORED_MESSAGE, type Message } from '../../protocol/message';
 import type { Parked } from '../../protocol/parked';
 import { positionOf, trimSequence, type Position } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
-import { currentGeneration, type RoutingTable } from '../../protocol/routing-table';
+import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { hasCurrentProtocol } from '../../protocol/version';
 import type { Routed } from '../../routing/fence';
-import { hasEndpoint, routesFor } from '../../routing/rules';
+import { endpointsFor, hasEndpoint, routesFor } from '../../routing/rules';
 import { whyUnstorable, type TimerOrder } from '../../timers/signals';
 import { readTimer, type StoredTimer } from '../../timers/store';
 
@@ -111,7 +111,7 @@ async function decodeSignal(
       const fired = await readTimer(ports, { group, slot: signal.slot });
       if (!fired || fired.value.status === 'cancelled') return { position: here };
       const message = { ...fired.value.command, ...here, sentAt: received.sentAt, protocol: table.protocol, resent };
-      return { ...entryOf(group, message), fired };
+      return { ...entryOf(group, withFallbackRoute(currentGeneration(table).rules, message)), fired };
     }
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
@@ -130,4 +130,16 @@ async function decodeSignal(
       };
     }
   }
+}
+
+/**
+ * An aggregate must learn that an operator has discarded its tick or cancelled its timer, also where the tick's type has
+ * no route to a node. No handler runs for that, so the endpoint that has set the timer will do.
+ */
+function withFallbackRoute(rules: Rules, message: Message): Message {
+  const { instead, endpoint } = message.tick ?? {};
+  const hasLanes = (name: string) => Object.hasOwn(rules.lanes, name);
+  if (!instead || !endpoint || !hasLanes(endpoint)) return message;
+  const isRouted = endpointsFor(rules, message, lazyBody(message.raw))?.some(hasLanes);
+  return isRouted ? message : { ...message, forwardTo: endpoint };
 }
