@@ -8,6 +8,7 @@ import { memoryStore } from './memory-store';
 
 export interface AwsListener {
   onEntry(message: Received): void;
+  onLaneMessage(endpoint: string): void;
   onControlMessage(body: string): void;
   onPut(item: Item): void;
 }
@@ -27,6 +28,7 @@ export class MemoryAws {
       this.queues.set(url, new MemoryQueue(clock, onAccept));
       return url;
     };
+    const createLane = (endpoint: string) => create(laneUrl(endpoint), () => listener.onLaneMessage(endpoint));
     this.store = memoryStore(listener.onPut);
     this.deployment = {
       config,
@@ -37,7 +39,7 @@ export class MemoryAws {
       controlTopicArn: 'control',
       eventsTopicArn: 'events.fifo',
       inboxUrls: [],
-      laneUrls: Object.fromEntries(Object.keys(config.endpoints).map((name) => [name, [create(laneUrl(name))]])),
+      laneUrls: Object.fromEntries(Object.keys(config.endpoints).map((name) => [name, [createLane(name)]])),
     };
   }
 

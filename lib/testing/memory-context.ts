@@ -11,6 +11,7 @@ import { readDeployment } from '../routing/deployment-store';
 import { publishDeployment } from '../routing/publish';
 import type { NodeSpec } from './context-options';
 import { MemoryAws } from './memory-aws';
+import { OutageNaps } from './outage-naps';
 import { SoleRouter } from './sole-router';
 import { VirtualTime } from './virtual-time';
 
@@ -35,6 +36,7 @@ export class MemoryContext {
   readonly clientPorts: Ports;
   private readonly aws: MemoryAws;
   private readonly nodes = new Map<string, Node>();
+  private readonly naps = new Map<string, OutageNaps>();
   private readonly firstBeats: NodeBeat[] = [];
   private readonly clientWaits = new Set<() => void>();
   private router?: SoleRouter;
@@ -45,7 +47,9 @@ export class MemoryContext {
       onEntry: (received) => {
         for (const message of this.messageIn(received)) (message.event ? this.events : this.commands).push(message);
       },
+      onLaneMessage: (endpoint) => this.naps.get(endpoint)?.wake(),
       onControlMessage: (body) => {
+        for (const [endpoint, node] of this.nodes) this.naps.get(endpoint)?.hear(body, node.health().outage);
         const beat = this.router ? undefined : CONTROL_MESSAGE.decode(body);
         if (beat?.kind === 'node') this.firstBeats.push(beat);
       },
@@ -61,7 +65,10 @@ export class MemoryContext {
     for (const options of nodes) {
       const { endpoint, name = endpoint, log } = options;
       // `runNode` says what is wrong with an endpoint that has no lane, so the lane is looked up only later.
-      const clock = time.clockOfNode(() => aws.laneOf(endpoint).depth > 0);
+      const lane = () => aws.laneOf(endpoint);
+      const naps = new OutageNaps(time, endpoint, lane);
+      this.naps.set(endpoint, naps);
+      const clock = time.clockOfNode(() => lane().depth > 0 && !naps.isNapping);
       this.nodes.set(endpoint, await runNode(aws.ports(clock, this.logTo(log)), { ...options, name }));
     }
     await time.run(0);

@@ -74,6 +74,11 @@ export class MemoryQueue {
     });
   }
 
+  /** Keeps those that are hidden now so for that long. */
+  keepHidden(seconds: number): void {
+    for (const [handle, { hiding }] of this.queued) if (hiding) this.hide(handle, seconds);
+  }
+
   /** Messages are handed out by a timer, so that nothing runs until the test lets it. */
   private serveSoon(): void {
     if (this.isServing) return;

@@ -31,6 +31,8 @@ const ALWAYS = () => true;
 
 /** Time that jumps from one timer to the next, only during `run`, and never while the user's code is at work. */
 export class VirtualTime {
+  /** The latest run, if it goes on to a fixed time, whatever happens. */
+  skip?: { readonly from: number; readonly until: number };
   private readonly timers = new Set<Timer>();
   private readonly holds = new Map<Promise<unknown>, Hold>();
   private readonly runs = new KeyedQueue();
@@ -66,9 +68,10 @@ export class VirtualTime {
    * Does all that is due, and moves on from timer to timer until `isDone` holds or `ms` have passed. Calls that overlap
    * take turns.
    */
-  run(ms: number, isDone = () => false): Promise<void> {
+  run(ms: number, isDone?: () => boolean): Promise<void> {
     return this.runs.run('', async () => {
       const endsAt = this.now + ms;
+      this.skip = isDone ? undefined : { from: this.now, until: endsAt };
       // No fake timers replace a message between ports, and it arrives only once all promise jobs have run.
       const { port1, port2 } = new MessageChannel();
       const nextTurn = () => {
@@ -77,7 +80,7 @@ export class VirtualTime {
       };
       try {
         await this.finishInstant(nextTurn);
-        while (this.now < endsAt && !isDone()) {
+        while (this.now < endsAt && !isDone?.()) {
           this.moveTo(Math.min(endsAt, this.nextStop()));
           await this.finishInstant(nextTurn);
         }

@@ -189,6 +189,47 @@ describe('a command that fails in a test context', () => {
     expect([await context.state('a', 'k'), await context.failures()]).toEqual([[0], []]);
   });
 
+  describe('in an outage of many days', () => {
+    it('is seldom tried, holds up no other key, and runs once and in order when that is over', async () => {
+      const { service, node } = failing(new Unavailable('down'));
+      const attemptedAt = [];
+      const Other = ({ attempt }) => {
+        attemptedAt.push(context.now() - START);
+        if (attempt === 1) throw new RetryLater('not yet', { afterMs: 90_000 });
+      };
+      const context = await start({ ...node, handlers: { ...node.handlers, Other } });
+      for (const key of ['k', 'l']) await context.send('Work', key, { n: 0 });
+      await context.send('Work', 'k', { n: 1 }, { afterMs: 5 * DAY_MS });
+      await context.send('Other', 'm', {}, { afterMs: 10 * DAY_MS });
+      await context.advance(30 * DAY_MS);
+      expect(attemptedAt).toEqual([10 * DAY_MS, 10 * DAY_MS + 90_000]);
+      expect(service.calls).toBeLessThan(1000);
+      service.isBroken = false;
+      await context.advance(10_000);
+      const states = [await context.state('a', 'k'), await context.state('a', 'l')];
+      expect([...states, await context.failures()]).toEqual([[0, 1], [0], []]);
+    });
+
+    it('runs within the skip in which that ends', async () => {
+      const Work = (command, ctx) => {
+        if (context.now() < START + 3 * DAY_MS - 20_000) throw new Unavailable('down');
+        log(command, ctx);
+      };
+      const context = await start(nodeA({ Work }));
+      await context.send('Work', 'k', { n: 0 });
+      await context.advance(3 * DAY_MS);
+      expect(await context.state('a', 'k')).toEqual([0]);
+    });
+  });
+
+  it('in an outage that its node has guessed goes to onExhausted after an hour of a long skip', async () => {
+    const onExhausted = (_command, _error, ctx) => void (ctx.state = context.now() - START - HOUR_MS);
+    const context = await start(failing(new Error('connect ECONNREFUSED'), { onExhausted }).node);
+    await context.send('Work', 'k');
+    await context.advance(30 * DAY_MS);
+    expect(Math.floor((await context.state('a', 'k')) / 10_000)).toBe(0);
+  });
+
   it('for want of a handler is parked', async () => {
     const context = await start(nodeA({}));
     expect(await context.request('Work', 'k')).toMatchObject({

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { RetryLater } from '../../../lib/node/errors';
+import { RetryLater, Unavailable } from '../../../lib/node/errors';
 import { DAY_MS } from '../../../lib/protocol/timing';
 import { testContext } from '../../../lib/testing';
 import { atMost, figure, inTurns, printTable, type Settings } from '../harness/report';
@@ -12,13 +12,15 @@ const CASES = [
   { name: '30 days, with a daily cron', when: { cron: '0 2 * * *' }, ms: 30 * DAY_MS, calls: 30 },
   { name: '30 days, with an hourly timer', when: { everyMs: HOUR_MS }, ms: 30 * DAY_MS, calls: 720 },
   { name: 'An hour, in which a command waits to be tried again', ms: HOUR_MS, calls: 1 },
+  { name: '30 days, in which a command waits for an outage to end', isDown: true, ms: 30 * DAY_MS },
 ];
 
-async function skip({ when, ms, calls }): Promise<{ realMs: number }> {
+async function skip({ when, isDown, ms, calls }): Promise<{ realMs: number }> {
   const startedAt = performance.now();
   const Count = (_command, ctx) => void (ctx.state = (ctx.state ?? 0) + 1);
   const Begin = (command, ctx) => {
     if (when) return ctx.schedule('timer', 'Count', {}, when);
+    if (isDown) throw new Unavailable('down');
     if (command.attempt === 1) throw new RetryLater('not yet', { afterMs: ms });
     Count(command, ctx);
   };
