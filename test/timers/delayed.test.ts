@@ -100,8 +100,10 @@ describe('a command that a handler delays', () => {
   });
 
   it('is among what `testNode` says was sent', async () => {
-    const { sent } = await testNode(CLOCK).handle('Do', 'key', { calls: [later('soon', { at: 5000 }, 'other')] });
-    expect(sent).toMatchObject([{ type: 'Ring', key: 'other', body: { label: 'soon' }, dueAt: 5000 }]);
+    const { sent } = await testNode(CLOCK).handle('Do', 'key', {
+      calls: [later('soon', { at: Date.UTC(2020, 0) }, 'other')],
+    });
+    expect(sent).toMatchObject([{ type: 'Ring', key: 'other', body: { label: 'soon' }, dueAt: Date.UTC(2020, 0) }]);
   });
 });
 
