@@ -222,7 +222,8 @@ class RunningRouter {
 
   /** Its heartbeat carries the table's version, which tells the standbys to read the new table. */
   private announce(): void {
-    this.heartbeats.runNow();
+    const mode = this.services.keeper.table?.scale?.mode;
+    if (!mode || wantsStandbys(mode)) this.heartbeats.runNow();
     if (this.inboxRestMs() === 0) this.inbox.runNow();
   }
 

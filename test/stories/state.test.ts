@@ -19,6 +19,7 @@ describe('aggregate state', () => {
     world.meter.reset();
     await sendEach(world, ['hot'], 20, { from: 1000 });
     await world.untilIdle();
+    await world.advance(1000);
     const reads = world.meter.rows({ process: 'a-1', operation: /get|query/ });
     expect(reads.map(({ target }) => target)).toEqual(['table']);
   });
