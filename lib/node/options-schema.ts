@@ -2,8 +2,10 @@ import * as z from 'zod';
 import { AWS_OPTION_NAMES } from '../config/options';
 import { count, describeProblems, needs, settings } from '../config/problems';
 import { LIMITS } from '../protocol/limits';
+import { DAY_MS } from '../protocol/timing';
 
 const MOST_TIMER_MS = 2 ** 31 - 1;
+const MOST_TTL_MS = LIMITS.delayYears * 365 * DAY_MS;
 
 const text = (what: string) => z.string(needs(what)).min(1, 'is empty').max(128, 'is longer than 128 characters');
 const callback = z.custom((value) => typeof value === 'function', needs('a function'));
@@ -14,11 +16,13 @@ const aggregate = settings({
   name: text('a name').optional(),
   version: count(1000).optional(),
   idWindow: count(2000).optional(),
+  ttlMs: count(MOST_TTL_MS).optional(),
   migrate: callback.optional(),
   load: callback.optional(),
   save: callback.optional(),
 })
   .refine(({ name, load, save }) => ((load ?? save) ? load && save : name), 'needs a name, or both load and save')
+  .refine(({ ttlMs, load }) => !(ttlMs && load), 'has ttlMs and a store of your own; have the store expire the state')
   .refine(
     ({ version = 1, migrate }) => version === 1 || migrate,
     'has a version above 1; add migrate(state, fromVersion)',

@@ -17,6 +17,8 @@ const idLogSchema = z.object({
   archived: z.number(),
   /** No command whose id is in a page was sent later than this, by SQS's clock. */
   sentAt: z.number(),
+  /** The pages up to this number expire, since the aggregate's own item was due to when they were last written. */
+  expiring: z.optional(z.number()),
 });
 
 /** Where an aggregate's older command ids are: see lib/state/id-log.ts. */
@@ -47,6 +49,8 @@ const schema = z.object({
   /** The latest time at which an applied command was sent, by SQS's clock. */
   sentAt: z.optional(z.number()),
   idLog: z.optional(idLogSchema),
+  /** From this time the state reads as absent, and its named timers do not fire. See lib/state/expiry.ts. */
+  expiresAt: z.optional(z.number()),
   /** By name, the token of each timer that is set. */
   timers: z.optional(z.record(z.string(), z.string())),
   /** Given at the aggregate's first forward, so that it can tell a command that comes back to it from a copy. */

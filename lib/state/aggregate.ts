@@ -13,6 +13,11 @@ export interface AggregateBase<State> {
 export interface BuiltInAggregate<State = Unchecked> extends AggregateBase<State> {
   /** Endpoints that give the same name share the state. */
   readonly name: string;
+  /**
+   * The state expires this long after the last command that changed it. From then on it reads as absent, and its named timers
+   * do not fire. @default it never expires
+   */
+  readonly ttlMs?: number;
   readonly load?: undefined;
   readonly save?: undefined;
 }
@@ -53,6 +58,8 @@ export interface Commit<State = Unchecked> {
 export interface OwnAggregate<State = Unchecked> extends AggregateBase<State> {
   /** Tells `laneway move` which endpoints share the store. @default "custom" */
   readonly name?: string;
+  /** Only the store could keep expired state from being loaded again, so it must do the expiring too. */
+  readonly ttlMs?: undefined;
   load(key: string): Loaded<State> | undefined | Promise<Loaded<State> | undefined>;
   /** Stores all of the commit or none. Throws Conflict if the stored version is not the expected one. */
   save(key: string, commit: Commit<State>): unknown;

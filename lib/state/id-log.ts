@@ -67,10 +67,14 @@ export function withSealed(
 ): Bookkeeping {
   const sealed = book.idLog?.sealed ?? 0;
   invariant(page.start === sealed && book.ids.startsWith(page.ids), 'a page holds the oldest ids of its bookkeeping');
-  return { ...book, ids: book.ids.slice(page.ids.length), idLog: { name, archived, sealed: page.end, sentAt } };
+  return {
+    ...book,
+    ids: book.ids.slice(page.ids.length),
+    idLog: { ...book.idLog, name, archived, sealed: page.end, sentAt },
+  };
 }
 
-/** The archive expires and pages do not, so the latest `idWindow` ids always stay in pages. */
+/** The archive expires, and pages do not unless their aggregate does, so the latest `idWindow` ids always stay in pages. */
 export function isArchiveDue({ sealed, archived }: IdLog, { idWindow }: IdWindow): boolean {
   return sealed - archived >= ARCHIVE_IDS + idWindow;
 }

@@ -1,14 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { readAll, write, type StorePorts } from '../platform/store/items';
-import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { ID_PAGE, type IdPage } from '../protocol/bookkeeping';
 import { PARTITIONS } from '../protocol/partitions';
-
-/**
- * A copy of what a handler sent can be late by as long as three queues keep a message: its cause's lane, the entry
- * queue and its own lane.
- */
-const ARCHIVE_KEPT_MS = 3 * OUTLIVES_QUEUES_MS;
+import { OUTLIVES_COPIES_MS } from './expiry';
 
 /** Most searches end within a few pages. One that goes on takes all that fits in a query. */
 const FIRST_READ = 8;
@@ -87,8 +81,9 @@ export class IdPages {
     return this.keep(name, { end, pages, isCutOff: true });
   }
 
-  async write(name: ChainName, page: IdPage): Promise<void> {
-    const keepMs = name.bucket === undefined ? undefined : ARCHIVE_KEPT_MS;
+  /** `itemKeepMs` is for how long the aggregate's own item is kept, if not for ever. */
+  async write(name: ChainName, page: IdPage, itemKeepMs?: number): Promise<void> {
+    const keepMs = name.bucket === undefined ? itemKeepMs : OUTLIVES_COPIES_MS;
     await write(this.ports, ID_PAGE, keyOf(name, page.end), page, { keepMs });
   }
 

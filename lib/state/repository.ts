@@ -9,6 +9,7 @@ import type { Arrival } from '../protocol/message';
 import { readPrepared } from '../protocol/outgoing';
 import { Conflict, type BuiltInAggregate, type Loaded, type OwnAggregate, type PublishedEvent } from './aggregate';
 import { NO_BOOKKEEPING, withKey } from './bookkeeping';
+import { isExpired, itemKeepMs } from './expiry';
 import { readState, writeState } from './store';
 
 /** An aggregate as it is stored. */
@@ -19,6 +20,10 @@ export interface LoadedAggregate {
   /** What the next write is conditional on. Null where nothing is stored. */
   readonly version: string | number | null;
   readonly bytes: number;
+  /** From this time DynamoDB may delete the item, so a copy in memory may no longer be what is stored. */
+  readonly deletableAt?: number;
+  /** What is stored, where `state` is a migration of it. */
+  readonly unmigrated?: { readonly state: string; readonly stateVersion: number };
 }
 
 /** What one commit stores. */
@@ -30,6 +35,8 @@ export interface Repository {
   /** Whether it runs the user's code, which may hang, or throw AttemptError for one key alone. */
   readonly isUserCode: boolean;
   load(key: string): Promise<LoadedAggregate>;
+  /** For how long an aggregate that is saved now is kept. Undefined means for ever. */
+  keepMs(aggregate: Pick<Change, 'state' | 'book'>): number | undefined;
   /** Returns undefined if `base` is no longer what is stored. */
   save(key: string, base: LoadedAggregate, change: Change): Promise<LoadedAggregate | undefined>;
 }
@@ -52,17 +59,25 @@ export function repositoryFor(ports: Ports, aggregate: BuiltInAggregate | OwnAgg
 }
 
 function builtInRepository(ports: Ports, name: string): Repository {
+  const keepMs: Repository['keepMs'] = ({ state, book }) => itemKeepMs(state, book, ports.clock.wall());
   return {
     isUserCode: false,
+    keepMs,
     async load(key) {
       const stored = await readState(ports, name, toSqsId(key));
-      return stored ? loadedFrom(stored.state, stored.bookkeeping, stored.rev) : NOTHING_STORED;
+      if (!stored) return NOTHING_STORED;
+      const deletableAt = stored.expiresAt && stored.expiresAt * 1000;
+      return { ...loadedFrom(stored.state, stored.bookkeeping, stored.rev), deletableAt };
     },
-    async save(key, base, { state, book }) {
-      const bookkeeping = BOOKKEEPING.encode(withKey(book, key));
+    async save(key, base, change) {
+      const { state } = change;
+      // No state has no shape, and a version here would only keep older nodes from the key after a rollback.
+      const book = state === undefined ? { ...change.book, stateVersion: 1 } : change.book;
+      const record = { state, bookkeeping: BOOKKEEPING.encode(withKey(book, key)), keepMs: keepMs(change) };
+      const deletableAt = record.keepMs && ports.clock.wall() + record.keepMs;
       const ifRev = base.version === null ? null : String(base.version);
-      const rev = await writeState(ports, name, toSqsId(key), { state, bookkeeping }, ifRev);
-      return rev === undefined ? undefined : loadedFrom(state, bookkeeping, rev, book);
+      const rev = await writeState(ports, name, toSqsId(key), record, ifRev);
+      return rev === undefined ? undefined : { ...loadedFrom(state, record.bookkeeping, rev, book), deletableAt };
     },
   };
 }
@@ -70,6 +85,7 @@ function builtInRepository(ports: Ports, name: string): Repository {
 function ownRepository(aggregate: OwnAggregate): Repository {
   return {
     isUserCode: true,
+    keepMs: () => undefined,
     async load(key) {
       const loaded = await runUserCode(async () => checkLoaded(await aggregate.load(key)));
       return loaded ? loadedFrom(loaded.state, loaded.bookkeeping, loaded.version) : NOTHING_STORED;
@@ -119,11 +135,37 @@ function eventOf(effect: Effect): PublishedEvent[] {
 export async function migrated(
   loaded: LoadedAggregate,
   aggregate: BuiltInAggregate | OwnAggregate,
+  now: number,
 ): Promise<LoadedAggregate> {
   const { state: json, book } = loaded;
   const { version: stateVersion = 1 } = aggregate;
   if (book.stateVersion >= stateVersion) return loaded;
-  const migrate = (old: string) =>
-    toExactJson(aggregate.migrate?.(JSON.parse(old), book.stateVersion), 'the migrated state');
-  return { ...loaded, state: json && (await runUserCode(() => migrate(json))), book: { ...book, stateVersion } };
+  const current = { ...loaded, book: { ...book, stateVersion } };
+  if (json === undefined || isExpired(book, now)) return { ...current, state: undefined };
+  const migrate = () => toExactJson(aggregate.migrate?.(JSON.parse(json), book.stateVersion), 'the migrated state');
+  const state = await runUserCode(migrate);
+  const unmigrated = { state: json, stateVersion: book.stateVersion };
+  return { ...current, state, unmigrated, bytes: loaded.bytes + 2 * state.length };
+}
+
+/**
+ * What to store after some commands have run on `base`. A migration is stored only with a change that rests on it, so
+ * that a faulty `migrate` cannot destroy state that was merely read.
+ */
+export function toStore(base: LoadedAggregate, state: string | undefined, book: Bookkeeping) {
+  const { unmigrated } = base;
+  if (!unmigrated || state !== base.state) return { state, book };
+  return { state: unmigrated.state, book: { ...book, stateVersion: unmigrated.stateVersion } };
+}
+
+/** What was saved, in the shape that the handlers know, so that the next command need not migrate it again. */
+export function asHandled(
+  saved: LoadedAggregate,
+  { state, book: { stateVersion } }: Pick<Change, 'state' | 'book'>,
+): LoadedAggregate {
+  if (saved.book.stateVersion === stateVersion) return saved;
+  const unmigrated =
+    saved.state === undefined ? undefined : { state: saved.state, stateVersion: saved.book.stateVersion };
+  const bytes = saved.bytes + 2 * (state?.length ?? 0);
+  return { ...saved, state, book: { ...saved.book, stateVersion }, unmigrated, bytes };
 }

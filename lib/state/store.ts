@@ -1,7 +1,8 @@
 import type { Item } from '../platform/ports';
-import { readAll, readItems, type StorePorts } from '../platform/store/items';
+import { newItem, readAll, readItems, type StorePorts } from '../platform/store/items';
 import { BOOKKEEPING, type Bookkeeping } from '../protocol/bookkeeping';
 import { PARTITIONS } from '../protocol/partitions';
+import { isExpired } from './expiry';
 
 /** An aggregate as Laneway's own store keeps it. */
 export interface StateRecord {
@@ -19,7 +20,14 @@ function recordOf(item: Item): StateRecord {
 
 export async function readState({ store }: StorePorts, aggregate: string, group: string) {
   const item = await store.get(keyOf(aggregate, group));
-  return item && { ...recordOf(item), rev: item.rev };
+  return item && { ...recordOf(item), rev: item.rev, expiresAt: item.expiresAt };
+}
+
+/** A record's state as JSON, with the version of its shape. Undefined if it has none, or that has expired. */
+export function liveState({ state, bookkeeping }: StateRecord, now: number) {
+  if (state === undefined) return undefined;
+  const book = BOOKKEEPING.decode(bookkeeping);
+  return isExpired(book, now) ? undefined : { json: state, version: book.stateVersion };
 }
 
 /** Returns the new revision, or undefined if the stored one is not `ifRev`. */
@@ -27,11 +35,11 @@ export async function writeState(
   ports: StorePorts,
   aggregate: string,
   group: string,
-  record: StateRecord,
+  record: StateRecord & { readonly keepMs?: number },
   ifRev: string | null,
 ) {
   const blob = record.state === undefined ? undefined : Buffer.from(record.state);
-  const item = { ...keyOf(aggregate, group), rev: ports.newId(), data: record.bookkeeping, blob };
+  const item = { ...newItem(ports, keyOf(aggregate, group), record.bookkeeping, record.keepMs), blob };
   return (await ports.store.put(item, ifRev)) ? item.rev : undefined;
 }
 
@@ -39,8 +47,8 @@ export async function writeState(
 export async function readStates(ports: StorePorts, group: string): Promise<Map<string, string>> {
   const states = new Map<string, string>();
   for await (const item of readItems(ports, PARTITIONS.state + group)) {
-    const { state } = recordOf(item);
-    if (state !== undefined) states.set(item.sk, state);
+    const state = liveState(recordOf(item), ports.clock.wall());
+    if (state) states.set(item.sk, state.json);
   }
   return states;
 }

@@ -13,6 +13,7 @@ import { toExactJson } from '../protocol/exact-json';
 import { own } from '../protocol/json';
 import type { Rejection } from '../protocol/results';
 import { DAY_MS } from '../protocol/timing';
+import { isExpired } from '../state/expiry';
 import { repositoryFor } from '../state/repository';
 import { contextSettingsOf, timeOf, type TestContextOptions } from './context-options';
 import { MemoryContext, type LogLine } from './memory-context';
@@ -112,15 +113,15 @@ export async function testContext<M extends Messages = Messages>(
     },
     now: () => time.now,
     async state(aggregate, key) {
-      const { state } = await aggregateNamed(aggregate).repository.load(key).catch(throwCause);
-      return state === undefined ? undefined : JSON.parse(state);
+      const { state, book } = await aggregateNamed(aggregate).repository.load(key).catch(throwCause);
+      return state === undefined || isExpired(book, time.now) ? undefined : JSON.parse(state);
     },
     async setState(aggregate, key, state, given) {
       checkOptionNames('setState', given, ['version']);
       const { repository, stateVersion } = aggregateNamed(aggregate);
       if (repository.isUserCode) throw new Error(`"${aggregate}" is in a store of your own; put the state there`);
       const base = await repository.load(key);
-      const book = { ...base.book, stateVersion: given?.version ?? stateVersion };
+      const book = { ...base.book, stateVersion: given?.version ?? stateVersion, expiresAt: undefined };
       await repository.save(key, base, { state: toExactJson(state, 'the state'), book, executed: [] });
       await context.dropCaches();
     },

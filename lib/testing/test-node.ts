@@ -16,8 +16,9 @@ import { prepare, readBody, readPrepared, type AttributeValues, type Draft } fro
 import { dueAtOf } from '../protocol/timers';
 import { PROTOCOL } from '../protocol/version';
 import type { PublishedEvent } from '../state/aggregate';
+import { isExpired } from '../state/expiry';
 import { lineageOf } from '../state/id-lineage';
-import { migrated, NOTHING_STORED, type LoadedAggregate } from '../state/repository';
+import { migrated, NOTHING_STORED, toStore, type LoadedAggregate } from '../state/repository';
 import type { TimerChanges } from '../timers/named';
 
 /** A named timer that a handler has set. */
@@ -102,7 +103,7 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
     const message = { ...entry.message, protocol: PROTOCOL };
     const arrival = { message, source: 'test', endpoint: settings.endpoint, generation: 1 };
     const stored = aggregates.get(draft.key) ?? NOTHING_STORED;
-    const base = settings.aggregate ? await migrated(stored, settings.aggregate).catch(throwCause) : stored;
+    const base = settings.aggregate ? await migrated(stored, settings.aggregate, Date.now()).catch(throwCause) : stored;
     const work = new UnitOfWork(settings, systemClock, base);
     if (work.isDuplicate(arrival)) return { status: 'applied', ...answers.get(nameOf(id)), ...messagesIn([]) };
 
@@ -114,7 +115,7 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
       call: (start) => start(() => signal),
     };
     const { effects } = await work.execute(arrival, host).catch(throwCause);
-    aggregates.set(draft.key, { ...work.base, state: work.state, book: work.book });
+    aggregates.set(draft.key, { ...stored, ...toStore(base, work.state, work.book) });
     answers.set(nameOf(id), answerIn(effects));
     return {
       status: 'handled',
@@ -128,12 +129,16 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
   return {
     handle: (type, key, body, given = {}) => keys.run(key, () => handle({ type, key, body }, given)),
     state(key) {
-      const json = aggregates.get(key)?.state;
-      return json === undefined ? undefined : (JSON.parse(json) as State);
+      const { state: json, book } = aggregates.get(key) ?? NOTHING_STORED;
+      return json === undefined || isExpired(book, Date.now()) ? undefined : (JSON.parse(json) as State);
     },
     setState(key: string, state: unknown, { version: stateVersion } = { version: settings.stateVersion }) {
       const { book, ...stored } = aggregates.get(key) ?? NOTHING_STORED;
-      aggregates.set(key, { ...stored, book: { ...book, stateVersion }, state: toExactJson(state, 'the state') });
+      aggregates.set(key, {
+        ...stored,
+        book: { ...book, stateVersion, expiresAt: undefined },
+        state: toExactJson(state, 'the state'),
+      });
     },
   };
 }

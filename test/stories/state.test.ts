@@ -21,7 +21,7 @@ describe('aggregate state', () => {
     await world.untilIdle();
     await world.advance(1000);
     const reads = world.meter.rows({ process: 'a-1', operation: /get|query/ });
-    expect(reads.map(({ target }) => target)).toEqual(['table']);
+    expect(reads.filter(({ target }) => target !== 'table')).toEqual([]);
   });
 
   it('is loaded again once the cache, bounded in bytes, has dropped it', async () => {

@@ -11,7 +11,14 @@ import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, streamOf } from '../../state/bookkeeping';
 import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
-import { migrated, NOTHING_STORED, type LoadedAggregate, type Repository } from '../../state/repository';
+import {
+  asHandled,
+  migrated,
+  NOTHING_STORED,
+  toStore,
+  type LoadedAggregate,
+  type Repository,
+} from '../../state/repository';
 import { UnitOfWork } from '../execution/unit-of-work';
 import { watchForCrashes } from '../retry/crashes';
 import type { NodeServices } from '../services';
@@ -53,7 +60,7 @@ export class CachedAggregate implements AppliedMessages {
     if (!aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
     const base =
       this.cachedFor(arrivals) ??
-      this.remember(await this.watched(async () => migrated(await this.load(key), aggregate)));
+      this.remember(await this.watched(async () => migrated(await this.load(key), aggregate, clock.wall())));
     const work = new UnitOfWork(settings, clock, base);
     const search = async (arrival: Arrival) =>
       work.searches.set(arrival, await this.history.find(base.book, arrival.message, work.probeOf(arrival)));
@@ -87,7 +94,8 @@ export class CachedAggregate implements AppliedMessages {
   }
 
   /** Stores what the commands have done, with their effects as the outbox. Returns false if the state had changed. */
-  async commit({ base, state, book, executed, effects }: UnitOfWork): Promise<boolean> {
+  async commit(work: UnitOfWork): Promise<boolean> {
+    const { base, executed, effects } = work;
     const { owner, history } = this;
     const { repository } = this.node;
     const [first] = executed;
@@ -95,18 +103,21 @@ export class CachedAggregate implements AppliedMessages {
     const { arrival } = first;
     // A save that throws may have taken effect, so nothing is cached until the outcome is known.
     this.remember(undefined);
-    const trimmed = await history.trim(base.book, book);
-    const change = { state, executed, book: await withOutbox(owner, trimmed.book, streamOf(arrival), effects) };
+    const { state, book } = toStore(base, work.state, work.book);
+    const keepMs = repository.keepMs(work);
+    const trimmed = await history.trim(base.book, book, keepMs);
+    const isDeletion = state === undefined && base.state !== undefined;
+    const change = { state, executed, book: await withOutbox(owner, trimmed.book, arrival, effects, isDeletion) };
     if (owner.lane.hasReached('abandoned')) throw new Interrupted();
     const save = () => repository.save(arrival.message.key, base, change);
     const saved = await this.callStore(repository, 'save', save).catch((error: unknown) => {
       this.hasUnsureSave = true;
       throw error;
     });
-    if (!this.remember(saved)) return false;
+    if (!this.remember(saved && asHandled(saved, work))) return false;
     this.hasUnsureSave = false;
     trimmed.onCommitted?.();
-    history.sealInBackground(change.book);
+    history.sealInBackground(change.book, keepMs);
     return true;
   }
 
@@ -171,7 +182,9 @@ export class CachedAggregate implements AppliedMessages {
 
   /** The one test of whether the cache can be used. A stale one would be safe, but would have handlers run twice. */
   private get current(): LoadedAggregate | undefined {
-    return this.cached?.custody === this.custody() ? this.cached.aggregate : undefined;
+    if (this.cached?.custody !== this.custody()) return undefined;
+    const { aggregate } = this.cached;
+    return this.owner.ports.clock.wall() < (aggregate.deletableAt ?? Infinity) ? aggregate : undefined;
   }
 
   /**

@@ -10,13 +10,14 @@ import { isArchiveDue, nextPage, sortIntoBuckets, withSealed, type IdWindow } fr
 import type { Chain, ChainName, IdPages } from '../../state/id-pages';
 import { searchIds, type SearchResult, type Sought } from '../../state/id-search';
 
-const DELETES_AT_ONCE = 8;
+const WRITES_AT_ONCE = 8;
 
 /** A page that is stored, and that the next commit can adopt. */
 interface Sealed {
   readonly page: IdPage;
   readonly log: string;
   readonly sentAt: number;
+  readonly expires: boolean;
 }
 
 /** The bookkeeping for a commit, and what to do once that commit has gone through. */
@@ -50,15 +51,29 @@ export class IdHistory {
     });
   }
 
-  /** `book` without the ids that were committed before it, once there are enough of them to make a page. */
-  async trim(committed: Bookkeeping, book: Bookkeeping): Promise<Trimmed> {
+  /**
+   * `book` without the ids that were committed before it, once there are enough of them to make a page. With `keepMs` the
+   * aggregate's item is going to expire, and so its pages are made to expire too.
+   */
+  async trim(committed: Bookkeeping, book: Bookkeeping, keepMs?: number): Promise<Trimmed> {
+    if (keepMs === undefined) return this.dropSealed(committed, book);
+    if (committed.idLog) await this.expirePages(committed.idLog, keepMs);
+    const trimmed = await this.dropSealed(committed, book, keepMs);
+    const { idLog } = trimmed.book;
+    return idLog ? { ...trimmed, book: { ...trimmed.book, idLog: { ...idLog, expiring: idLog.sealed } } } : trimmed;
+  }
+
+  private async dropSealed(committed: Bookkeeping, book: Bookkeeping, keepMs?: number): Promise<Trimmed> {
     const ready = await this.sealing;
     this.sealing = undefined;
     const fits =
       ready && ready.page.start === (committed.idLog?.sealed ?? 0) && committed.ids.startsWith(ready.page.ids);
     const sealed =
-      fits && ready.log === (committed.idLog?.name ?? ready.log) ? ready : await this.seal(committed, book.sentAt);
+      fits && ready.log === (committed.idLog?.name ?? ready.log)
+        ? ready
+        : await this.seal(committed, book.sentAt, keepMs);
     if (!sealed) return { book };
+    if (sealed.expires !== (keepMs !== undefined)) await this.write(this.chainName(sealed.log), sealed.page, keepMs);
     const archive =
       committed.idLog && isArchiveDue(committed.idLog, this.window) ? await this.archive(committed.idLog) : undefined;
     const trimmed = withSealed(book, sealed.page, sealed.log, sealed.sentAt, archive?.end);
@@ -73,10 +88,10 @@ export class IdHistory {
   }
 
   /** Begins to store the next page while the commit's messages are acknowledged, so that no commit waits for it. */
-  sealInBackground(committed: Bookkeeping): void {
+  sealInBackground(committed: Bookkeeping, keepMs?: number): void {
     if (!nextPage(committed, this.keptInline)) return;
     // It gets one try. If that fails, the next commit stores the page itself.
-    this.sealing = this.seal(committed, committed.sentAt, (name, page) => this.pages.write(name, page)).catch(
+    this.sealing = this.seal(committed, committed.sentAt, keepMs, (...page) => this.pages.write(...page)).catch(
       () => undefined,
     );
   }
@@ -86,25 +101,45 @@ export class IdHistory {
     return hasCurrentProtocol(this.owner.table) ? 0 : this.window.idWindow;
   }
 
-  private async seal(committed: Bookkeeping, sentAt = 0, write = this.write.bind(this)): Promise<Sealed | undefined> {
+  private async seal(
+    committed: Bookkeeping,
+    sentAt = 0,
+    keepMs?: number,
+    write = this.write.bind(this),
+  ): Promise<Sealed | undefined> {
     const page = nextPage(committed, this.keptInline);
     if (!page) return undefined;
     const log = committed.idLog?.name ?? digest(this.owner.ports.newId()).slice(0, 8);
-    await write(this.chainName(log), page);
-    return { page, log, sentAt };
+    await write(this.chainName(log), page, keepMs);
+    return { page, log, sentAt, expires: keepMs !== undefined };
+  }
+
+  /** Writes the pages that were sealed for good once more, with an expiry. */
+  private async expirePages(log: IdLog, keepMs: number): Promise<void> {
+    const from = Math.max(log.archived, log.expiring ?? 0);
+    if (from === log.sealed) return;
+    const lasting = (await this.pagesAfter(log, from)).filter(({ end }) => end > from);
+    await eachAtOnce(lasting, WRITES_AT_ONCE, (page) => this.write(this.chainName(log.name), page, keepMs));
+  }
+
+  /** The sealed pages, newest first, at least back to the id of this number unless one on the way is gone. */
+  private async pagesAfter(log: IdLog, from: number): Promise<readonly IdPage[]> {
+    const name = this.chainName(log.name);
+    let chain = this.pages.cached(name, log.sealed);
+    while ((chain.pages.at(-1)?.start ?? Infinity) > from && !chain.isCutOff) chain = await this.extend(name, chain);
+    return chain.pages;
   }
 
   private async archive(log: IdLog): Promise<{ end: number; onCommitted(): void } | undefined> {
     const name = this.chainName(log.name);
-    let chain = this.pages.cached(name, log.sealed);
-    const isWhole = () => (chain.pages.at(-1)?.start ?? Infinity) <= log.archived;
-    while (!isWhole() && !chain.isCutOff) chain = await this.extend(name, chain);
-    const pages = chain.pages
-      .filter(({ end }) => end > log.archived && end <= log.sealed - this.window.idWindow)
-      .reverse();
+    const found = await this.pagesAfter(log, log.archived);
+    const oldest = found.at(-1)?.start ?? log.sealed;
+    // A page is missing if it has expired, and then so have all ids before it. Or another writer has archived it, and then
+    // the commit will conflict. That writer's buckets must not be written over with fewer ids.
+    if (oldest > log.archived) return { end: oldest, onCommitted() {} };
+    const pages = found.filter(({ end }) => end > log.archived && end <= log.sealed - this.window.idWindow).reverse();
     const end = pages.at(-1)?.end;
-    // A chain is cut off here only if another writer has archived it, and then the commit will conflict.
-    if (end === undefined || !isWhole()) return undefined;
+    if (end === undefined) return undefined;
     const buckets = [...sortIntoBuckets(pages)].map(
       ([bucket, page]) => [this.chainName(log.name, bucket), page] as const,
     );
@@ -114,7 +149,7 @@ export class IdHistory {
       const isNeeded = (older: IdPage) => log.sealed - older.end < LIMITS.rememberedIds;
       for (const [bucket, page] of buckets) this.pages.adopt(bucket, page, isNeeded);
       // A page that outlives this is never read again, so a failure costs only its storage.
-      eachAtOnce(pages, DELETES_AT_ONCE, (page) => this.pages.delete(name, page)).catch((error: unknown) =>
+      eachAtOnce(pages, WRITES_AT_ONCE, (page) => this.pages.delete(name, page)).catch((error: unknown) =>
         warnSparingly(this.owner.ports, 'delete an archived page of ids', error),
       );
     };
@@ -133,8 +168,10 @@ export class IdHistory {
     return read;
   }
 
-  private write(name: ChainName, page: IdPage): Promise<void> {
-    return this.owner.retryWhileOwned('store command ids', () => this.pages.write(name, page), { refusalFails: true });
+  private write(name: ChainName, page: IdPage, keepMs?: number): Promise<void> {
+    return this.owner.retryWhileOwned('store command ids', () => this.pages.write(name, page, keepMs), {
+      refusalFails: true,
+    });
   }
 
   private chainName(log: string, bucket?: string): ChainName {

@@ -1,28 +1,43 @@
 import type { KeyOwner } from '../../lanes/key-owner';
 import { performEffect } from '../../messaging/effects';
-import { INLINE_BYTES, OUTLIVES_QUEUES_MS, storePayload } from '../../platform/store/payloads';
+import { INLINE_BYTES, storePayload } from '../../platform/store/payloads';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
-import type { Message } from '../../protocol/message';
+import type { Arrival, Message } from '../../protocol/message';
+import { streamOf } from '../../state/bookkeeping';
+import { OUTLIVES_COPIES_MS } from '../../state/expiry';
 
 /**
- * The bookkeeping with a stream's outbox replaced by a commit's effects. The outbox before it has gone out, or the
- * stream would not have gone on. Large effects are stored apart, so that they cannot crowd the state out of its item.
+ * The bookkeeping with the outbox of an arrival's stream replaced by a commit's effects. The outbox before it has gone out, or
+ * the stream would not have gone on. Large effects are stored apart, so that they cannot crowd the state out of its item.
+ *
+ * An outbox holds bodies and results, and only its own stream's next commit drops it. That may never come once the state is
+ * deleted, or once the routes have changed. Nobody here can tell whether it has gone out, so it is then stored apart too,
+ * where it expires.
  */
 export async function withOutbox(
   owner: KeyOwner,
   book: Bookkeeping,
-  stream: string,
+  arrival: Arrival,
   effects: readonly Effect[],
+  isDeletion: boolean,
 ): Promise<Bookkeeping> {
-  if (effects.length === 0 && !own(book.outbox, stream)) return book;
-  const { [stream]: _sent, ...outbox } = book.outbox;
+  if (effects.length === 0 && Object.keys(book.outbox).length === 0) return book;
+  const storeApart = (kept: readonly Effect[]) =>
+    owner.retryWhileOwned('store an outbox', () => storePayload(owner.ports, STORED_OUTBOX, kept, OUTLIVES_COPIES_MS), {
+      refusalFails: true,
+    });
+  const stream = streamOf(arrival);
+  const { [stream]: _sent, ...others } = book.outbox;
+  const outbox = { ...others };
+  for (const [other, kept] of Object.entries(others)) {
+    const mayBeLeft = isDeletion || (own(book.marks, other)?.generation ?? 0) < arrival.generation;
+    if (mayBeLeft && typeof kept !== 'string') outbox[other] = await storeApart(kept);
+  }
   if (effects.length === 0) return { ...book, outbox };
-  const fits = Buffer.byteLength(JSON.stringify([outbox, effects])) <= INLINE_BYTES;
-  const store = () => storePayload(owner.ports, STORED_OUTBOX, effects, OUTLIVES_QUEUES_MS);
-  const kept = fits ? effects : await owner.retryWhileOwned('store an outbox', store, { refusalFails: true });
-  return { ...book, outbox: { ...outbox, [stream]: kept } };
+  const stays = !isDeletion && Buffer.byteLength(JSON.stringify([outbox, effects])) <= INLINE_BYTES;
+  return { ...book, outbox: { ...outbox, [stream]: stays ? effects : await storeApart(effects) } };
 }
 
 /**

@@ -7,6 +7,7 @@ import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
 import { PROTOCOL } from '../../protocol/version';
 import { isBelowMark, withApplied } from '../../state/bookkeeping';
+import { isExpired, withExpiry } from '../../state/expiry';
 import {
   findId,
   idEntries,
@@ -32,7 +33,7 @@ export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' 
   call(start: (signal: () => AbortSignal) => Promise<Outcome>): Promise<Outcome>;
 }
 
-export type ExecutionSettings = HandlerSettings & Pick<Settings, 'endpoint' | 'name' | 'idWindowMs'>;
+export type ExecutionSettings = HandlerSettings & Pick<Settings, 'endpoint' | 'name' | 'idWindowMs' | 'stateVersion'>;
 
 /** A command that has run, and waits for its commit. */
 export interface Executed {
@@ -63,6 +64,7 @@ export class UnitOfWork {
     readonly base: LoadedAggregate,
   ) {
     ({ state: this.state, book: this.book } = base);
+    if (isExpired(base.book, clock.wall())) this.expire();
   }
 
   /** The commit's outbox: each command's own effects, and then the signals for the named timers that have changed. */
@@ -116,10 +118,12 @@ export class UnitOfWork {
       this.changeTimers(
         afterTick(message, this.settings.endpoint, new SentIds(message, memory).next('tick').id, this.clock.wall()),
       );
+    const before = this.state;
     if (outcome.kind === 'handled') {
       this.state = outcome.state;
       this.changeTimers(outcome.timers);
     }
+    this.book = withExpiry(this.book, { before, after: this.state }, this.settings.aggregate?.ttlMs, calledAt);
     const executed = { arrival, kind: outcome.kind, effects, calledAt };
     if (this.settings.aggregate) this.book = withExecuted(this.book, executed, this.probeOf(arrival));
     this.executed.push(executed);
@@ -151,6 +155,13 @@ export class UnitOfWork {
         signal,
       }),
     );
+  }
+
+  /** The commands begin with no state, and their commit cancels its timers. The marks and ids stay. */
+  private expire(): void {
+    this.state = undefined;
+    this.book = { ...this.book, expiresAt: undefined, stateVersion: this.settings.stateVersion };
+    this.changeTimers(new Map(Object.keys(this.book.timers ?? {}).map((name) => [name, undefined])));
   }
 
   private unchanged(): Outcome {

@@ -1,0 +1,32 @@
+// Two things can expire. State does at its aggregate's `ttlMs`, and reads as absent from that moment. Its item does once it
+// holds neither state nor anything that a late message could need, and DynamoDB deletes it some days after that.
+import type { Bookkeeping } from '../protocol/bookkeeping';
+import { DAY_MS } from '../protocol/timing';
+
+/**
+ * A copy of what a handler sent can be late by as long as three queues keep a message, which is 14 days each: its cause's
+ * lane, the entry queue and its own lane. Marks and ids are kept for longer than that.
+ */
+export const OUTLIVES_COPIES_MS = 45 * DAY_MS;
+
+export function isExpired({ expiresAt = Infinity }: Bookkeeping, now: number): boolean {
+  return now >= expiresAt;
+}
+
+/** The bookkeeping after a command. Only a change of the state starts its time to live afresh. */
+export function withExpiry(
+  book: Bookkeeping,
+  { before, after }: { readonly before: string | undefined; readonly after: string | undefined },
+  ttlMs: number | undefined,
+  now: number,
+): Bookkeeping {
+  const running = before === after ? book.expiresAt : undefined;
+  const expiresAt = ttlMs === undefined || after === undefined ? undefined : (running ?? Math.ceil(now) + ttlMs);
+  return expiresAt === book.expiresAt ? book : { ...book, expiresAt };
+}
+
+/** For how long an item that is written now must be kept. Undefined means for ever. */
+export function itemKeepMs(state: string | undefined, book: Bookkeeping, now: number): number | undefined {
+  if (book.expiresAt !== undefined) return Math.max(OUTLIVES_COPIES_MS, book.expiresAt - now);
+  return state === undefined && !book.timers ? OUTLIVES_COPIES_MS : undefined;
+}
