@@ -42,7 +42,7 @@ export class Serverless {
 
   /** Deploys a function for each endpoint of the config, and removes those of the endpoints that have gone. */
   async deployNodes(): Promise<void> {
-    const { world, fleet, isolation } = this.sim;
+    const { world, plan, fleet, isolation } = this.sim;
     const { endpoints } = world.deployment.config;
     for (const endpoint of Object.keys(endpoints)) {
       if (endpoints[endpoint]!.external || this.deployed.has(endpoint)) continue;
@@ -51,7 +51,8 @@ export class Serverless {
       const node = (process: Process) => ({ ...fleet.nodeOptions(endpoint, () => process), vitals });
       await this.stack.deployNodes({ endpoint, maxCount: MOST_NODES, node, onStarted: (one) => isolation.add(one) });
     }
-    for (const endpoint of this.deployed) {
+    // What an endpoint's lanes hold when its nodes are removed is rightly parked, which a run with no fault rules out.
+    for (const endpoint of plan.mood === 'rough' ? this.deployed : []) {
       if (!endpoints[endpoint] && this.deployed.delete(endpoint)) await this.stack.removeNodes(endpoint);
     }
   }
