@@ -1,4 +1,4 @@
-import { message } from 'laneway/client';
+import { command, event, query } from 'laneway/client';
 import * as z from 'zod';
 
 const quantity = z.int().positive();
@@ -8,23 +8,24 @@ const card = z.string().min(1);
 
 export const messages = {
   // The key of these is an order.
-  Place: message(z.object({ product: z.string().min(1), quantity, cents })),
-  Pay: message(z.object({ card })),
-  Expire: message(),
-  Charge: message(z.object({ card, cents })),
-  Void: message(),
-  Reserved: message(),
-  SoldOut: message(),
-  Charged: message(),
-  ChargeFailed: message<{ reason: string }>(),
+  Place: command(z.object({ product: z.string().min(1), quantity, cents })),
+  Pay: command(z.object({ card })),
+  Expire: command(),
+  Charge: command(z.object({ card, cents })),
+  Void: command(),
+  Reserved: event(),
+  SoldOut: event(),
+  Charged: event(),
+  ChargeFailed: event<{ reason: string }>(),
 
   // The key of these is a product.
-  Restock: message(z.object({ quantity })),
-  Reserve: message<{ order: string; quantity: number }>(),
-  Release: message<{ order: string }>(),
-  CountStock: message(),
-  OrderPaid: message<{ order: string }>(),
-  StockLow: message<{ available: number }>(),
+  Restock: command(z.object({ quantity })),
+  Reserve: command<{ order: string; quantity: number }>(),
+  Release: command<{ order: string }>(),
+  CountStock: command(),
+  Availability: query().returns<{ available: number; reserved: number }>(),
+  OrderPaid: event<{ order: string }>(),
+  StockLow: event<{ available: number }>(),
 };
 
 export type ShopMessages = typeof messages;

@@ -27,6 +27,14 @@ async function shopWithOrder(provider: Provider = workingProvider()) {
   return shop;
 }
 
+describe('a product', () => {
+  it('shows what is available and reserved, after all that was sent before the query', async () => {
+    const shop = await shopWithOrder();
+    await shop.send('Restock', 'teapot', { quantity: 4 });
+    expect(await shop.query('Availability', 'teapot')).toMatchObject({ value: { available: 5, reserved: 2 } });
+  });
+});
+
 describe('an order', () => {
   it('that is paid in time keeps its teapots, and never expires', async () => {
     const shop = await shopWithOrder();

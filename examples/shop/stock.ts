@@ -38,6 +38,12 @@ export const stock: NodeOptions<ShopMessages, Stock> = {
     },
     OrderPaid: ({ body: { order } }, ctx) => void endReservation(order, ctx),
   },
+  queries: {
+    Availability(_query, ctx) {
+      const { available, reservations } = ctx.state ?? { available: 0, reservations: [] };
+      return { available, reserved: reservations.reduce((sum, { quantity }) => sum + quantity, 0) };
+    },
+  },
 };
 
 /** Returns how many were reserved for the order. */

@@ -1,4 +1,4 @@
-import type { Answer } from '../client/answers';
+import type { Answer, QueryAnswer } from '../client/answers';
 import type { DiscardSummary } from '../parking/discard';
 import type { Ports } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
@@ -44,6 +44,7 @@ import type { Outcome } from './refusals';
 import { correctBody, retry, type RetryOptions, type RetrySummary } from './retry';
 import { readRoutes, type RoutesView } from './routes';
 import {
+  askQuery,
   loadRouteCheck,
   requestCommand,
   sendAll,
@@ -57,7 +58,7 @@ import { readNapping } from './sleep';
 import { readStatus, type Status } from './status';
 import { cancelTimers, listTimers, type CancelSummary, type Timer, type TimerSelection } from './timers';
 
-export type { Answer } from '../client/answers';
+export type { Answer, QueryAnswer } from '../client/answers';
 export type { DiscardSummary } from '../parking/discard';
 export type { Actor } from '../protocol/audit';
 export { isRefused } from '../protocol/refusal';
@@ -104,6 +105,8 @@ export interface Admin {
   send(command: RawCommand): Promise<{ id: string }>;
   /** Sends a command, and waits for its handler's result. */
   request(command: RawCommand, timeoutMs?: number): Promise<Answer>;
+  /** Has the key's node run a query, and waits for its answer. */
+  query(query: Pick<RawCommand, 'type' | 'key' | 'raw'>, timeoutMs?: number): Promise<QueryAnswer>;
   /** Sends any number of commands in bounded memory, with each key's in order. */
   sendAll(commands: AsyncIterable<NumberedCommand>, onProgress?: (sent: number) => void): Promise<BulkResult>;
 
@@ -171,6 +174,7 @@ export function openAdmin(ports: Ports): Admin {
     routeCheck: () => loadRouteCheck(ports),
     send: (command) => sendCommand(ports, command),
     request: (command, timeoutMs) => requestCommand(ports, command, timeoutMs),
+    query: (query, timeoutMs) => askQuery(ports, query, timeoutMs),
     sendAll: (commands, onProgress) => sendAll(ports, commands, onProgress),
 
     timers: (selection) => listTimers(ports, selection),

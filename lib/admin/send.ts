@@ -1,4 +1,4 @@
-import type { Answer } from '../client/answers';
+import type { Answer, QueryAnswer } from '../client/answers';
 import { openClient } from '../client/client';
 import { Ingress } from '../messaging/ingress';
 import { Notifier } from '../platform/async/time';
@@ -71,6 +71,14 @@ export async function requestCommand(
   timeoutMs?: number,
 ): Promise<Answer> {
   return (await openClient(ports)).request(type, key, undefined, { ...options, timeoutMs });
+}
+
+export async function askQuery(
+  ports: Ports,
+  { type, key, raw }: Pick<RawCommand, 'type' | 'key' | 'raw'>,
+  timeoutMs?: number,
+): Promise<QueryAnswer> {
+  return (await openClient(ports)).query(type, key, undefined, { raw, timeoutMs });
 }
 
 /** Stops at the first failure, so that no command overtakes an earlier one of its key. */

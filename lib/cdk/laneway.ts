@@ -81,9 +81,14 @@ export class Laneway extends Construct {
     return dashboard;
   }
 
-  /** Lets `grantee` send commands, wait for their results and publish events. */
+  /** Lets `grantee` send commands and queries, wait for their results and publish events. */
   grantSend(grantee: IGrantable): Grant {
     return grant(this.resources, grantee, needs.sender(this.resources));
+  }
+
+  /** Lets `grantee` read any aggregate's state by its key, with `client.state`. It can neither list keys nor send. */
+  grantReadState(grantee: IGrantable): Grant {
+    return grant(this.resources, grantee, needs.stateReader());
   }
 
   /** Lets `grantee` run nodes of `endpoint`. Omitted: of any endpoint. */

@@ -20,6 +20,9 @@ export const sender = ({ entry, events }: Resources): Needs => ({
   topics: [events],
 });
 
+/** A client reads the deployment when it connects. */
+export const stateReader = (): Needs => ({ table: { GetItem: ['deployment', 'state'] } });
+
 /** A node sends to its own lanes to end a long poll. */
 export const node = ({ entry, control, events }: Resources, endpoint?: string): Needs => ({
   table: {

@@ -117,6 +117,9 @@ define('send [type] [key] [json]', 'send one command, or a file of them', 'send'
       .argParser(wholeNumber(0))
       .implies({ wait: true }),
   );
+define('query <type> <key> [json]', "ask a key's node a query, and print the answer", 'query')
+  .option('--raw', 'the body need not be JSON')
+  .option('--timeout <seconds>', 'how long to wait (default: 30)', wholeNumber(1));
 
 program.commandsGroup('Look:');
 define('status', 'routers, nodes, lanes, load and backlog', 'status').option('--watch', 'keep it up to date');

@@ -6,10 +6,15 @@ import { sleep } from '../platform/async/time';
 import type { Ports } from '../platform/ports';
 import type { Signal } from '../protocol/entry';
 import { toSqsId } from '../protocol/key';
-import { isTrueOf, type Inquiry, type Result, type StoredResult } from '../protocol/results';
+import { isTrueOf, type Inquiry, type QueryResult, type Result, type StoredResult } from '../protocol/results';
 
 /** `unknown`: nothing yet. The command is on its way all the same, and `result` asks again. */
 export type Answer<Value = unknown> = { readonly id: string } & (Result<Value> | { readonly status: 'unknown' });
+
+/** `unknown`: no answer came in time. The query is dropped, and asking again is always safe. */
+export type QueryAnswer<Value = unknown> = { readonly id: string } & (
+  QueryResult<Value> | { readonly status: 'unknown' }
+);
 
 /** A request that has gone. `copy` is set if its id may have been used before. */
 export interface SentRequest extends Pick<Inquiry, 'id' | 'type' | 'key'> {
@@ -50,6 +55,10 @@ export class Answers {
     if (stored) this.unanswered.delete(nameOf(key, id));
     else this.unanswered.set(nameOf(key, id), inquiry);
     return answerOf(id, stored);
+  }
+
+  async toQuery(query: Pick<Inquiry, 'key' | 'id'>, timeoutMs: number): Promise<QueryAnswer> {
+    return { id: query.id, status: 'unknown', ...(await this.poll(query, timeoutMs)) } as QueryAnswer;
   }
 
   async toEarlierRequest(key: string, id: string, timeoutMs: number): Promise<Answer> {

@@ -1,13 +1,16 @@
 import { checkOptionNames } from '../config/options';
 import { Ingress } from '../messaging/ingress';
 import type { Ports } from '../platform/ports';
-import type { BodyAnd, Messages, TypeIn, ValueOf } from '../protocol/declarations';
+import type { BodyAnd, Messages, MustBe, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
 import { checkDelay, DELAY_OPTIONS, delayed, type DelayOptions } from '../protocol/delays';
-import { eventDeduplicationId } from '../protocol/key';
-import { checkOutgoingBody, InvalidMessage, prepare, type AttributeValues } from '../protocol/outgoing';
+import { eventDeduplicationId, toSqsId } from '../protocol/key';
+import { LIMITS } from '../protocol/limits';
+import { checkName, checkOutgoingBody, InvalidMessage, prepare, type AttributeValues } from '../protocol/outgoing';
+import { querySignal } from '../protocol/queries';
 import { hasCurrentProtocol } from '../protocol/version';
 import { readDeployment } from '../routing/deployment-store';
-import { Answers, type Answer } from './answers';
+import { liveState, readState } from '../state/store';
+import { Answers, type Answer, type QueryAnswer } from './answers';
 
 export interface SendOptions {
   /**
@@ -30,20 +33,50 @@ export interface RequestOptions extends SendOptions {
   readonly timeoutMs?: number;
 }
 
+export interface QueryOptions extends Omit<SendOptions, 'id'> {
+  /** How long to wait for the answer, up to 15 minutes. After that the query is dropped. @default 30000 */
+  readonly timeoutMs?: number;
+}
+
+export interface StoredState<State = Unchecked> {
+  readonly state: State;
+  /** The version of its shape: the aggregate's `version` when it was last changed. */
+  readonly version: number;
+}
+
 export interface Client<M extends Messages = Messages> {
   /**
    * Resolves once SQS has the command. A key's commands go in the order of the calls, awaited or not. One with `afterMs` or
    * `at` takes its place in that order when it is due.
    */
-  send<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], CommandOptions>): Promise<{ id: string }>;
+  send<T extends TypeIn<M>>(
+    type: T & MustBe<M[T], 'command'>,
+    key: string,
+    ...rest: BodyAnd<M[T], CommandOptions>
+  ): Promise<{ id: string }>;
   /** Resolves once SNS has the event. */
-  publish<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], SendOptions>): Promise<{ id: string }>;
+  publish<T extends TypeIn<M>>(
+    type: T & MustBe<M[T], 'event'>,
+    key: string,
+    ...rest: BodyAnd<M[T], SendOptions>
+  ): Promise<{ id: string }>;
   /** Sends a command, and waits for what its handler returns. */
   request<T extends TypeIn<M>>(
-    type: T,
+    type: T & MustBe<M[T], 'command'>,
     key: string,
     ...rest: BodyAnd<M[T], RequestOptions>
   ): Promise<Answer<ValueOf<M[T]>>>;
+  /** Has the key's node run one of its `queries`, behind the commands that were sent before it, and waits for the answer. */
+  query<T extends TypeIn<M>>(
+    type: T & MustBe<M[T], 'query'>,
+    key: string,
+    ...rest: BodyAnd<M[T], QueryOptions>
+  ): Promise<QueryAnswer<ValueOf<M[T]>>>;
+  /**
+   * A key's last committed state in the context's table, not migrated, or undefined if it has none. It is one consistent read,
+   * which wakes nothing and does not wait for queued commands. It needs `grantReadState`.
+   */
+  state<State = Unchecked>(aggregate: string, key: string): Promise<StoredState<State> | undefined>;
   /** The result of an earlier request. Results are kept for the node's `idWindowHours`. */
   result(key: string, id: string, options?: { readonly timeoutMs?: number }): Promise<Answer>;
   /** Waits for the sends under way, then frees the connections. */
@@ -56,7 +89,9 @@ const OPTIONS = {
   send: [...SEND_OPTIONS, ...DELAY_OPTIONS],
   publish: SEND_OPTIONS,
   request: [...SEND_OPTIONS, 'timeoutMs'],
+  query: ['attributes', 'traceHeader', 'raw', 'timeoutMs'],
 };
+const KINDS = { send: 'command', request: 'command', publish: 'event', query: 'query' } as const;
 
 /** A client over any ports. */
 export async function openClient<M extends Messages = Messages>(ports: Ports, messages?: M): Promise<Client<M>> {
@@ -70,7 +105,7 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
     type: string,
     key: string,
     body: unknown,
-    options?: CommandOptions,
+    options?: CommandOptions & RequestOptions,
   ) {
     checkOptionNames(call, options, OPTIONS[call], InvalidMessage);
     const id = options?.id ?? ports.newId();
@@ -81,15 +116,16 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
     const draft = { ...options, type, key, body, id, reply, copy, deduplicationId };
     const prepared = prepare(draft, call === 'publish' ? 'event' : 'command');
     const delay = checkDelay(options ?? {}, ports.clock.wall());
-    if (delay && !routersAreCurrent)
-      throw new InvalidMessage(
-        "the context's routers cannot delay a command; deploy its stack with this release first",
-      );
-    const message = delay ? delayed(prepared, delay) : prepared;
-    const ready = checkOutgoingBody(messages, type, prepared.body);
+    if ((delay || call === 'query') && !routersAreCurrent) {
+      const what = delay ? 'delay a command' : 'route a query';
+      throw new InvalidMessage(`the context's routers cannot ${what}; deploy its stack with this release first`);
+    }
+    const timeoutMs = options?.timeoutMs ?? REQUEST_TIMEOUT_MS;
+    const message = call === 'query' ? querySignal(prepared, timeoutMs) : delay ? delayed(prepared, delay) : prepared;
+    const ready = checkOutgoingBody(messages, KINDS[call], type, prepared.body);
     if (ready) ports.clock.standStillFor?.(ready, REQUEST_TIMEOUT_MS);
     await (call === 'publish' ? ingress.events : ingress.commands).send(message, { ready });
-    return { id, type, key, copy, raw: prepared.body };
+    return { id, type, key, copy, raw: prepared.body, timeoutMs };
   }
 
   return {
@@ -98,10 +134,19 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
       id: (await transmit('publish', type, key, body, options)).id,
     }),
     async request(type, key, ...[body, options]) {
-      return answers.toRequest(
-        await transmit('request', type, key, body, options),
-        options?.timeoutMs ?? REQUEST_TIMEOUT_MS,
-      );
+      const { timeoutMs, ...request } = await transmit('request', type, key, body, options);
+      return answers.toRequest(request, timeoutMs);
+    },
+    async query(type, key, ...[body, options]) {
+      const query = await transmit('query', type, key, body, options);
+      return answers.toQuery(query, query.timeoutMs);
+    },
+    async state(aggregate, key) {
+      checkName("aggregate's name", aggregate, LIMITS.aggregateNameBytes);
+      checkName('key', key, LIMITS.keyBytes);
+      const stored = await readState(ports, aggregate, toSqsId(key));
+      const live = stored && liveState(stored, ports.clock.wall());
+      return live && { state: JSON.parse(live.json), version: live.version };
     },
     async result(key, id, options) {
       checkOptionNames('result', options, ['timeoutMs']);

@@ -5,13 +5,29 @@ import { openClient, type Client } from './client';
 
 export type { AwsOptions, Credentials } from '../platform/aws/call';
 export type { ConnectOptions } from '../platform/aws/connect';
-export { message } from '../protocol/declarations';
-export type { BodyAnd, Declaration, InputOf, Messages, OutputOf, TypeIn, ValueOf } from '../protocol/declarations';
+export { command, event, message, query } from '../protocol/declarations';
+export type {
+  AsJson,
+  BodyAnd,
+  CanReturn,
+  CompileError,
+  Declaration,
+  DeclarationOf,
+  InputOf,
+  KindErrors,
+  MessageKind,
+  Messages,
+  MustBe,
+  OutputOf,
+  TypeIn,
+  Unchecked,
+  ValueOf,
+} from '../protocol/declarations';
 export { InvalidMessage, type AttributeValues } from '../protocol/outgoing';
 export type { DelayOptions } from '../protocol/delays';
-export type { Result } from '../protocol/results';
-export type { Answer } from './answers';
-export type { Client, CommandOptions, RequestOptions, SendOptions } from './client';
+export type { QueryResult, Result } from '../protocol/results';
+export type { Answer, QueryAnswer } from './answers';
+export type { Client, CommandOptions, QueryOptions, RequestOptions, SendOptions, StoredState } from './client';
 export { NotSent } from '../messaging/ingress';
 
 export interface ClientOptions<M extends Messages = Messages> extends ConnectOptions {
@@ -19,7 +35,7 @@ export interface ClientOptions<M extends Messages = Messages> extends ConnectOpt
   readonly messages?: M;
 }
 
-/** Connects to a context, to send commands and publish events. */
+/** Connects to a context, to send commands, publish events and read state. */
 export async function createClient<M extends Messages = Messages>(options: ClientOptions<M> = {}): Promise<Client<M>> {
   checkOptionNames('createClient', options, ['context', 'aws', 'messages']);
   checkOptionNames('aws', options.aws, AWS_OPTION_NAMES);

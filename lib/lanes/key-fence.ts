@@ -7,7 +7,7 @@ import type { Watermark } from '../protocol/bookkeeping';
 import { lazyBody } from '../protocol/entry';
 import type { Contents, Wait } from '../protocol/envelope';
 import type { FenceAck } from '../protocol/fence-ack';
-import type { Arrival, Message } from '../protocol/message';
+import type { Arrival, Message, QueryMessage } from '../protocol/message';
 import { isAfter, latest, parsePosition, positionOf, type Position } from '../protocol/position';
 import { oldestGeneration } from '../protocol/routing-table';
 import { addFenceAck, belongsIn } from '../routing/fence';
@@ -29,7 +29,7 @@ export interface AppliedMessages {
 /** What is left to do once a step has passed the fence. */
 export type Admitted =
   | { readonly kind: 'commands'; readonly arrivals: readonly Arrival[] }
-  | Extract<Contents, { kind: 'wake' | 'inquiry' }>
+  | Extract<Contents, { kind: 'wake' | 'inquiry' | 'query' }>
   | { readonly kind: 'nothing' };
 
 const NOTHING: Admitted = { kind: 'nothing' };
@@ -69,6 +69,7 @@ export class KeyFence {
     const isLate = generation <= (lane.entry.clearedOf ?? 0);
     if (step.kind === 'wake') return isLate ? this.hold.wakeAgain(step.chain).then(() => NOTHING) : step;
     if (step.kind === 'inquiry') return step;
+    if (step.kind === 'query') return isLate && !this.isStillHere(step.query, generation) ? NOTHING : step;
     const arrivals = step.messages
       .filter((message) => isAfter(message, settledElsewhere))
       .map((message) => ({ message, source, generation, endpoint }));
@@ -154,12 +155,9 @@ export class KeyFence {
 
   /** Parks what turns up, after its generation has retired, in a lane that is no longer its own. */
   private async withoutStrays(arrivals: readonly Arrival[]): Promise<Arrival[]> {
-    const { owner } = this;
     const kept: Arrival[] = [];
     for (const arrival of await this.hold.withoutDiscarded(arrivals, true)) {
-      const { message, generation } = arrival;
-      const routed = { ...message, group: owner.group, body: lazyBody(message.raw) };
-      if (belongsIn(owner.table, owner.lane.entry, generation, routed)) kept.push(arrival);
+      if (this.isStillHere(arrival.message, arrival.generation)) kept.push(arrival);
       else if (!this.progress.isSettled(arrival) && !(await this.state.wasApplied(arrival))) {
         const why =
           'it came to its old lane after the move had ended, and may be a late copy; retry it if it never ran';
@@ -167,6 +165,11 @@ export class KeyFence {
       }
     }
     return kept;
+  }
+
+  private isStillHere(message: Message | QueryMessage, generation: number): boolean {
+    const { table, lane, group } = this.owner;
+    return belongsIn(table, lane.entry, generation, { ...message, group, body: lazyBody(message.raw) });
   }
 
   private async parkForeign(message: Message | undefined): Promise<void> {

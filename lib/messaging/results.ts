@@ -1,7 +1,10 @@
 import type { Item } from '../platform/ports';
-import { read, readAll, write, type StorePorts } from '../platform/store/items';
+import { newItem, read, readAll, write, type StorePorts } from '../platform/store/items';
+import { readPayload, storePayload } from '../platform/store/payloads';
 import { toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
+import type { QueryMessage } from '../protocol/message';
+import { answerKeepMs } from '../protocol/queries';
 import { PARTITIONS } from '../protocol/partitions';
 import {
   isFinal,
@@ -11,6 +14,7 @@ import {
   sharedWith,
   supersedes,
   type Inquiry,
+  type QueryResult,
   type Rejection,
   type StoredResult,
 } from '../protocol/results';
@@ -18,6 +22,9 @@ import { DAY_MS } from '../protocol/timing';
 import { hasCurrentProtocol } from '../protocol/version';
 
 const REJECTION_MS = 14 * DAY_MS;
+
+/** The most of a result that is kept in one item. Only the state in a store of the user's own makes a larger one. */
+const ITEM_BYTES = LIMITS.resultBytes + 16 * 1024;
 
 /** For writers that do not know the node's `idWindowHours`: the longest that it can be. */
 export const LONGEST_RESULT_MS = LIMITS.idWindowHours * 3_600_000;
@@ -33,7 +40,16 @@ export async function writeResult(
   result: StoredResult,
   keepMs: number,
 ): Promise<void> {
-  await write(ports, RESULT, resultKey(command), result, { keepMs });
+  const key = resultKey(command);
+  let data = RESULT.encode(result);
+  // Its chunks stay among the key's results, which are all that a sender may read.
+  if (data.length * 3 > ITEM_BYTES && Buffer.byteLength(data) > ITEM_BYTES)
+    data = RESULT.encode({ status: 'handled', payload: await storePayload(ports, RESULT, result, keepMs, key.pk) });
+  await ports.store.put(newItem(ports, key, data, keepMs));
+}
+
+export function writeQueryResult(ports: StorePorts, query: QueryMessage, result: QueryResult): Promise<void> {
+  return writeResult(ports, query, result, answerKeepMs(query));
 }
 
 /** Stores what `revise` makes of the stored result, unless that is undefined or must not take its place. */
@@ -77,7 +93,9 @@ export async function resultOfEnding(
 }
 
 export async function readResult(ports: StorePorts, command: Named): Promise<StoredResult | undefined> {
-  return unexpired(ports, await ports.store.get(resultKey(command)));
+  const key = resultKey(command);
+  const stored = unexpired(ports, await ports.store.get(key));
+  return stored?.status === 'handled' && stored.payload ? readPayload(ports, RESULT, stored.payload, key.pk) : stored;
 }
 
 /** DynamoDB takes up to days to delete an expired item. */

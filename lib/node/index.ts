@@ -2,12 +2,19 @@ export type { ShiftHandler } from '../hosting/lambda/shift-handler';
 export type { AwsOptions, Credentials } from '../platform/aws/call';
 export type { ConnectOptions } from '../platform/aws/connect';
 export type { Log } from '../platform/ports';
-export { message } from '../protocol/declarations';
+export { command, event, message, query } from '../protocol/declarations';
 export type {
+  AsJson,
   BodyAnd,
+  CanReturn,
+  CompileError,
   Declaration,
+  DeclarationOf,
   InputOf,
+  KindErrors,
+  MessageKind,
   Messages,
+  MustBe,
   OutputOf,
   TypeIn,
   Unchecked,
@@ -23,6 +30,18 @@ export type { Schedule } from '../timers/schedule';
 export { Rejected, RetryLater, Unavailable } from './errors';
 export { lambdaNode } from './lambda';
 export type { Health, Node } from './node';
-export type { AnyCommand, Command, Context, EmitOptions, Handlers, HandlingOptions, RunOptions } from './options';
+export type {
+  AnyCommand,
+  Command,
+  Context,
+  DeepReadonly,
+  EmitOptions,
+  Handlers,
+  HandlingOptions,
+  Queries,
+  Query,
+  QueryContext,
+  RunOptions,
+} from './options';
 export type { RetryOptions, RetrySettings } from './retry/attempts';
 export { startNode, type NodeOptions } from './start';

@@ -5,6 +5,7 @@ import { LaneWorker } from '../lanes/lane-worker';
 import type { Ports } from '../platform/ports';
 import type { Messages, Unchecked } from '../protocol/declarations';
 import type { Deployment } from '../protocol/deployment';
+import { aggregateAbility } from '../protocol/heartbeat';
 import type { ParkOrder } from '../protocol/held-back';
 import { own } from '../protocol/json';
 import { laneEndpoints, type RoutingTable } from '../protocol/routing-table';
@@ -75,15 +76,22 @@ async function checkEndpoint(ports: Ports, { config }: Deployment, endpoint: str
   );
 }
 
+function isSharedIn({ abilities }: RoutingTable, { endpoint, aggregateName }: Settings): boolean {
+  if (aggregateName === undefined) return false;
+  const ability = aggregateAbility(aggregateName);
+  return Object.entries(abilities).some(([other, known]) => other !== endpoint && known.includes(ability));
+}
+
 const rounded = (share: number) => Math.round(share * 1000) / 1000;
 
 function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, host: NodeHost): Node {
   const { vitals = NO_VITALS } = host;
-  const { name, endpoint, zone, capacity, aggregate, stateVersion, handlers, prefetch, cacheBytes } = settings;
+  const { name, endpoint, zone, capacity, aggregate, stateVersion, types, prefetch, cacheBytes } = settings;
   const calls = new Calls(ports.clock, settings);
   const services: NodeServices = {
     settings,
     repository: aggregate && repositoryFor(ports, aggregate),
+    sharing: { isShared: false },
     idPages: new IdPages(ports, cacheBytes),
     turns: new Turns(settings, () => worker.reportNow()),
     calls,
@@ -93,7 +101,6 @@ function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, 
     stats: new Stats(ports),
   };
   const { abilities, breaker, stats } = services;
-  const types = Object.keys(handlers).filter((type) => handlers[type]);
   // This is no error, since nodes with different handlers may share their settings.
   for (const type of Object.keys(settings.retry?.byType ?? {}).filter((one) => !types.includes(one)))
     ports.log.warn(`retry.byType names "${type}", which has no handler on this node; ${suggest(type, types)}`);
@@ -106,6 +113,7 @@ function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, 
     whyStalled: () => (calls.areStuck ? 'its handlers are stuck' : undefined),
     onTable(table, workload) {
       host.onTable?.(table);
+      services.sharing.isShared ||= isSharedIn(table, settings);
       const { parkOrders = [] } = table;
       const fresh = parkOrders.filter(({ at }) => !knownOrders.some((known) => known.at === at));
       knownOrders = parkOrders;

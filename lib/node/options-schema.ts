@@ -38,6 +38,7 @@ const schema = settings({
   name: text('a name').optional(),
   zone: text('the name of a zone').optional(),
   handlers: forEachType(callback, 'a function'),
+  queries: forEachType(callback, 'a function').optional(),
   onExhausted: callback.optional(),
   aggregate: aggregate.optional(),
   retry: settings({ ...retry, byType: forEachType(settings(retry), 'settings').optional() }).optional(),

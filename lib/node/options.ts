@@ -1,4 +1,13 @@
-import type { BodyAnd, InputOf, Messages, OutputOf, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
+import type {
+  BodyAnd,
+  InputOf,
+  Messages,
+  MustBe,
+  OutputOf,
+  TypeIn,
+  Unchecked,
+  ValueOf,
+} from '../protocol/declarations';
 import type { DelayOptions } from '../protocol/delays';
 import type { Cause } from '../protocol/message';
 import type { AttributeValues } from '../protocol/outgoing';
@@ -41,16 +50,23 @@ export interface Context<State = Unchecked, M extends Messages = Messages> {
   /** The aggregate's state, undefined at first. Assign to it or change it in place. It is kept only on success. */
   state: State | undefined;
   /** Publishes an event once the command has committed. `key` defaults to the command's. */
-  publish<T extends TypeIn<M>>(type: T, ...rest: BodyAnd<M[T], EmitOptions & { readonly key?: string }>): void;
+  publish<T extends TypeIn<M>>(
+    type: T & MustBe<M[T], 'event'>,
+    ...rest: BodyAnd<M[T], EmitOptions & { readonly key?: string }>
+  ): void;
   /** Sends a command once this one has committed, or later with `afterMs` or `at`. */
-  send<T extends TypeIn<M>>(type: T, key: string, ...rest: BodyAnd<M[T], EmitOptions & DelayOptions>): void;
+  send<T extends TypeIn<M>>(
+    type: T & MustBe<M[T], 'command'>,
+    key: string,
+    ...rest: BodyAnd<M[T], EmitOptions & DelayOptions>
+  ): void;
   /**
    * Sets a timer that sends a command to this key, in place of any timer of that name. It commits with the state.
    * @example ctx.schedule('payment', 'Expire', {}, { afterMs: 900_000 })
    */
   schedule<T extends TypeIn<M>>(
     name: string,
-    type: T,
+    type: T & MustBe<M[T], 'command'>,
     body: InputOf<M[T]> | undefined,
     when: Schedule & EmitOptions,
   ): void;
@@ -65,10 +81,35 @@ export interface Context<State = Unchecked, M extends Messages = Messages> {
 }
 
 export type Handlers<M extends Messages = Messages, State = Unchecked> = {
-  readonly [T in TypeIn<M>]?: (
+  readonly [T in TypeIn<M>]?: ((
     command: Command<OutputOf<M[T]>>,
     ctx: Context<State, M>,
-  ) => ValueOf<M[T]> | Promise<ValueOf<M[T]>>;
+  ) => ValueOf<M[T]> | Promise<ValueOf<M[T]>>) &
+    MustBe<M[T], 'command' | 'event'>;
+};
+
+export type Query<Body = Unchecked> = Omit<Command<Body>, 'attempt' | 'cause' | 'timer'>;
+
+export type DeepReadonly<T> = unknown extends T
+  ? T
+  : T extends string | number | boolean
+    ? T
+    : { readonly [Field in keyof T]: DeepReadonly<T[Field]> };
+
+/** What a query's handler gets. It has no way to change the state or to send. */
+export interface QueryContext<State = Unchecked> {
+  /** The aggregate's state as it was last committed, and migrated. Undefined if there is none. */
+  readonly state: DeepReadonly<State> | undefined;
+  /** Aborts when the handler times out, or its caller has stopped waiting. */
+  readonly signal: AbortSignal;
+}
+
+export type Queries<M extends Messages = Messages, State = Unchecked> = {
+  readonly [T in TypeIn<M>]?: ((
+    query: Query<OutputOf<M[T]>>,
+    ctx: QueryContext<State>,
+  ) => DeepReadonly<ValueOf<M[T]>> | Promise<DeepReadonly<ValueOf<M[T]>>>) &
+    MustBe<M[T], 'query'>;
 };
 
 /** A command of any declared type. Comparing its `type` narrows its `body`. */
@@ -78,6 +119,11 @@ export type AnyCommand<M extends Messages = Messages> = {
 
 export interface HandlingOptions<M extends Messages = Messages, State = Unchecked> {
   readonly handlers: Handlers<NoInfer<M>, NoInfer<State>>;
+  /**
+   * Read-only handlers, which answer `client.query`. They are routed by type, as commands are. @default none
+   * @example queries: { Summary: (query, ctx) => ctx.state }
+   */
+  readonly queries?: Queries<NoInfer<M>, NoInfer<State>>;
   /**
    * Runs in place of a handler that has failed its last attempt, with that attempt's error. If it returns, the command is
    * handled, with its state, its sends and its value. If it throws, the command is parked. @default the command is parked
@@ -116,6 +162,9 @@ export interface RunOptions<M extends Messages = Messages, State = Unchecked> ex
   readonly zone?: string;
 }
 
+const typesIn = (handlers: Readonly<Record<string, unknown>> = {}) =>
+  Object.keys(handlers).filter((type) => handlers[type]);
+
 /** Options with their defaults filled in. */
 export function settingsOf(options: RunOptions) {
   const { concurrency = 64, aggregate } = options;
@@ -123,6 +172,8 @@ export function settingsOf(options: RunOptions) {
     ...options,
     name: options.name ?? 'node',
     concurrency,
+    /** The types that it has a handler for, of commands, events or queries. */
+    types: [...new Set([...typesIn(options.handlers), ...typesIn(options.queries)])],
     prefetch: options.prefetch ?? 4 * concurrency,
     handlerTimeoutMs: options.handlerTimeoutMs ?? 30_000,
     stopDeadlineMs: options.stopDeadlineMs ?? 20_000,

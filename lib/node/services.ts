@@ -13,6 +13,8 @@ export interface NodeServices {
   readonly settings: Settings;
   /** Undefined on a node with no aggregate. */
   readonly repository: Repository | undefined;
+  /** Whether a node of another endpoint has been seen to have the same aggregate. */
+  readonly sharing: { isShared: boolean };
   readonly idPages: IdPages;
   readonly turns: Turns;
   readonly calls: Calls;

@@ -126,6 +126,12 @@ export class KeyHold {
     return arrivals.filter((_, index) => !marked[index]);
   }
 
+  /** Whether any of the key's commands is parked here, or at an endpoint that has handed types on to this one. */
+  async hasParked(): Promise<boolean> {
+    const { last, predecessors = [] } = this.mayBeHeld() ? await this.read() : {};
+    return last !== undefined || predecessors.length > 0;
+  }
+
   /** The last record of the key's chain here. */
   async lastRecord(): Promise<Parked | undefined> {
     return this.mayBeHeld() ? (await this.read()).last : undefined;

@@ -3,7 +3,7 @@ import { flag, Format, type Shape } from './format';
 import { isRecord, own, parseJson } from './json';
 import { eventDeduplicationId, toSqsId } from './key';
 import { LIMITS } from './limits';
-import { causeSchema, type Attribute, type Attributes, type Message } from './message';
+import { causeSchema, querySchema, type Attribute, type Attributes, type Message } from './message';
 import { positionFields, trimSequence } from './position';
 import { inquirySchema } from './results';
 import { newTimerSchema, slotSchema } from './timers';
@@ -50,6 +50,8 @@ const signalSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('timer'), set: z.optional(newTimerSchema), unset: z.optional(slotSchema) }),
   /** Has a router route the command of one of the key's stored timers. */
   z.object({ kind: z.literal('due'), slot: slotSchema }),
+  /** Is routed by the query's type. As with a timer, a router of the first release finds no type, and so runs no command. */
+  z.object({ kind: z.literal('query'), query: z.omit(querySchema, { sentAt: true }) }),
 ]);
 
 /** A message that Laneway sends to itself through a queue. */

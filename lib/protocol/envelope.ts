@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { Format, type Shape } from './format';
 import { digest, toJson } from './json';
-import { formatHolding, messageSchema, type Message } from './message';
+import { formatHolding, messageSchema, querySchema, type Message, type QueryMessage } from './message';
 import { inquirySchema, type Inquiry } from './results';
 
 const stampSchema = z.object({
@@ -28,7 +28,8 @@ export type Contents =
   | { readonly kind: 'marker'; readonly key: string }
   /** Says that the first of the key's parked messages in this chain may run. */
   | { readonly kind: 'wake'; readonly chain: string }
-  | { readonly kind: 'inquiry'; readonly about: Inquiry };
+  | { readonly kind: 'inquiry'; readonly about: Inquiry }
+  | { readonly kind: 'query'; readonly query: QueryMessage };
 
 /** A lane message. */
 export type Envelope = Stamp & Contents;
@@ -40,7 +41,7 @@ const headerSchema = z.discriminatedUnion('kind', [
   z.extend(stampSchema, { kind: z.literal('run'), messages: z.array(messageHeaderSchema) }),
   z.extend(stampSchema, { kind: z.literal('stored'), payload: z.string() }),
   z.extend(stampSchema, { kind: z.literal('marker'), key: z.string() }),
-  z.extend(stampSchema, { kind: z.literal('wake'), chain: z.string() }),
+  z.extend(stampSchema, { kind: z.literal('wake'), chain: z.string(), query: z.optional(querySchema) }),
   z.extend(stampSchema, { kind: z.literal('inquiry'), about: inquirySchema }),
 ]);
 
@@ -53,12 +54,18 @@ const HEADER = new Format<Shape<typeof headerSchema>>({
 /** Every version must begin this way, since it is how a node tells a lane message from a stray command. */
 const OPENING = /^\{"v":\d+,"rulesVersion":/;
 
+/**
+ * A query travels as a wake for a chain that has nothing in it. A node of the first release then finds nothing to run, and
+ * deletes it. In a format of its own it would stay in the lane, and hold up its key for as long as that node lives.
+ */
+const AS_WAKE = { kind: 'wake', chain: 'query' };
+
 /** A line of JSON, then the bodies back to back, so that they are neither escaped nor parsed on the way. */
 export function encodeEnvelope(envelope: Envelope): string {
   const v = envelope.kind === 'run' ? formatHolding(envelope.messages) : 1;
   // Assigning is several times faster than spreading here, and this runs for every command.
   const header = Object.assign({ v, rulesVersion: envelope.rulesVersion }, envelope);
-  if (envelope.kind !== 'run') return toJson(header);
+  if (envelope.kind !== 'run') return toJson(envelope.kind === 'query' ? { ...header, ...AS_WAKE } : header);
   const messages = envelope.messages.map((one) => Object.assign({}, one, { raw: undefined, length: one.raw.length }));
   return `${toJson(Object.assign(header, { messages }))}\n${envelope.messages.map(({ raw }) => raw).join('')}`;
 }
@@ -68,6 +75,7 @@ export function decodeEnvelope(text: string): Envelope | undefined {
   if (!OPENING.test(text)) return undefined;
   const end = text.indexOf('\n');
   const header = HEADER.decode(end < 0 ? text : text.slice(0, end));
+  if (header.kind === 'wake' && header.query) return { ...header, kind: 'query', query: header.query };
   if (header.kind !== 'run') return header;
   let offset = end + 1;
   const messages = header.messages.map(({ length, ...rest }) =>

@@ -155,9 +155,19 @@ export function stateAbility(version: number): string {
   return `*state ${version}`;
 }
 
+/** Says that a node keeps this aggregate, by which a node of another endpoint learns that it shares it. */
+export function aggregateAbility(name: string): string {
+  return `*aggregate ${name}`;
+}
+
 /**
- * The types and state versions that a node can handle. During a rolling deploy, an endpoint's nodes differ in these.
+ * The types, aggregate and state versions that a node can handle. During a rolling deploy, an endpoint's nodes differ in these.
  */
-export function abilitiesOf({ types, stateVersion = 1 }: Pick<NodeBeat, 'types' | 'stateVersion'>): string[] {
-  return [...types, ...Array.from({ length: stateVersion - 1 }, (_, index) => stateAbility(index + 2))];
+export function abilitiesOf({
+  types,
+  aggregate,
+  stateVersion = 1,
+}: Pick<NodeBeat, 'types' | 'aggregate' | 'stateVersion'>): string[] {
+  const versions = Array.from({ length: stateVersion - 1 }, (_, index) => stateAbility(index + 2));
+  return [...types, ...(aggregate === undefined ? [] : [aggregateAbility(aggregate)]), ...versions];
 }

@@ -18,6 +18,8 @@ export const LIMITS = {
   keyBytes: 4096,
   idBytes: 1024,
   typeBytes: 256,
+  /** A node allows 128 characters, and each can take three bytes. */
+  aggregateNameBytes: 384,
   /** Of SQS's ten, Laneway's own senders use two. */
   attributes: 8,
   configBytes: 256 * 1024,
@@ -36,7 +38,11 @@ export const LIMITS = {
   /** Orders to park that are in force at once. */
   parkOrders: 50,
   stateBytes: 300 * 1024,
-  resultBytes: 256 * 1024,
+  /** Room for any state of Laneway's own store, with more around it. A store of the user's own lifts both limits. */
+  resultBytes: 350 * 1024,
+  /** A query as it is sent, with its body and attributes. */
+  queryBytes: 256 * 1024,
+  queryTimeoutMs: 900_000,
   /** A timer or a delayed command as it is stored, with its body and attributes. */
   timerBytes: 256 * 1024,
   timerNameBytes: 128,

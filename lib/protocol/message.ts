@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { flag, Format, type Shape } from './format';
+import { LIMITS } from './limits';
 import { positionFields } from './position';
 
 /** An SQS or SNS message attribute. The value of a Binary one is base64. */
@@ -86,6 +87,23 @@ export const messageSchema = z.object({
 
 /** A command or event inside Laneway, from the entry queue to its handler. */
 export type Message = Shape<typeof messageSchema>;
+
+export const querySchema = z.extend(
+  z.pick(messageSchema, {
+    id: true,
+    type: true,
+    key: true,
+    raw: true,
+    attributes: true,
+    traceHeader: true,
+    sentAt: true,
+  }),
+  /** For how long after `sentAt` its caller waits. */
+  { timeoutMs: z.number().check(z.gte(0), z.lte(LIMITS.queryTimeoutMs)) },
+);
+
+/** A query inside Laneway. It has no position, since nothing records that it has run. */
+export type QueryMessage = Shape<typeof querySchema>;
 
 /** One message, or a run of them, stored in the table because it is too large for the record that refers to it. */
 export const STORED_MESSAGE = new Format<Message>({ name: 'a stored message', schema: messageSchema });

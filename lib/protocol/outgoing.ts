@@ -1,7 +1,7 @@
-import { checkDeclaredBody, type CheckedBody, type Messages } from './declarations';
+import { checkDeclaredBody, type CheckedBody, type MessageKind, type Messages } from './declarations';
 import { META_ATTRIBUTE, metaAttribute, readMeta } from './entry';
 import { toExactJson } from './exact-json';
-import { parseJson } from './json';
+import { own, parseJson } from './json';
 import { toSqsId } from './key';
 import { AWS_LIMITS, LIMITS } from './limits';
 import { messageBytes, type Attribute, type Attributes, type Cause } from './message';
@@ -81,15 +81,20 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
   return { body, group, deduplicationId, attributes, traceHeader };
 }
 
+const CALLS = { command: 'send or request', event: 'publish', query: 'query' };
+
 /**
- * Throws InvalidMessage if a body does not fit its declaration. Where the schema is asynchronous, it returns a promise
+ * Throws InvalidMessage if a message's kind or body does not fit its declaration. Where the schema is asynchronous, it returns a promise
  * that rejects instead.
  */
 export function checkOutgoingBody(
   messages: Messages | undefined,
+  kind: MessageKind,
   type: string,
   raw: string,
 ): Promise<void> | undefined {
+  const declared = (own(messages ?? {}, type)?.kind ?? kind) as MessageKind;
+  if (declared !== kind) throw new InvalidMessage(`${type} is declared with ${declared}(); use ${CALLS[declared]}`);
   const refuse = (checked: CheckedBody | undefined): undefined => {
     if (checked?.problem) throw new InvalidMessage(checked.problem);
   };

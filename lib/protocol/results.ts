@@ -13,6 +13,15 @@ export type Result<Value = unknown> =
   | { readonly status: 'discarded'; readonly mayHaveApplied?: true };
 
 /**
+ * How a query ended. With `held: false` it has seen every command of its key that came to its endpoint before it. With
+ * `held: true` the key has parked commands, and it has seen the last commit without them.
+ */
+export type QueryResult<Value = unknown> =
+  | { readonly status: 'handled'; readonly value: Value; readonly held: boolean }
+  | { readonly status: 'rejected'; readonly reason: string; readonly held: boolean }
+  | { readonly status: 'failed'; readonly reason: string };
+
+/**
  * Says that a result is true of one copy of a request only: a later copy under the same id can end another way, as
  * when the first was discarded. A result without this is final, and true of every copy.
  */
@@ -25,11 +34,21 @@ const only = z.optional(
   }),
 );
 
+/** Only a query's result has this, or the status `failed`. */
+const held = z.optional(z.boolean());
+
 const MOST_SHARERS = 32;
 
 export const resultSchema = z.discriminatedUnion('status', [
-  z.object({ status: z.literal('handled'), value: z.optional(z.unknown()), only }),
-  z.object({ status: z.enum(['rejected', 'parked']), reason: z.string(), only }),
+  /** `payload` has the whole result, where that is too large for one item. */
+  z.object({
+    status: z.literal('handled'),
+    value: z.optional(z.unknown()),
+    payload: z.optional(z.string()),
+    held,
+    only,
+  }),
+  z.object({ status: z.enum(['rejected', 'parked', 'failed']), reason: z.string(), held, only }),
   /** `type` lets a client make an inquiry, since the command may have been sent again without a request. */
   z.object({ status: z.literal('discarded'), mayHaveApplied: flag, type: z.optional(z.string()), only }),
   /** `unknown` withdraws an earlier copy's result, while a later copy is on its way to another endpoint. */

@@ -111,3 +111,11 @@ export function whyUnroutable(rules: Rules, { type, forwardTo, subscription }: R
   const what = typeRules(rules, type).routes.length > 0 ? 'this body of the type' : 'the type';
   return `no route matches ${what} "${type}"; add one to the config, then retry it`;
 }
+
+/** Why no node can be asked a query, if none can. A query takes routes as a command does, and no subscription. */
+export function whyUnanswerable(rules: Rules, type: string, body: () => unknown): string | undefined {
+  const [endpoint] = (!isEvent(rules, { type }) && endpointsFor(rules, { type }, body)) || [];
+  if (!endpoint) return `no route matches this query of the type "${type}"; add one to the config`;
+  if (Object.hasOwn(rules.lanes, endpoint)) return undefined;
+  return `"${type}" is routed to ${endpoint}, which has no nodes to answer a query; route it to an endpoint that has`;
+}

@@ -1,14 +1,21 @@
 export type { Failure, Selection } from '../admin/failures';
 export type { RetrySummary } from '../admin/retry';
 export type { Timer, TimerSelection } from '../admin/timers';
-export type { Answer } from '../client/answers';
-export type { Client, CommandOptions, RequestOptions, SendOptions } from '../client/client';
+export type { Answer, QueryAnswer } from '../client/answers';
+export type { Client, CommandOptions, QueryOptions, RequestOptions, SendOptions, StoredState } from '../client/client';
 export type { DiscardSummary } from '../parking/discard';
 export type { LanewayConfig, EndpointConfig, Pattern, Route } from '../protocol/config';
 export type { Repeat } from '../protocol/message';
-export type { Rejection, Result } from '../protocol/results';
+export type { QueryResult, Rejection, Result } from '../protocol/results';
 export type { TestContextOptions } from './context-options';
 export type { LogLine } from './memory-context';
 export type { MessageFilter, SeenMessage } from './seen-messages';
 export { testContext, type TestContext } from './test-context';
-export { testNode, type Handled, type HandleOptions, type ScheduledTimer, type TestNode } from './test-node';
+export {
+  testNode,
+  type Handled,
+  type HandleOptions,
+  type Queried,
+  type ScheduledTimer,
+  type TestNode,
+} from './test-node';

@@ -19,10 +19,10 @@ import { contextSettingsOf, timeOf, type TestContextOptions } from './context-op
 import { MemoryContext, type LogLine } from './memory-context';
 import { matching, type MessageFilter, type SeenMessage } from './seen-messages';
 
-/** `send` and `publish` only queue. `request` also runs the context, until its answer comes or its timeout has passed. */
+/** `send` and `publish` only queue. `request` and `query` also run the context, until the answer comes or the timeout has passed. */
 export interface TestContext<M extends Messages = Messages> extends Pick<
   Client<M>,
-  'send' | 'publish' | 'request' | 'result'
+  'send' | 'publish' | 'request' | 'query' | 'result'
 > {
   /** Runs all that is queued until it is handled or parked. Time passes only for retries. An outage is not waited for. */
   settle(): Promise<void>;
@@ -100,6 +100,7 @@ export async function testContext<M extends Messages = Messages>(
     send: client.send,
     publish: client.publish,
     request: (type, key, ...rest) => context.runUntil(client.request(type, key, ...rest)),
+    query: (type, key, ...rest) => context.runUntil(client.query(type, key, ...rest)),
     result: (key, id, given) => context.runUntil(client.result(key, id, given)),
     settle,
     advance,

@@ -1,4 +1,5 @@
 import { checkOptionNames } from '../config/options';
+import { invokeQuery } from '../node/execution/invoke-query';
 import { UnitOfWork, type HandlerHost } from '../node/execution/unit-of-work';
 import { settingsOf, type HandlingOptions } from '../node/options';
 import { checkOptions } from '../node/options-schema';
@@ -6,12 +7,12 @@ import { KeyedQueue } from '../platform/async/locks';
 import { throwCause } from '../platform/attempt-error';
 import { systemClock } from '../platform/aws/clock';
 import { invariant } from '../platform/invariant';
-import type { InputOf, Messages, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
+import type { InputOf, Messages, MustBe, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
 import { readDelayed } from '../protocol/delays';
 import { forwardedTo, type Effect } from '../protocol/effects';
 import { readEntry } from '../protocol/entry';
 import { toExactJson } from '../protocol/exact-json';
-import type { Repeat } from '../protocol/message';
+import type { Message, Repeat } from '../protocol/message';
 import { prepare, readBody, readPrepared, type AttributeValues, type Draft } from '../protocol/outgoing';
 import { dueAtOf } from '../protocol/timers';
 import { PROTOCOL } from '../protocol/version';
@@ -46,6 +47,10 @@ export interface Handled<Value = Unchecked> {
   readonly cancelled?: readonly string[];
 }
 
+export type Queried<Value = Unchecked> = Pick<Handled<Value>, 'value' | 'reason'> & {
+  readonly status: 'handled' | 'rejected';
+};
+
 export interface HandleOptions {
   /** With an aggregate, a command under an id that its key has had is not run, and gets the first answer. @default a new one */
   readonly id?: string;
@@ -66,11 +71,18 @@ export interface HandleOptions {
 export interface TestNode<M extends Messages = Messages, State = Unchecked> {
   /** Runs one command. Rejects with the error that would have failed the attempt, and leaves the state as it was. */
   handle<T extends TypeIn<M>>(
-    type: T,
+    type: T & MustBe<M[T], 'command' | 'event'>,
     key: string,
     body?: InputOf<M[T]>,
     options?: HandleOptions,
   ): Promise<Handled<ValueOf<M[T]>>>;
+  /** Runs one query. Rejects with the error that would have failed it. */
+  query<T extends TypeIn<M>>(
+    type: T & MustBe<M[T], 'query'>,
+    key: string,
+    body?: InputOf<M[T]>,
+    options?: Pick<HandleOptions, 'attributes' | 'raw' | 'signal'>,
+  ): Promise<Queried<ValueOf<M[T]>>>;
   state(key: string): State | undefined;
   setState(key: string, state: State): void;
   /** Stores state of an older version, which the next command migrates. */
@@ -88,6 +100,19 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
   const keys = new KeyedQueue();
   let count = 0;
 
+  async function load(key: string): Promise<LoadedAggregate> {
+    const stored = aggregates.get(key) ?? NOTHING_STORED;
+    return settings.aggregate ? migrated(stored, settings.aggregate, Date.now()).catch(throwCause) : stored;
+  }
+
+  async function query(draft: Omit<Draft, 'id'>, given: HandleOptions): Promise<Queried> {
+    checkOptionNames('query', given, ['attributes', 'raw', 'signal']);
+    const { attributes, raw, signal = new AbortController().signal } = given;
+    const message = messageOf({ ...draft, attributes, raw, id: `query-${++count}` }, String(count));
+    const state = unexpired(await load(draft.key));
+    return invokeQuery(settings, { ...message, timeoutMs: Infinity }, state, () => signal);
+  }
+
   async function handle(draft: Omit<Draft, 'id'>, given: HandleOptions): Promise<Handled> {
     checkOptionNames('handle', given, ['id', 'attributes', 'raw', 'signal', 'attempt', 'exhaustedBy', 'reply']);
     const { attributes, raw, signal = new AbortController().signal, attempt = 1, exhaustedBy, reply = true } = given;
@@ -97,13 +122,9 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
     const nameOf = (id: string) => JSON.stringify([draft.key, id]);
     let id = given.id ?? `command-${sequence}`;
     while (given.id === undefined && answers.has(nameOf(id))) id += '+';
-    const prepared = prepare({ ...draft, id, attributes, raw, reply: reply || undefined }, 'command');
-    const entry = readEntry({ ...prepared, sequence, sentAt: Date.now() }, '');
-    invariant(entry.kind === 'message', 'a prepared command was read as a signal');
-    const message = { ...entry.message, protocol: PROTOCOL };
+    const message = messageOf({ ...draft, id, attributes, raw, reply: reply || undefined }, sequence);
     const arrival = { message, source: 'test', endpoint: settings.endpoint, generation: 1 };
-    const stored = aggregates.get(draft.key) ?? NOTHING_STORED;
-    const base = settings.aggregate ? await migrated(stored, settings.aggregate, Date.now()).catch(throwCause) : stored;
+    const base = await load(draft.key);
     const work = new UnitOfWork(settings, systemClock, base);
     if (work.isDuplicate(arrival)) return { status: 'applied', ...answers.get(nameOf(id)), ...messagesIn([]) };
 
@@ -115,7 +136,7 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
       call: (start) => start(() => signal),
     };
     const { effects } = await work.execute(arrival, host).catch(throwCause);
-    aggregates.set(draft.key, { ...stored, ...toStore(base, work.state, work.book) });
+    aggregates.set(draft.key, { ...NOTHING_STORED, ...toStore(base, work.state, work.book) });
     answers.set(nameOf(id), answerIn(effects));
     return {
       status: 'handled',
@@ -128,9 +149,10 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
 
   return {
     handle: (type, key, body, given = {}) => keys.run(key, () => handle({ type, key, body }, given)),
+    query: (type, key, body, given = {}) => keys.run(key, () => query({ type, key, body }, given)),
     state(key) {
-      const { state: json, book } = aggregates.get(key) ?? NOTHING_STORED;
-      return json === undefined || isExpired(book, Date.now()) ? undefined : (JSON.parse(json) as State);
+      const json = unexpired(aggregates.get(key) ?? NOTHING_STORED);
+      return json === undefined ? undefined : (JSON.parse(json) as State);
     },
     setState(key: string, state: unknown, { version: stateVersion } = { version: settings.stateVersion }) {
       const { book, ...stored } = aggregates.get(key) ?? NOTHING_STORED;
@@ -141,6 +163,15 @@ export function testNode<M extends Messages = Messages, State = Unchecked>(
       });
     },
   };
+}
+
+const unexpired = ({ state, book }: LoadedAggregate) => (isExpired(book, Date.now()) ? undefined : state);
+
+/** A draft as its handler's node would get it. */
+function messageOf(draft: Draft, sequence: string): Message {
+  const entry = readEntry({ ...prepare(draft, 'command'), sequence, sentAt: Date.now() }, '');
+  invariant(entry.kind === 'message', 'a prepared command was read as a signal');
+  return { ...entry.message, protocol: PROTOCOL };
 }
 
 type Verdict = Pick<Handled, 'status' | 'value' | 'reason'>;

@@ -6,6 +6,7 @@ export { move } from './move';
 export { park } from './park';
 export { drain, pause, pin, resume, spread, undrain, unpin, unspread } from './place';
 export { addRedirect, listRedirects, removeRedirect } from './redirect';
+export { query } from './query';
 export { routes } from './routes';
 export { send } from './send';
 export { status } from './status';

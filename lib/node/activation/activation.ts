@@ -17,6 +17,7 @@ import { Retrier, type Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
+import { KeyQueries } from './queries';
 import { Repeats } from './repeats';
 
 /** What an activation weighs with no state: its objects, its key and its slot in the cache. */
@@ -35,6 +36,7 @@ interface Tenure {
   readonly hold: KeyHold;
   readonly aggregate: CachedAggregate;
   readonly repeats: Repeats;
+  readonly queries: KeyQueries;
 }
 
 /** The first `done` commands are committed, and their effects have gone out. `error` kept the next from running. */
@@ -68,6 +70,7 @@ export class Activation implements KeyWorker {
 
   async work(delivery: LaneDelivery): Promise<void> {
     const { owner, progress, node } = this;
+    const at = owner.ports.clock.now();
     await progress.begin(delivery);
     const retrier = new Retrier(owner, progress, node.breaker, node.settings);
     const { settled } = progress;
@@ -83,6 +86,8 @@ export class Activation implements KeyWorker {
         if (admitted.kind === 'commands') await this.runOrPark(tenure, retrier, admitted.arrivals);
         if (admitted.kind === 'wake') await this.runParked(tenure, retrier, admitted.chain, true);
         if (admitted.kind === 'inquiry') await tenure.repeats.answerInquiry(admitted.about);
+        if (admitted.kind === 'query')
+          await tenure.queries.answer(admitted.query, { at, firstReceivedAt: step.received[0]?.firstReceivedAt ?? 0 });
         // 7. Acknowledge: only now may the lane messages be deleted.
         delivery.acknowledge(step);
       }
@@ -321,6 +326,8 @@ export class Activation implements KeyWorker {
     const fence = new KeyFence(owner, progress, hold, aggregate);
     // The node that had these messages before may have parked one of them just now.
     if (progress.isRedelivery) hold.doubt();
-    return (this.tenure = { name, fence, hold, aggregate, repeats: new Repeats(owner, aggregate, node.settings) });
+    const repeats = new Repeats(owner, aggregate, node.settings);
+    const queries = new KeyQueries(owner, progress, hold, aggregate, node);
+    return (this.tenure = { name, fence, hold, aggregate, repeats, queries });
   }
 }

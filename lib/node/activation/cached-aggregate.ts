@@ -56,16 +56,22 @@ export class CachedAggregate implements AppliedMessages {
   async begin(key: string, arrivals: readonly Arrival[]): Promise<UnitOfWork> {
     const { settings } = this.node;
     const { clock } = this.owner.ports;
-    const { aggregate } = settings;
-    if (!aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
-    const base =
-      this.cachedFor(arrivals) ??
-      this.remember(await this.watched(async () => migrated(await this.load(key), aggregate, clock.wall())));
+    if (!settings.aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
+    const base = this.cachedFor(arrivals) ?? (await this.refresh(key));
     const work = new UnitOfWork(settings, clock, base);
     const search = async (arrival: Arrival) =>
       work.searches.set(arrival, await this.history.find(base.book, arrival.message, work.probeOf(arrival)));
     if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     return work;
+  }
+
+  /**
+   * A query makes no commit that would find the cache out of date. Laneway's own store is quick, and operators write to it, so
+   * it is always read. A store of the user's own may be slow, and is spared unless another endpoint writes to it too.
+   */
+  async readForQuery(key: string): Promise<LoadedAggregate> {
+    const { repository, sharing } = this.node;
+    return (repository?.isUserCode && !sharing.isShared && this.current) || this.refresh(key);
   }
 
   /** What the stored aggregate remembers of the command with an inquiry's id, and the name in its bookkeeping. */
@@ -193,6 +199,13 @@ export class CachedAggregate implements AppliedMessages {
    */
   private cachedFor(arrivals: readonly Arrival[]): LoadedAggregate | undefined {
     return arrivals.some(({ message }) => message.tick) ? undefined : this.current;
+  }
+
+  private async refresh(key: string): Promise<LoadedAggregate> {
+    const { aggregate } = this.node.settings;
+    if (!aggregate) return NOTHING_STORED;
+    const { clock } = this.owner.ports;
+    return this.remember(await this.watched(async () => migrated(await this.load(key), aggregate, clock.wall())));
   }
 
   private remember<T extends LoadedAggregate | undefined>(aggregate: T): T {

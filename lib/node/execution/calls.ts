@@ -5,7 +5,7 @@ import type { RunningCall } from '../../lanes/open-lane';
 import { TimeSlice } from '../../platform/async/time-slice';
 import { AttemptError } from '../../platform/attempt-error';
 import type { Clock } from '../../platform/ports';
-import type { Message } from '../../protocol/message';
+import type { Message, QueryMessage } from '../../protocol/message';
 import { TIMING } from '../../protocol/timing';
 import { NonRetryableError, timeoutError } from '../errors';
 import type { Settings } from '../options';
@@ -51,7 +51,7 @@ export class Calls {
     private readonly clock: Clock,
     private readonly settings: Settings,
   ) {
-    const typeCount = Object.keys(settings.handlers).length;
+    const typeCount = settings.types.length;
     this.slots = new Slots(clock, settings.concurrency, typeCount);
     this.slice = new TimeSlice(clock, SLICE_MS);
     this.hasSeveralTypes = typeCount > 1;
@@ -75,6 +75,44 @@ export class Calls {
     for (;;) {
       const outcome = await this.callOnce(owner, progress, message, handler);
       if (outcome) return outcome;
+    }
+  }
+
+  /**
+   * Calls a query's handler, for no longer than its caller waits. It has a copy of the state and commits nothing, so one that
+   * ignores its signal is simply left behind, and keeps neither its slot nor its key. Throws Interrupted or AttemptError.
+   */
+  async query<T>(
+    owner: KeyOwner,
+    query: QueryMessage,
+    leftMs: () => number,
+    start: (signal: () => AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    const { lane } = owner;
+    const slot = this.slots.claim(query.type, owner);
+    const abort = new LazyAbort();
+    try {
+      if (slot.granted) await this.awaitSlot(owner, query, slot.granted);
+      await this.slice.usedUp();
+      await lane.ready();
+      const timeoutMs = Math.min(this.settings.handlerTimeoutMs, leftMs());
+      if (timeoutMs > 0) {
+        const startedAt = this.clock.now();
+        const running = start(() => abort.signal);
+        this.clock.standStillFor?.(running, timeoutMs);
+        const hasEnded = await lane.within(timeoutMs, running, 'lost');
+        lane.busyMs += this.clock.now() - startedAt;
+        if (hasEnded) return running;
+      }
+      const isOverdue = timeoutMs === this.settings.handlerTimeoutMs;
+      throw new AttemptError(
+        isOverdue ? timeoutError('the handler', timeoutMs) : new Error('its caller has stopped waiting'),
+      );
+    } catch (error) {
+      abort.abort((error instanceof AttemptError ? error.cause : error) as Error);
+      throw error;
+    } finally {
+      slot.release();
     }
   }
 
@@ -155,7 +193,11 @@ export class Calls {
    * A key in line for a slot keeps its room, which is what stops a busy node from receiving more. But a line of slow
    * commands would then keep the other types out, so those keys wait as any others do.
    */
-  private async awaitSlot(owner: KeyOwner, { type, id }: Message, granted: Promise<void>): Promise<void> {
+  private async awaitSlot(
+    owner: KeyOwner,
+    { type, id }: Pick<Message, 'type' | 'id'>,
+    granted: Promise<void>,
+  ): Promise<void> {
     const { lane } = owner;
     while (!(this.hasSeveralTypes && this.slots.isSlow(type))) {
       if (await lane.within(this.hasSeveralTypes ? SLOT_CHECK_MS : Infinity, granted, 'closed')) return;

@@ -6,7 +6,7 @@ import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../..
 import { toExactJson } from '../../protocol/exact-json';
 import { own, parseJson } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
-import { isBinary, type Message } from '../../protocol/message';
+import { isBinary, type Message, type QueryMessage } from '../../protocol/message';
 import {
   checkName,
   checkOutgoingBody,
@@ -20,7 +20,7 @@ import { dueAtOf } from '../../protocol/timers';
 import { checkRoomFor, slotFor, withTimers, type TimerChanges } from '../../timers/named';
 import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
 import { NonRetryableError } from '../errors';
-import type { Command, Context, EmitOptions, HandlingOptions, Settings } from '../options';
+import type { Command, Context, EmitOptions, HandlingOptions, Query, Settings } from '../options';
 import { rejectionReason } from '../retry/thrown';
 import { SentIds, type Memory } from './sent-ids';
 
@@ -75,15 +75,21 @@ export async function invoke(options: HandlerSettings, invocation: Invocation): 
   }
 }
 
-function commandOf({ message, checked, attempt }: Invocation): Command {
-  const { id, type, key, raw, sentAt, cause, traceHeader, tick } = message;
+/** What the handlers of commands and of queries alike are given. */
+export function requestOf(message: Message | QueryMessage, checked: Invocation['checked']): Query {
+  const { id, type, key, raw, sentAt, traceHeader } = message;
   const entries = Object.entries(message.attributes ?? {});
   const attributes = Object.fromEntries(
     entries.map(([name, a]) => [name, isBinary(a) ? Buffer.from(a.value, 'base64') : a.value]),
   );
   const attributeTypes = Object.fromEntries(entries.map(([name, attribute]) => [name, attribute.type]));
   const body = checked ? checked.value : parseJson(raw);
-  const command = { id, type, key, body, raw, attributes, attributeTypes, sentAt, attempt, cause, traceHeader };
+  return { id, type, key, body, raw, attributes, attributeTypes, sentAt, traceHeader };
+}
+
+function commandOf({ message, checked, attempt }: Invocation): Command {
+  const { cause, tick } = message;
+  const command = Object.assign(requestOf(message, checked), { attempt, cause });
   return tick ? { ...command, timer: { name: tick.name, dueAt: dueAtOf(tick.token) } } : command;
 }
 
@@ -194,9 +200,12 @@ class HandlerContext implements Context {
     if (effects.some(({ kind }) => kind === 'forward')) {
       effects.push(...withdrawnResult(message));
     } else if (message.reply) {
-      const json = value === undefined ? undefined : storable(value, 'the result', LIMITS.resultBytes, true);
       effects.push(
-        resultEffect(message, { status: 'handled', value: json && parseJson(json) }, !!this.#options.aggregate),
+        resultEffect(
+          message,
+          { status: 'handled', value: resultValue(value, this.#options) },
+          !!this.#options.aggregate,
+        ),
       );
     }
     return { kind: 'handled', state, effects, timers: this.#timers };
@@ -249,7 +258,7 @@ class HandlerContext implements Context {
   #prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     const prepared = prepare(draft, kind);
     // A schema that answers later is left to the receiver, since `send` and `publish` return at once.
-    checkOutgoingBody(this.#options.messages, draft.type, prepared.body)?.catch(() => undefined);
+    checkOutgoingBody(this.#options.messages, kind, draft.type, prepared.body)?.catch(() => undefined);
     return prepared;
   }
 
@@ -268,6 +277,12 @@ function withTrace({ attributes = {} }: Message, given: AttributeValues = {}): A
   const room = Math.max(0, LIMITS.attributes - Object.keys(given).length);
   const trace = Object.entries(attributes).filter(([name]) => TRACE_ATTRIBUTES.includes(name));
   return { ...Object.fromEntries(trace.slice(0, room).map(([name, { value }]) => [name, value])), ...given };
+}
+
+/** A handler's value as its caller will get it. Throws NonRetryableError if it cannot be stored. */
+export function resultValue(value: unknown, { aggregate }: HandlingOptions): unknown {
+  if (value === undefined) return undefined;
+  return parseJson(storable(value, 'the result', aggregate?.save ? Infinity : LIMITS.resultBytes, true));
 }
 
 function storable(value: unknown, what: string, mostBytes: number, lenient: boolean): string {

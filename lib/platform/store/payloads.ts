@@ -15,42 +15,55 @@ export class MissingPayload extends Error {
   override readonly name = 'MissingPayload';
 }
 
-const chunkKey = (id: string, index: number) => ({ pk: PARTITIONS.payload + id, sk: String(index) });
+const chunkKey = (id: string, index: number, pk?: string) =>
+  pk ? { pk, sk: `${id} ${index}` } : { pk: PARTITIONS.payload + id, sk: String(index) };
 
-/** Stores a value of any size, in chunks. Returns its id, which also counts them. */
+/** Stores a value of any size, in chunks, in a partition of its own or in `pk`. Returns its id, which also counts them. */
 export async function storePayload<T extends object>(
   ports: StorePorts,
   format: Format<T>,
   value: T,
   keepMs?: number,
+  pk?: string,
 ): Promise<string> {
-  const { id, stored } = beginPayload(ports, format, value, keepMs);
+  const { id, stored } = beginPayload(ports, format, value, keepMs, pk);
   await stored;
   return id;
 }
 
 /** The same, for a caller that needs the id at once. */
-export function beginPayload<T extends object>(ports: StorePorts, format: Format<T>, value: T, keepMs?: number) {
+export function beginPayload<T extends object>(
+  ports: StorePorts,
+  format: Format<T>,
+  value: T,
+  keepMs?: number,
+  pk?: string,
+) {
   const bytes = Buffer.from(JSON.stringify(value));
   const count = Math.ceil(bytes.length / CHUNK_BYTES);
   const id = `${count}-${ports.newId()}`;
-  const chunks = chunkKeys(id).map((key, index) => ({
+  const chunks = chunkKeys(id, pk).map((key, index) => ({
     ...newItem(ports, key, format.header(value), keepMs),
     blob: bytes.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES),
   }));
   return { id, stored: Promise.all(chunks.map((chunk) => ports.store.put(chunk))) };
 }
 
-function chunkKeys(id: string) {
+function chunkKeys(id: string, pk?: string) {
   // The id can come from a sender, and no value that Laneway stores has this many chunks.
   const count = Math.min(Number.parseInt(id) || 1, 1000);
-  return Array.from({ length: count }, (_, index) => chunkKey(id, index));
+  return Array.from({ length: count }, (_, index) => chunkKey(id, index, pk));
 }
 
-export async function readPayload<T extends object>({ store }: StorePorts, format: Format<T>, id: string): Promise<T> {
+export async function readPayload<T extends object>(
+  { store }: StorePorts,
+  format: Format<T>,
+  id: string,
+  pk?: string,
+): Promise<T> {
   const chunks: Uint8Array[] = [];
   let header = '';
-  for (const key of chunkKeys(id)) {
+  for (const key of chunkKeys(id, pk)) {
     const item = await store.get(key);
     if (!item?.blob) throw new MissingPayload(`the stored payload ${id} has expired or been deleted`);
     header = item.data;

@@ -60,8 +60,8 @@ export class Dispatch {
       source: table.deployment.entryId,
     };
     const messages = contents.kind === 'run' ? contents.messages : [];
-    if (waits.length > 0)
-      await Promise.all(waits.map(([old]) => this.sendMarker(table, old, group, stamp, messages[0]?.key ?? group)));
+    const key = contents.kind === 'query' ? contents.query.key : (messages[0]?.key ?? group);
+    if (waits.length > 0) await Promise.all(waits.map(([old]) => this.sendMarker(table, old, group, stamp, key)));
     const waiting = waits.length > 0 ? { ...stamp, waits } : stamp;
     let body = encodeEnvelope(Object.assign({}, waiting, contents));
     const tooLarge =

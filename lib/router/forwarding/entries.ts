@@ -4,14 +4,15 @@ import type { Stored } from '../../platform/store/items';
 import { MissingPayload, readPayload } from '../../platform/store/payloads';
 import { lazyBody, readEntry, SIGNAL, type Signal } from '../../protocol/entry';
 import { toSqsId } from '../../protocol/key';
-import { STORED_MESSAGE, type Message } from '../../protocol/message';
+import { STORED_MESSAGE, type Message, type QueryMessage } from '../../protocol/message';
 import type { Parked } from '../../protocol/parked';
 import { positionOf, trimSequence, type Position } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { hasCurrentProtocol } from '../../protocol/version';
+import { patienceLeftMs } from '../../protocol/queries';
 import type { Routed } from '../../routing/fence';
-import { endpointsFor, hasEndpoint, routesFor } from '../../routing/rules';
+import { endpointsFor, hasEndpoint, routesFor, whyUnanswerable } from '../../routing/rules';
 import { whyUnstorable, type TimerOrder } from '../../timers/signals';
 import { readTimer, type StoredTimer } from '../../timers/store';
 
@@ -24,6 +25,8 @@ export interface DecodedEntry {
   readonly wake?: string;
   /** For an inquiry. It has no `routed` if no node can be asked. */
   readonly inquiry?: Inquiry;
+  /** For a query whose caller is still waiting. */
+  readonly query?: QueryMessage;
   /** For a recall signal: the parked record that is being routed again, and is deleted once that is done. */
   readonly recalled?: Stored<Parked>;
   /** For a timer signal. */
@@ -91,6 +94,14 @@ async function decodeSignal(
       const routed = { type, forwardTo, group, body: lazyBody(raw ?? ''), firstTry: false };
       return { position: here, inquiry, routed: hasCurrentProtocol(table) ? routed : undefined };
     }
+    case 'query': {
+      const query = { ...signal.query, sentAt: received.sentAt };
+      const isAwaited = patienceLeftMs(query, received.firstReceivedAt, ports.clock.wall()) > 0;
+      if (!isAwaited || toSqsId(query.key) !== group) return { position: here };
+      const routed = { type: query.type, group, body: lazyBody(query.raw), firstTry: !resent };
+      const problem = whyUnanswerable(currentGeneration(table).rules, query.type, routed.body);
+      return problem ? { position: here, query, problem } : { position: here, query, routed };
+    }
     case 'forward':
       try {
         return entryOf(group, {
@@ -117,9 +128,9 @@ async function decodeSignal(
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
       if (recalled?.value.status !== 'retrying') return { position: here };
       const message = await messageOf(ports, recalled.value);
-      // A router of the first release parks the signals of timers as messages with no type.
+      // A router of the first release parks the signals of timers and queries as messages with no type.
       const parked = message.type === '' ? SIGNAL.tryDecode(message.raw) : undefined;
-      if (parked?.kind === 'timer' || parked?.kind === 'due') {
+      if (parked?.kind === 'timer' || parked?.kind === 'due' || parked?.kind === 'query') {
         const original = { ...received, body: message.raw, sentAt: message.sentAt };
         return { ...(await decodeSignal(ports, table, original, parked, resent)), recalled };
       }

@@ -1,4 +1,4 @@
-import { shareResult } from '../../messaging/results';
+import { shareResult, writeQueryResult } from '../../messaging/results';
 import { looseChain } from '../../parking/chain';
 import { isDroppedSend } from '../../parking/discard-marks';
 import { claimParked, deleteParked, parkLoose } from '../../parking/store';
@@ -101,7 +101,9 @@ export class Forwarder {
       this.ports.log.warn('a message cannot be delivered, and is parked', { id: message.id, key: message.key });
     };
     for (const one of refused.flat()) await park(one);
-    for (const { message, recalled, problem, inquiry } of entries) {
+    for (const { message, recalled, problem, inquiry, query } of entries) {
+      if (query && problem)
+        await writeQueryResult(this.ports, query, { status: 'failed', reason: `Unroutable: ${problem}` });
       if (inquiry && !targets?.some(({ lane }) => lane !== undefined)) await shareResult(this.ports, inquiry);
       if (message && !targets)
         await park({ message, error: `Unroutable: ${problem ?? whyUnroutable(rules, message)}` }, recalled);
@@ -141,16 +143,16 @@ export class Forwarder {
       message ? withSubscription(rules, message, target.endpoint) : [],
     );
     if (target.lane === undefined) return this.dispatch.toExternal(table, group, messages, target);
-    const { wake: chain, inquiry: about } = entries[0] ?? {};
-    const contents: Contents = chain
-      ? { kind: 'wake', chain }
-      : about
-        ? { kind: 'inquiry', about }
-        : { kind: 'run', messages };
     const positions = entries.map(({ position }) => formatPosition(position));
-    await this.dispatch.toLane(table, group, contents, positions, target);
+    await this.dispatch.toLane(table, group, contentsOf(entries[0], messages), positions, target);
     return [];
   }
+}
+
+function contentsOf(first: DecodedEntry | undefined, messages: readonly Message[]): Contents {
+  if (first?.wake) return { kind: 'wake', chain: first.wake };
+  if (first?.inquiry) return { kind: 'inquiry', about: first.inquiry };
+  return first?.query ? { kind: 'query', query: first.query } : { kind: 'run', messages };
 }
 
 function nextPart(table: RoutingTable, entries: readonly DecodedEntry[]): Part {

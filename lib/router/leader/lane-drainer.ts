@@ -5,6 +5,7 @@ import type { KeyOwner } from '../../lanes/key-owner';
 import { KeyProgress } from '../../lanes/key-progress';
 import type { KeyWorker } from '../../lanes/lane-set';
 import { LaneWorker } from '../../lanes/lane-worker';
+import { writeQueryResult } from '../../messaging/results';
 import { whyNoHandler, type Failure } from '../../parking/chain';
 import { KeyHold } from '../../parking/key-hold';
 import { answerFromParking } from '../../parking/store';
@@ -67,6 +68,13 @@ class KeyDrainer implements KeyWorker {
       if (admitted.kind === 'wake') await this.failChain(hold, admitted.chain);
       if (admitted.kind === 'inquiry') {
         await owner.retryWhileOwned('answer an inquiry', () => answerFromParking(owner.ports, admitted.about));
+      }
+      if (admitted.kind === 'query') {
+        const result = {
+          status: 'failed',
+          reason: `NoHandler: ${owner.endpoint} has no live node; start one`,
+        } as const;
+        await owner.retryWhileOwned('answer a query', () => writeQueryResult(owner.ports, admitted.query, result));
       }
       if (admitted.kind === 'commands') {
         const { unsettled, free } = await hold.split(admitted.arrivals);
