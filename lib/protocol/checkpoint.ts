@@ -35,6 +35,8 @@ const schema = z.object({
   loadStrikes: strikes,
   schemaStrikes: strikes,
   onExhaustedStrikes: strikes,
+  /** The ids of the latest queries whose calls began and never ended. */
+  unendedQueries: z.optional(z.array(z.string())),
 });
 
 /** What a node leaves for whoever gets a key's lane messages again. */

@@ -39,6 +39,7 @@ beforeAll(async () => {
     log: local.ports.log,
     endpoint: 'orders',
     handlers: { Add },
+    queries: { Add: ({ body }, ctx) => ctx.state[body.index] },
     retry: { attempts: 1 },
   };
   nodes = await Promise.all(
@@ -68,6 +69,14 @@ it('status shows the routers, and each lane on one node', async () => {
     ],
   });
   expect(status.nodes.flatMap(({ lanes }) => lanes).sort()).toEqual([0, 1, 2, 3]);
+});
+
+it('query prints the answer, changes nothing, and exits with 1 if the query fails', async () => {
+  await local.json('send', 'Add', 'asked', '7', '--wait');
+  expect(await local.run(['query', 'Add', 'asked', '{"index":0}'])).toMatchObject({ code: 0, stdout: '"7"\n' });
+  expect(await stateOf('asked')).toEqual(['7']);
+  const failed = await local.run(['query', 'Add', 'never sent to', '--json']);
+  expect([failed.code, JSON.parse(failed.stdout).status]).toEqual([1, 'failed']);
 });
 
 describe('send', () => {

@@ -6,6 +6,7 @@ import { decodeEnvelope } from '../../lib/protocol/envelope';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { testContext, testNode } from '../../lib/testing';
 import { ownStore } from '../faults/kit';
+import { deployed } from '../serverless/kit';
 import { configWith, log, LOGGING, OPERATOR, range, sendEach, story } from '../stories/kit';
 
 const Read = (_query, ctx) => ctx.state;
@@ -130,16 +131,16 @@ describe('a query', () => {
     expect((await ask(world, 'Hang', 'k')).reason).toMatch(/^TimeoutError: the handler took over 2000 ms/);
   });
 
-  it('that crashes its node is failed at its third delivery, and parks nothing', async () => {
+  it('that crashes its node is failed after a few deliveries, and parks nothing', async () => {
     const world = await story([]);
-    for (const index of range(3))
+    for (const index of range(5))
       await world.startNode({
         endpoint: 'a',
         ...READING,
         queries: { Crash: () => (world.nodes[index].crash(), new Promise(() => {})) },
       });
     await world.untilPlaced();
-    expect((await ask(world, 'Crash', 'k', { timeoutMs: 90_000 })).reason).toMatch(/^Redelivered/);
+    expect((await ask(world, 'Crash', 'k', { timeoutMs: 90_000 })).reason).toMatch(/^Crash/);
     expect(await world.request('Work', 'k', { n: 0 })).toMatchObject({ status: 'handled' });
   });
 
@@ -160,6 +161,16 @@ describe('a query', () => {
     await world.ask({ kind: 'move', types: ['Work', 'Read'], to: 'b' });
     expect(world.handled().length).toBeLessThan(15);
     expect(await ask(world, 'Read', 'a key')).toMatchObject({ value: range(15), held: false });
+  });
+
+  it('wakes a sleeping endpoint, which client.state does not', async () => {
+    const world = await deployed({ nodes: { a: { ...LOGGING, handlers: { a: log }, queries: { aRead: Read } } } });
+    await world.request('a', 'k', { n: 0 });
+    await world.untilAsleep();
+    expect((await world.withClient((client) => client.state('log', 'k'))).state).toEqual([0]);
+    await world.advance(5000);
+    expect(world.isAsleep()).toBe(true);
+    expect(await ask(world, 'aRead', 'k', { timeoutMs: 5000 })).toMatchObject({ value: [0] });
   });
 
   it('is nothing that a router or a node of the first release could run as a command', async () => {

@@ -5,6 +5,7 @@ import type { NodeProcess, NodeSpec, RouterProcess } from '../model/world';
 import { apply, enter, migrate, ownStore, unitOf, type Body } from './bank';
 import { gateNode } from './gates';
 import { AUDIT, COMMANDS, EVENT, GATES } from './plan';
+import { QUERY } from './reads';
 import type { Simulation } from './simulation';
 
 const FORWARDERS = 8;
@@ -119,7 +120,7 @@ export class Fleet {
       this.compensate({ endpoint, version, process: processOf() }, command, error, ctx);
     const name = endpoint === AUDIT ? AUDIT : 'account';
     const aggregates = {
-      'built-in': { name, version, migrate },
+      'built-in': { name, version, migrate, ttlMs: endpoint === AUDIT ? undefined : plan.ttlMs },
       own: { ...ownStore(name, () => processOf().ports), version, migrate },
       none: undefined,
     };
@@ -129,6 +130,7 @@ export class Fleet {
       retry: { attempts: 2, backoffMs: random.pick([20, 500]), byType: plan.compensates ? BY_TYPE : {} },
       onExhausted: plan.compensates ? onExhausted : undefined,
       handlers: Object.fromEntries(TYPES.filter((type) => type !== lacks).map((type) => [type, handler])),
+      queries: lacks === QUERY ? {} : { [QUERY]: (query, ctx) => this.sim.reads.answer(version, query, ctx) },
       ...(GATES.includes(endpoint) && gateNode(this.sim, endpoint)),
     };
   }
@@ -203,6 +205,7 @@ export class Fleet {
       if (error instanceof Rejected) [duty.refused, duty.completions] = [true, duty.completions + 1];
       throw error;
     } finally {
+      this.sim.reads.handled(ctx.state);
       end();
     }
   }

@@ -92,6 +92,8 @@ export class Ledger {
   unordered = false;
   /** Given each other signal that the entry queue accepts, it returns the duties that the signal is a copy of. */
   onSignal?: (signal: Signal, key: string) => Duty[];
+  /** Whether a commit has begun an account afresh, as it may once that has expired. */
+  hasLapsed?: (before: Account | undefined, after: Account | undefined) => boolean;
   private readonly lines = new Map<string, Line>();
   private readonly tags = new Map<string, string>();
   private readonly contents = new WeakMap<object, Duty[]>();
@@ -342,7 +344,7 @@ export class Ledger {
   }
 
   private committed(aggregate: string, before: Account | undefined, after: Account | undefined): void {
-    const entries = this.journal.between(before?.entry ?? 0, after?.entry ?? 0);
+    const entries = this.journal.between(this.hasLapsed?.(before, after) ? 0 : (before?.entry ?? 0), after?.entry ?? 0);
     if (!entries)
       return this.report('exact state', `the state after ${before?.tag} was replaced by one that does not follow it`);
     for (const { tag, sentAt, forwardedBy } of entries) {

@@ -1,6 +1,7 @@
 import { runSeeds, withProgram, type Override } from './bundle';
 import { SLEEP } from './lambda-mutations';
 import { ARCHIVE_FLOOD, idWindowMsOf, planFor, type Action, type Plan } from './plan';
+import { READS } from './read-mutations';
 import type { Promised, Violation } from './violation';
 
 /** A safety rule, and the overrides that take it out of the production code. */
@@ -381,7 +382,17 @@ const TIMERS: readonly Mutation[] = [
   },
 ];
 
-export const MUTATIONS = [...FENCE, ...SAFETY, ...COMPENSATION, ...IDS, ...ANSWERS, ...WAITING, ...TIMERS, ...SLEEP];
+export const MUTATIONS = [
+  ...FENCE,
+  ...SAFETY,
+  ...COMPENSATION,
+  ...IDS,
+  ...ANSWERS,
+  ...WAITING,
+  ...TIMERS,
+  ...READS,
+  ...SLEEP,
+];
 
 const MOST_SEEDS = 1500;
 

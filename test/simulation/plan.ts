@@ -81,6 +81,10 @@ export interface Plan {
   readonly compensates: boolean;
   /** Handlers set and cancel timers, and they and the client delay commands. */
   readonly timers: boolean;
+  /** The client asks queries behind its commands. */
+  readonly queries: boolean;
+  /** The accounts' time to live. */
+  readonly ttlMs?: number;
   readonly lambda?: LambdaPlan;
   readonly node: {
     readonly concurrency: number;
@@ -102,7 +106,14 @@ export const ARCHIVE_FLOOD = 4500;
 export const idWindowMsOf = ({ node }: Plan) => (node.idWindowHours ?? 24) * HOUR_MS;
 export const deduplicationMsOf = ({ queues }: Plan) => queues.deduplicationMs ?? 300_000;
 
-export const planFor = (seed: number): Plan => inLambda(seed, drawPlan(seed));
+export const planFor = (seed: number): Plan => withReads(seed, inLambda(seed, drawPlan(seed)));
+
+/** Accounts expire only where the checks can tell when they should, and where no timer or operator relies on them. */
+function withReads(seed: number, plan: Plan): Plan {
+  const queries = seed % 3 === 1 && plan.store !== 'none';
+  const mayExpire = plan.store === 'built-in' && !plan.timers && !plan.gates && !plan.actions.includes('skew');
+  return { ...plan, queries, ttlMs: queries && mayExpire && seed % 2 === 0 ? 2500 : undefined };
+}
 
 function drawPlan(seed: number): Plan {
   const random = new Random(-seed);
@@ -173,6 +184,7 @@ function drawPlan(seed: number): Plan {
       idWindowHours: isLong && random.chance(0.4) ? 1 : undefined,
     },
     stallsOutbox: rough && random.chance(0.05),
+    queries: false,
     timers: seed % 5 === 2,
     compensates: rough && seed % 3 === 0,
   };

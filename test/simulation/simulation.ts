@@ -18,6 +18,7 @@ import { Isolation } from './isolation';
 import { Ledger } from './ledger';
 import { ACTOR, Operator } from './operator';
 import { COMMANDS, idWindowMsOf, planFor, type Plan } from './plan';
+import { Reads } from './reads';
 import { Serverless, stackOptionsFor } from './serverless';
 import { Timers } from './timers';
 import { describeCall } from './trace';
@@ -48,6 +49,7 @@ export class Simulation {
   readonly answers = new Answers(this);
   readonly isolation = new Isolation(this);
   readonly timers: Timers;
+  readonly reads: Reads;
   violation?: Violation;
   /** A long outage is under way, in which no process runs or is started. */
   isDormant = false;
@@ -72,6 +74,7 @@ export class Simulation {
     this.ledger = new Ledger(this.world, this.plan, this.report);
     this.authority = new Authority(this.world, this.report);
     this.timers = new Timers(this);
+    this.reads = new Reads(this);
     this.operator = new Operator(this);
     this.serverless = lambda && new Serverless(this, lambda, this.world.stack!);
     this.observe();
@@ -115,10 +118,15 @@ export class Simulation {
   private observe(): void {
     const { world, ledger, authority } = this;
     this.isolation.watch();
-    ledger.onSignal = (signal, key) => this.timers.signalled(signal, key);
+    ledger.onSignal = (signal, key) => {
+      this.reads.signalled(signal, key);
+      return this.timers.signalled(signal, key);
+    };
+    ledger.hasLapsed = (before, after) => this.reads.hasLapsed(before, after);
     if (this.plan.timers) world.network.interceptors.add((call) => void this.timers.calling(call));
     world.inspect.onChange((before, after) => {
       for (const watcher of [ledger, authority, this.coverage, this.timers]) watcher.changed(before, after);
+      this.reads.changed(before, after);
       this.serverless?.changed(before, after);
       const parked = after?.pk === PARTITIONS.parked && fromItem(PARKED, after).value;
       if (!parked || parked.status !== 'failed') return;

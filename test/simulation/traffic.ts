@@ -139,6 +139,7 @@ export class Traffic {
 
   private sendOne(key: string, type = this.sim.random.pick(TYPES)): void {
     this.sim.background(this.transmit(this.compose(type, key, this.bodyFor(type)), 0.1));
+    this.sim.reads.follow(this.client, key);
   }
 
   /** An event sometimes takes the id of its key's last command, and both must arrive. */

@@ -57,6 +57,8 @@ export function checkAllDone({ world, plan, ledger, report }: Simulation): void 
 
 /** Money leaves the bank only with a discarded credit, or with the transfer that would have sent it. */
 export function checkBank({ world, plan, ledger, report }: Simulation): void {
+  // An account that expires takes its money with it.
+  if (plan.ttlMs) return;
   const items = world.table.scan(plan.store === 'own' ? OWN_PARTITION : PARTITIONS.state);
   const accounts: Account[] = items.filter(({ sk }) => sk === 'account').flatMap((item) => stateIn(item) ?? []);
   let surplus = accounts.reduce((sum, { balance, unit }) => sum + balance / unit - OPENING_BALANCE, 0);

@@ -270,6 +270,15 @@ describe('a new stack, with the leader forwarding', () => {
     sender.close();
   });
 
+  it('lets client.state through on its own grant alone, which cannot send', async () => {
+    const [sender, stateReader] = await Promise.all(['Send', 'ReadState'].map((name) => createClient(stack.as(name))));
+    expect(await stateReader.state('journal', 'any')).toBeUndefined();
+    await expect(sender.state('journal', 'any')).rejects.toThrow('not authorized');
+    await expect(stateReader.send('Any', 'any')).rejects.toThrow('not authorized');
+    expect(account.iam.denied.splice(0).map(({ action }) => action)).toEqual(['dynamodb:GetItem', 'sqs:SendMessage']);
+    await Promise.all([sender.close(), stateReader.close()]);
+  });
+
   it('logs why a call of a router has failed', async () => {
     account.gateway.refuseOnce(role('StoryRouter'), 'sns:Publish');
     const errors = () => stack.function('StoryRouter').lines.map(({ error }) => error);

@@ -4,6 +4,7 @@ import { writeQueryResult } from '../../messaging/results';
 import type { KeyHold } from '../../parking/key-hold';
 import { isDueAgain } from '../../platform/async/loop';
 import { AttemptError, runUserCode } from '../../platform/attempt-error';
+import { AWS_LIMITS } from '../../protocol/limits';
 import type { QueryMessage } from '../../protocol/message';
 import { patienceLeftMs } from '../../protocol/queries';
 import type { QueryResult } from '../../protocol/results';
@@ -47,21 +48,33 @@ export class KeyQueries {
   private async run(query: QueryMessage, leftMs: () => number): Promise<QueryResult> {
     const { owner } = this;
     const { abilities, calls, settings } = this.node;
-    // A command that crashes its node is found out and parked. A query cannot be parked, so it is not given the chance.
-    if (this.progress.isSuspect) {
-      const why = 'it has been delivered three times, and may be crashing its node; ask again';
-      throw new AttemptError(new NonRetryableError('Redelivered', why));
-    }
     await abilities.checkForQuery(owner, query, 1, leftMs);
     // The hold is read first. If it ends in between, the state has more than the answer says, and never less.
     const held = await this.hold.hasParked();
     const { state, book } = await this.aggregate.readForQuery(query.key);
     const hasExpired = isExpired(book, owner.ports.clock.wall());
     if (!hasExpired) await abilities.checkForQuery(owner, query, book.stateVersion, leftMs);
-    const outcome = await calls.query(owner, query, leftMs, (signal) =>
-      runUserCode(() => invokeQuery(settings, query, hasExpired ? undefined : state, signal)),
-    );
-    return { ...outcome, held };
+    const call = () =>
+      calls.query(owner, query, leftMs, (signal) =>
+        runUserCode(() => invokeQuery(settings, query, hasExpired ? undefined : state, signal)),
+      );
+    return { ...(await (this.progress.isSuspect ? this.watchForCrash(query, call) : call())), held };
+  }
+
+  /**
+   * A query that keeps coming back may be crashing its nodes, and would keep its key's commands waiting for ever. So its call is
+   * noted in the key's checkpoint while it lasts, and a query that finds such a note of itself fails without running.
+   */
+  private async watchForCrash<T>({ id }: QueryMessage, call: () => Promise<T>): Promise<T> {
+    const { owner, progress } = this;
+    const { unendedQueries: others = [] } = progress.checkpoint;
+    if (others.includes(id)) {
+      const why = 'a node stopped while running it, so it may be what crashes nodes; ask again to find out';
+      throw new AttemptError(new NonRetryableError('Crash', why));
+    }
+    const unendedQueries = [...others, id].slice(-AWS_LIMITS.batchEntries);
+    await owner.retryWhileOwned('write a checkpoint', () => progress.saveCheckpoint({ unendedQueries }));
+    return call().finally(() => progress.trySaving({ unendedQueries: others }));
   }
 
   private failure({ id, type, key }: QueryMessage, error: unknown): QueryResult {

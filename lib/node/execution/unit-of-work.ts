@@ -123,7 +123,8 @@ export class UnitOfWork {
       this.state = outcome.state;
       this.changeTimers(outcome.timers);
     }
-    this.book = withExpiry(this.book, { before, after: this.state }, this.settings.aggregate?.ttlMs, calledAt);
+    const ttlMs = this.settings.aggregate?.ttlMs;
+    this.book = withExpiry(this.book, { before, after: this.state }, ttlMs, this.clock.wall());
     const executed = { arrival, kind: outcome.kind, effects, calledAt };
     if (this.settings.aggregate) this.book = withExecuted(this.book, executed, this.probeOf(arrival));
     this.executed.push(executed);
