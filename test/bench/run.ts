@@ -15,6 +15,7 @@ import { lone } from './parts/lone';
 import { manyNodes } from './parts/many-nodes';
 import { memory } from './parts/memory';
 import { moving, parked } from './parts/operations';
+import { reads } from './parts/reads';
 import { scale } from './parts/scale';
 import { skewed, stateful } from './parts/stateful';
 import { surge } from './parts/surge';
@@ -28,6 +29,7 @@ const PARTS = {
   zipf: skewed,
   'hot-key': hotKey,
   lone,
+  reads,
   scale,
   bundle,
   example,
@@ -48,7 +50,7 @@ const PARTS = {
 };
 
 /** These run on the model's virtual time, so they can share the machine. */
-const VIRTUAL = ['zipf', 'hot-key', 'nodes', 'waiting', 'timers', 'memory', 'cost', 'surge'];
+const VIRTUAL = ['zipf', 'hot-key', 'reads', 'nodes', 'waiting', 'timers', 'memory', 'cost', 'surge'];
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({

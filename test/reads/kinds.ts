@@ -10,7 +10,7 @@ interface Tree {
   children: Tree[];
 }
 
-const messages = {
+export const messages = {
   Place: command<{ quantity: number }>().returns<{ total: number } | undefined>(),
   Placed: event(),
   Summary: query().returns<Tree>(),

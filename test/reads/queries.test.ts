@@ -39,7 +39,8 @@ describe('a query', () => {
     };
     const world = await story([{ ...READING, handlers: { Work } }]);
     await sendEach(world, ['k'], 3);
-    for (const _ of range(2)) expect(await ask(world, 'Read', 'k')).toMatchObject({ value: [0], held: true });
+    for (let left = 2; left > 0; left--)
+      expect(await ask(world, 'Read', 'k')).toMatchObject({ value: [0], held: true });
     expect(world.inspect.parked()).toHaveLength(2);
     isBroken = false;
     await world.run(retry(world.ports, OPERATOR, {}));
@@ -201,7 +202,7 @@ describe("a query on a store of the user's own", () => {
     const aggregate = countingStore();
     const context = await contextOf({ aggregate });
     await context.send('Work', 'k', { n: 0 });
-    for (const _ of range(3)) expect((await context.query('Read', 'k')).value).toEqual([0]);
+    for (let left = 3; left > 0; left--) expect((await context.query('Read', 'k')).value).toEqual([0]);
     expect(aggregate.load).toHaveBeenCalledTimes(1);
   });
 

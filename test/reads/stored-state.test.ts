@@ -51,7 +51,7 @@ describe('a migration', () => {
       ...NODE,
       aggregate: { name: 'log', version: 2, migrate: () => [] },
     });
-    for (const _ of range(2)) expect((await world.request('Get', 'k')).value).toEqual([]);
+    for (let left = 2; left > 0; left--) expect((await world.request('Get', 'k')).value).toEqual([]);
     await world.request('Get', 'empty');
     await faulty.stop();
     await world.startNode({ endpoint: 'a', ...NODE });
@@ -75,7 +75,7 @@ describe('a key with no state', () => {
   it('keeps its row while a copy can still come, leaves none afterwards, and runs once beside a warm cache', async () => {
     const world = await story([NODE]);
     await world.request('Pass', 'never', {}, { id: 'first' });
-    for (const _ of range(3)) {
+    for (let left = 3; left > 0; left--) {
       await sendEach(world, ['busy'], 40, { type: 'Pass' });
       await sendEach(world, ['deleted', 'kept'], 40);
       await world.untilIdle();
