@@ -23,7 +23,7 @@ const DECISIONS = [
   'cluster/(lane-assignment|lease|membership|outages|ownership|placement|strain|turns|upgrade).ts',
   'scaling/(damper|endpoints|load|mode|node-count|plan|rest|seats|shortage|traffic).ts',
   'parking/(chain|redirects).ts',
-  'state/(bookkeeping|expiry|id-log).ts',
+  'state/(bookkeeping|expiry|id-log|tombstone).ts',
   'timers/(named|schedule).ts',
   'lanes/drain-evidence.ts',
   'node/retry/(attempts|outage|thrown).ts',

@@ -1,10 +1,8 @@
 import { idOf } from '../parking/chain';
 import { discardRecords, type DiscardSummary } from '../parking/discard';
 import type { Ports } from '../platform/ports';
-import { withPacedPuts } from '../platform/store/pace';
 import type { Actor } from '../protocol/audit';
-import { PARTITIONS } from '../protocol/partitions';
-import { writeAudit } from './audit';
+import { openAudit } from './audit';
 import { EarlierCommits } from './earlier-commits';
 import { selectParked, type Selection } from './failures';
 import { skipTick } from './timers';
@@ -16,10 +14,9 @@ export function discard(
   selection: Selection,
   onProgress?: (count: number) => void,
 ): Promise<DiscardSummary> {
-  const auditing = withPacedPuts(ports, PARTITIONS.audit);
+  const audit = openAudit(ports, actor);
   return discardRecords(ports, selectParked(ports, selection), {
-    beforeDelete: (record, message) =>
-      writeAudit(auditing, actor, 'discard', { id: idOf(record), error: record.error }, message),
+    beforeDelete: (record, message) => audit('discard', { id: idOf(record), error: record.error }, message),
     beginKey(ingress) {
       const commits = new EarlierCommits(ports, ingress);
       return async (record) => {

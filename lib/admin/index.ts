@@ -1,16 +1,21 @@
 import type { Answer, QueryAnswer } from '../client/answers';
 import type { DiscardSummary } from '../parking/discard';
 import type { Ports } from '../platform/ports';
+import type { ScanOptions } from '../platform/store/scan';
 import type { Actor } from '../protocol/audit';
 import type { Redirect } from '../protocol/parked';
 import type { MoveRequest } from '../protocol/requests';
 import type { Rejection } from '../protocol/results';
 import type { Pin, Spread } from '../protocol/routing-table';
+import type { StateEntry } from '../protocol/state-text';
+import type { ListOptions } from '../state/listing';
 import { openActivityFeed, viewRefresher, type ActivityFeed, type ActivityFilter } from './activity';
+import { readAggregatesInUse } from './aggregates';
 import { ask, type Granted } from './ask';
 import { listAudit, type AuditEntry } from './audit';
 import { describeContext, type ContextInfo } from './context';
 import { discard } from './discard';
+import { eraseKeys, type EraseSummary } from './erase';
 import { explainKey, type Explanation } from './explain';
 import {
   countFailures,
@@ -55,6 +60,8 @@ import {
   type RouteCheck,
 } from './send';
 import { readNapping } from './sleep';
+import { getState, scanStates, setState, type StateChange, type StateView, type StateWritten } from './state';
+import { importStates, type ImportOptions, type ImportSummary } from './state-import';
 import { readStatus, type Status } from './status';
 import { cancelTimers, listTimers, type CancelSummary, type Timer, type TimerSelection } from './timers';
 
@@ -79,6 +86,10 @@ export { wordRefusal, type Outcome, type Refusal } from './refusals';
 export type { RetryOptions, RetrySummary } from './retry';
 export type { RoutesView } from './routes';
 export type { BulkResult, NumberedCommand, RawCommand, RouteCheck, RouteProblem } from './send';
+export type { EraseSummary } from './erase';
+export type { StateChange, StateView, StateWritten } from './state';
+export type { ImportOptions, ImportSummary } from './state-import';
+export type { StateEntry } from '../protocol/state-text';
 export type { EndpointStatus, NodeStatus, RouterStatus, Status } from './status';
 export type { CancelSummary, Timer, TimerSelection } from './timers';
 export type { PendingDeploy } from './table';
@@ -109,6 +120,21 @@ export interface Admin {
   query(query: Pick<RawCommand, 'type' | 'key' | 'raw'>, timeoutMs?: number): Promise<QueryAnswer>;
   /** Sends any number of commands in bounded memory, with each key's in order. */
   sendAll(commands: AsyncIterable<NumberedCommand>, onProgress?: (sent: number) => void): Promise<BulkResult>;
+
+  /** By name, the aggregates that nodes have, with the version of the state that they read where that is known. */
+  aggregates(): Promise<ReadonlyMap<string, number | undefined>>;
+  state(aggregate: string, key: string): Promise<StateView | undefined>;
+  /** Every state of an aggregate, in no useful order and in bounded memory. It reads the whole table. */
+  states(aggregate: string, options?: ListOptions): AsyncIterable<StateEntry>;
+  setState(actor: Actor, aggregate: string, change: StateChange): Promise<Outcome<StateWritten>>;
+  importStates(
+    actor: Actor,
+    aggregate: string,
+    entries: AsyncIterable<StateEntry>,
+    options?: ImportOptions,
+  ): Promise<ImportSummary>;
+  /** Erases all that is stored of these keys. It reads the whole table. */
+  erase(actor: Actor, keys: readonly string[], options?: ScanOptions): Promise<EraseSummary>;
 
   /** Named timers and delayed commands that have yet to fire, the earliest first. */
   timers(selection: TimerSelection): AsyncIterable<Timer>;
@@ -176,6 +202,13 @@ export function openAdmin(ports: Ports): Admin {
     request: (command, timeoutMs) => requestCommand(ports, command, timeoutMs),
     query: (query, timeoutMs) => askQuery(ports, query, timeoutMs),
     sendAll: (commands, onProgress) => sendAll(ports, commands, onProgress),
+
+    aggregates: () => readAggregatesInUse(ports),
+    state: (aggregate, key) => getState(ports, aggregate, key),
+    states: (aggregate, options) => scanStates(ports, aggregate, options),
+    setState: (actor, aggregate, change) => setState(ports, actor, aggregate, change),
+    importStates: (actor, aggregate, entries, options) => importStates(ports, actor, aggregate, entries, options),
+    erase: (actor, keys, options) => eraseKeys(ports, actor, keys, options),
 
     timers: (selection) => listTimers(ports, selection),
     cancelTimers: (actor, selection, onProgress) => cancelTimers(ports, actor, selection, onProgress),

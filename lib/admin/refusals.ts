@@ -8,6 +8,9 @@ type AdminRefusal =
   | { readonly code: 'other'; readonly text: string }
   | { readonly code: 'no-leader'; readonly waitedMs: number }
   | { readonly code: 'no-match' | 'several-matches' | 'changed-meanwhile' }
+  | { readonly code: 'state-changed'; readonly revision: string | null }
+  | { readonly code: 'state-busy' }
+  | { readonly code: 'unclear-state-version'; readonly stored: number; readonly inUse: number }
   | { readonly code: 'message-too-large'; readonly limitBytes: number };
 
 /** Why an operation was not done: a code, and the facts that go with that code. */
@@ -32,6 +35,18 @@ export function wordRefusal(refusal: Refusal): RefusalWords {
       return ['several parked messages match', 'choose one by its id'];
     case 'changed-meanwhile':
       return ['the command changed while it was being corrected', 'look at it again'];
+    case 'state-changed':
+      return [
+        refusal.revision ? `the state now has the revision ${refusal.revision}` : 'the key has no state',
+        'read it again',
+      ];
+    case 'state-busy':
+      return ['commands keep changing the key', 'pause its endpoint, and set it again'];
+    case 'unclear-state-version':
+      return [
+        `the stored state has version ${refusal.stored}, and the nodes have version ${refusal.inUse}`,
+        'say which version the new state has',
+      ];
     case 'message-too-large':
       return [`the corrected message is over ${refusal.limitBytes} bytes`, 'shorten the body'];
     case 'redirect-to-itself':

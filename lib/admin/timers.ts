@@ -62,13 +62,13 @@ export async function cancelTimers(
   onProgress?: (count: number) => void,
 ): Promise<CancelSummary> {
   const ingress = new Ingress(ports, await readDeployment(ports));
-  const auditing = withPacedPuts(ports, PARTITIONS.audit);
+  const audit = openAudit(ports, actor);
   const summary = { cancelled: 0, tooLate: 0 };
   await eachAtOnce(selectTimers(ports, selection), CANCELS_AT_ONCE, async (stored) => {
     const { command } = stored.value;
     const { key, name, type, dueAt } = timerOf(stored);
     const original = { ...command, sentAt: command.causeSentAt ?? dueAt, sequence: '0' };
-    await writeAudit(auditing, actor, 'cancel timer', { key, name: name ?? undefined, type, dueAt }, original);
+    await audit('cancel timer', { key, name: name ?? undefined, type, dueAt }, original);
     if (!(await cancelTimer(ports, stored))) return void summary.tooLate++;
     const signal = inPlaceOfTick(command, 'cancel');
     // A handler with no aggregate that runs again gives its delayed command another slot.
@@ -84,17 +84,15 @@ import { markSendDropped } from '../parking/discard-marks';
 import { messageOf } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';
-import { withPacedPuts } from '../platform/store/pace';
 import type { Actor } from '../protocol/audit';
 import { inPlaceOfTick } from '../protocol/delays';
 import { toSqsId } from '../protocol/key';
 import type { Repeat } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
-import { PARTITIONS } from '../protocol/partitions';
 import { dueAtOf } from '../protocol/timers';
 import { readDeployment } from '../routing/deployment-store';
 import { cancelTimer, readAllTimers, readTimersOf, type StoredTimer } from '../timers/store';
-import { writeAudit } from './audit';
+import { openAudit } from './audit';
 
 /** Lets a repeating timer go on after its tick is discarded. */
 export async function skipTick(ports: Ports, record: Parked, ingress: Ingress): Promise<void> {

@@ -13,7 +13,9 @@ type Partition = keyof typeof PARTITIONS;
 /** What one kind of caller may do. */
 export interface Needs {
   /** By DynamoDB action, the partitions that it may touch. */
-  readonly table?: Partial<Record<'GetItem' | 'Query' | 'PutItem' | 'DeleteItem', readonly Partition[] | 'all'>>;
+  readonly table?: Partial<
+    Record<'GetItem' | 'Query' | 'Scan' | 'PutItem' | 'DeleteItem', readonly Partition[] | 'all'>
+  >;
   /** The crew whose seats `seat` stands for. Omitted: every crew's. */
   readonly crew?: string;
   readonly queues?: readonly (readonly [actions: readonly string[], queues: readonly IQueue[]])[];

@@ -105,10 +105,15 @@ export class Laneway extends Construct {
     return grant(this.resources, grantee, needs.reader(this.resources));
   }
 
+  /** Lets `grantee` erase keys. That takes reading the whole table, so it includes `grantRead`. */
+  grantErase(grantee: IGrantable): Grant {
+    return grant(this.resources, grantee, needs.eraser(this.resources)).combine(this.grantRead(grantee));
+  }
+
   /** Lets `grantee` run every command of an operator, and send. */
   grantOperate(grantee: IGrantable): Grant {
     const operate = grant(this.resources, grantee, needs.operator(this.resources));
-    return operate.combine(this.grantRead(grantee)).combine(this.grantSend(grantee));
+    return operate.combine(this.grantErase(grantee)).combine(this.grantSend(grantee));
   }
 
   /** Lets an outside system publish to the events topic with any SNS client. */

@@ -42,19 +42,25 @@ export const shifts = (crew: string): Needs => ({ table: { GetItem: ['seat'], Pu
 export const lambdaNode = (): Needs => ({ table: { GetItem: ['wake'] } });
 
 export const reader = ({ entry }: Resources): Needs => ({
-  table: { GetItem: 'all', Query: 'all', PutItem: ['watch'] },
+  table: { GetItem: 'all', Query: 'all', Scan: 'all', PutItem: ['watch'] },
   queues: [[DEPTH, [entry]]],
   lanes: { actions: DEPTH },
 });
 
-/** On top of a reader's and a sender's. */
-export const operator = ({ retry, control }: Resources): Needs => ({
+/** On top of a reader's. It sends barriers through the entry queue, and asks the leader to park a key that backs off. */
+export const eraser = ({ entry, control }: Resources): Needs => ({
   table: {
-    PutItem: ['request', 'redirects', 'audit', 'result', 'rejected', 'note', 'timer', ...PARKING],
-    DeleteItem: ['request', 'due', ...PARKING],
+    PutItem: ['request', 'audit', 'state', 'ids', 'result', 'note', 'timer', ...PARKING],
+    DeleteItem: ['request', 'result', 'rejected', 'due', ...PARKING],
   },
-  queues: [[SEND, [retry]]],
+  queues: [[SEND, [entry]]],
   topics: [control],
+});
+
+/** On top of an eraser's and a sender's. */
+export const operator = ({ retry }: Resources): Needs => ({
+  table: { PutItem: ['redirects', 'rejected'] },
+  queues: [[SEND, [retry]]],
 });
 
 /** The leader also drains lanes that have no node, as a node with no handlers would. */

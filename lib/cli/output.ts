@@ -40,16 +40,36 @@ export async function* inPages<T>(items: AsyncIterable<T>, size: number): AsyncG
   if (page.length > 0) yield page;
 }
 
-/** One JSON array of any length, an item a line. */
-export async function printJsonList(items: AsyncIterable<unknown>): Promise<void> {
-  let last: string | undefined;
-  for await (const page of inPages(items, 100)) {
-    const lines = page.map((item) => `  ${JSON.stringify(item)}`);
-    await print([last === undefined ? '[' : `${last},`, ...lines.slice(0, -1).map((line) => `${line},`)]);
-    last = lines.at(-1);
+/** How many characters are printed at a time. */
+const PAGE_LENGTH = 32 * 1024;
+
+/** Any number of lines, in bounded memory. */
+export async function printLines(lines: AsyncIterable<string>): Promise<void> {
+  const page: string[] = [];
+  let length = 0;
+  for await (const line of lines) {
+    page.push(line);
+    if ((length += line.length + 1) < PAGE_LENGTH) continue;
+    await print(page.splice(0));
+    length = 0;
   }
-  await print(last === undefined ? ['[]'] : [last, ']']);
+  await print(page);
 }
+
+async function* listLines<Item>(items: AsyncIterable<Item>, toJson: (item: Item) => string): AsyncGenerator<string> {
+  let last: string | undefined;
+  for await (const item of items) {
+    yield last === undefined ? '[' : `${last},`;
+    last = `  ${toJson(item)}`;
+  }
+  yield* last === undefined ? ['[]'] : [last, ']'];
+}
+
+/** One JSON array of any length, an item a line. */
+export const printJsonList = (items: AsyncIterable<unknown>) => printLines(listLines(items, JSON.stringify));
+
+/** The same, of items that are JSON already. */
+export const printJsonTexts = (texts: AsyncIterable<string>) => printLines(listLines(texts, String));
 
 const CLEAR_LINE = '\r\x1b[K';
 const progressShown = { text: '', at: 0, onScreen: false };

@@ -79,6 +79,10 @@ function selectingTimers(command: Command): Command {
     .option('--id <id>', 'the one whose command has this id', once);
 }
 
+function scanning(command: Command): Command {
+  return command.option('--rate <units>', 'DynamoDB read units a second (default: 1000)', wholeNumber(1));
+}
+
 program.commandsGroup('Run:');
 program
   .command('local')
@@ -142,6 +146,38 @@ define('audit', 'who changed what, when and why', 'audit').option(
   'how many of the latest records',
   wholeNumber(1),
   50,
+);
+
+program.commandsGroup('State:');
+const state = program.command('state').description("list, read, repair, export and import aggregates' state");
+scanning(define('list <aggregate>', 'the keys that have a state', 'listStates', state)).option(
+  '--limit <count>',
+  'stop once this many are found',
+  wholeNumber(1),
+);
+define('get <aggregate> <key>', "show one key's state", 'getState', state);
+defineChange('set <aggregate> <key> [json]', "replace one key's state", 'setState', state)
+  .option('--file <file>', 'the state, as JSON; - is stdin', once)
+  .option(
+    '--state-version <number>',
+    "the version of its shape (default: the stored one, if it is the nodes' too)",
+    wholeNumber(1),
+  )
+  .option(
+    '--if-revision <revision>',
+    'only if it still has the revision that `get` showed, or with "none", no state',
+    once,
+  );
+scanning(
+  define('export <aggregate>', 'print every state, as JSON Lines of { key, version, state }', 'exportStates', state),
+);
+defineChange('import <aggregate> [file]', 'store the states of an export; - is stdin', 'importStates', state)
+  .option('--file <file>', 'another way to name the file', once)
+  .option('--overwrite', 'also replace the states that differ')
+  .option('--rate <units>', 'DynamoDB write units a second (default: 1000)', wholeNumber(1));
+scanning(defineChange('erase <keys...>', 'erase all that is stored of a key, in every aggregate', 'erase')).option(
+  '-y, --yes',
+  'do not ask first',
 );
 
 program.commandsGroup('Fix failures:');

@@ -20,6 +20,10 @@ function wayOutOf(refusal: Refusal): string | undefined {
       return 'choose one by the id that `laneway failures` shows';
     case 'changed-meanwhile':
       return 'look at it again with `laneway failures`';
+    case 'state-changed':
+      return 'look at it again with `laneway state get`';
+    case 'unclear-state-version':
+      return `say which the new state has, as with --state-version ${refusal.inUse}`;
     case 'no-such-redirect':
       return refusal.others.length > 0 ? undefined : '`laneway redirect list` shows those there are';
     default:

@@ -1,6 +1,6 @@
-import { hostname, userInfo } from 'node:os';
 import '../platform/aws/own-process';
 import { openAdmin, type Admin } from '../admin';
+import { localUser } from '../admin/local-user';
 import { connect, type Connection } from '../platform/aws/connect';
 import type { Clock, Log } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
@@ -29,15 +29,6 @@ export interface Session extends Target {
 /** A command reports through its result and its errors. */
 const SILENT: Log = { info() {}, warn() {} };
 
-function userName(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container's user may have no name.
-    return `uid ${process.getuid?.()}`;
-  }
-}
-
 /**
  * Runs a command. Only a command that hosts a part of Laneway needs the ports: the others use the session's `admin`.
  */
@@ -60,7 +51,7 @@ export async function withSession(
     async beginChange() {
       const { name } = await admin.context();
       note(`Context ${target.context} (${name}) in ${target.region}`);
-      return { who: `${userName()}@${hostname()}`, reason };
+      return { who: localUser(), reason };
     },
     report: (value, lines) => print(json ? jsonLines(value) : lines),
   };

@@ -52,6 +52,8 @@ export function writeQueryResult(ports: StorePorts, query: QueryMessage, result:
   return writeResult(ports, query, result, answerKeepMs(query));
 }
 
+export const deleteResult = ({ store }: StorePorts, command: Named) => store.delete(resultKey(command));
+
 /** Stores what `revise` makes of the stored result, unless that is undefined or must not take its place. */
 export async function reviseResult(
   ports: StorePorts,

@@ -4,7 +4,7 @@ import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace, withPacedPuts } from '../platform/store/pace';
-import { MissingPayload } from '../platform/store/payloads';
+import { unlessMissing } from '../platform/store/payloads';
 import { own } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
@@ -79,7 +79,9 @@ export async function discardRecords(
   const summary = { discarded: 0, mayHaveApplied: 0, tooLate: 0 };
   const remove = async ({ parkedCopies, finishIfApplied }: DiscardedKey, stored: Stored<Parked>) => {
     const { value: record } = stored;
-    const message = isCommitting(table, record) ? undefined : await messageOf(ports, record).catch(goneMeanwhile);
+    // A stored message is missing if its command has run, which the claim finds out, or if its key has been erased.
+    const open = async () => (await messageOf(ports, record).catch(unlessMissing)) ?? record.message;
+    const message = isCommitting(table, record) ? undefined : await open();
     // The delete is paid for now, so that it follows its claim at once.
     if (message) await pace.spend(unitsOf(record));
     if (message) await hooks.beforeDelete(record, message);
@@ -158,10 +160,4 @@ export async function discardRecords(
 function isCommitting({ abilities }: RoutingTable, record: Parked): boolean {
   const isClaimed = record.mayHaveCommitted === true && record.status === 'retrying';
   return isClaimed && (isLoose(record.chain) || own(abilities, runnerOf(record)) !== undefined);
-}
-
-/** A record's stored message is deleted with it, when its command has run. */
-function goneMeanwhile(error: unknown): undefined {
-  if (error instanceof MissingPayload) return undefined;
-  throw error;
 }

@@ -2,6 +2,7 @@ import type { Ingress } from '../messaging/ingress';
 import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
+import { MissingPayload } from '../platform/store/payloads';
 import type { Arrival } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
@@ -261,7 +262,11 @@ export class KeyHold {
     const end = records.findIndex(({ value }) => !mayRun(value, predecessors) || runnerOf(value) !== endpoint);
     const open = async (record: Stored<Parked>): Promise<DueCommand> => ({
       ...arrivalOf(record.value),
-      message: await messageOf(ports, record.value),
+      message: await messageOf(ports, record.value).catch(async (error: unknown) => {
+        // A write that lands late can bring back a record whose body has been erased. It could never run, so it goes.
+        if (error instanceof MissingPayload) await deleteParked(ports, record.value, record.rev);
+        throw error;
+      }),
       record,
     });
     return this.reading(() => Promise.all((end < 0 ? records : records.slice(0, end)).map(open)));

@@ -21,7 +21,7 @@ export const DELAY_OPTIONS = ['afterMs', 'at'];
 const LONGEST_DELAY_MS = LIMITS.delayYears * 365.25 * DAY_MS;
 
 /** A time in seconds, or a length of time, falls before this if it is read as milliseconds since 1970. */
-const EARLIEST_LIKELY_TIME = Date.UTC(1971, 0);
+export const EARLIEST_LIKELY_TIME = Date.UTC(1971, 0);
 
 /** A value as an error message shows it. */
 export const shown = (value: unknown) => (typeof value === 'string' ? JSON.stringify(value) : String(value));

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { readAll, write, type StorePorts } from '../platform/store/items';
+import { newItem, readAll, readItems, write, type StorePorts } from '../platform/store/items';
 import { ID_PAGE, type IdPage } from '../protocol/bookkeeping';
 import { PARTITIONS } from '../protocol/partitions';
 import { OUTLIVES_COPIES_MS } from './expiry';
@@ -32,6 +32,12 @@ const keyOf = (name: ChainName, end: number) => ({
   pk: PARTITIONS.ids + name.group,
   sk: prefixOf(name) + String(end).padStart(15, '0'),
 });
+
+/** Has all of a key's pages expire with its tombstones, after which nothing would lead to them. */
+export async function expireIdPages(ports: StorePorts, group: string): Promise<void> {
+  for await (const { pk, sk, data, rev, expiresAt } of readItems(ports, PARTITIONS.ids + group))
+    if (expiresAt === undefined) await ports.store.put(newItem(ports, { pk, sk }, data, OUTLIVES_COPIES_MS), rev);
+}
 
 /**
  * Stores pages of ids, and keeps the chains that a node has lately used. They are cached apart from the state, so that

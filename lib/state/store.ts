@@ -14,7 +14,7 @@ export interface StateRecord {
 const keyOf = (aggregate: string, group: string) => ({ pk: PARTITIONS.state + group, sk: aggregate });
 
 // The state follows the bookkeeping as bytes, since JSON within JSON would be escaped, and cost more to write.
-function recordOf(item: Item): StateRecord {
+export function recordOf(item: Item): StateRecord {
   return { bookkeeping: item.data, state: item.blob && Buffer.from(item.blob).toString() };
 }
 

@@ -72,10 +72,20 @@ export async function deleteTimer(ports: StorePorts, at: TimerAddress): Promise<
   await deleteRecord(ports, at);
 }
 
-/** Deletes all that is stored of a key's timers and delayed commands. Its aggregates keep their tokens. */
-export function deleteTimersOf(ports: StorePorts, group: string): Promise<void> {
-  const records = readItems(ports, PARTITIONS.timer + group);
-  return eachAtOnce(records, DELETES_AT_ONCE, ({ sk: slot }) => deleteTimer(ports, { group, slot }));
+/**
+ * Erases a key's timers and delayed commands, and returns how many were pending. Each leaves an empty record, as a cancelled
+ * one does, so that its signal cannot store it again.
+ */
+export async function eraseTimersOf(ports: StorePorts, group: string): Promise<number> {
+  const erased = { command: { id: '', type: '', key: group, raw: '' }, status: 'cancelled' } as const;
+  let count = 0;
+  await eachAtOnce(readTimersOf(ports, group), DELETES_AT_ONCE, async (timer) => {
+    if (timer.value.status === 'pending') count++;
+    if (timer.value.command.id !== '')
+      await write(ports, TIMER, recordKey(timer), erased, { keepMs: OUTLIVES_QUEUES_MS });
+    await deleteEntry(ports, timer);
+  });
+  return count;
 }
 
 /** A key's timers, the earliest first. */

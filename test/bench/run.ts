@@ -17,6 +17,7 @@ import { memory } from './parts/memory';
 import { moving, parked } from './parts/operations';
 import { reads } from './parts/reads';
 import { scale } from './parts/scale';
+import { stateInFlatMemory, stateWithinQuotas } from './parts/state';
 import { skewed, stateful } from './parts/stateful';
 import { surge } from './parts/surge';
 import { skipping } from './parts/test-context';
@@ -39,6 +40,8 @@ const PARTS = {
   'start-up': startUp,
   send: sending,
   parked,
+  state: stateInFlatMemory,
+  'state-quotas': stateWithinQuotas,
   move: moving,
   synth: synthesis,
   'test-context': skipping,
@@ -50,7 +53,7 @@ const PARTS = {
 };
 
 /** These run on the model's virtual time, so they can share the machine. */
-const VIRTUAL = ['zipf', 'hot-key', 'reads', 'nodes', 'waiting', 'timers', 'memory', 'cost', 'surge'];
+const VIRTUAL = ['zipf', 'hot-key', 'reads', 'state-quotas', 'nodes', 'waiting', 'timers', 'memory', 'cost', 'surge'];
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({

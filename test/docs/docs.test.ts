@@ -62,9 +62,13 @@ await startNode({
 
 describe('the code in the docs', () => {
   beforeAll(() => {
-    const blocks = ['docs/nodes.md', 'docs/testing-your-code.md', 'docs/sending.md', 'docs/timers.md'].flatMap((page) =>
-      blocksOf(page, 'ts'),
-    );
+    const blocks = [
+      'docs/nodes.md',
+      'docs/testing-your-code.md',
+      'docs/sending.md',
+      'docs/timers.md',
+      'docs/state.md',
+    ].flatMap((page) => blocksOf(page, 'ts'));
     for (const [index, { name, code }] of [...blocks, { code: MISTAKES }].entries())
       writeFileSync(join(folder, name ?? `block-${index}.ts`), code);
     const compilerOptions = { module: 'preserve', noEmit: true, declaration: false, rootDir: ROOT };

@@ -35,6 +35,8 @@ export class Answers {
     coverage.count(`answered as ${answer.status}`);
     if (answer.status === 'unknown') return;
     const duty = ledger.dutyOf({ id: answer.id, type });
+    // An erased command is remembered as rejected.
+    if (duty.erased) return;
     // The request is a sending of its own, or SQS has dropped it and it shares the fate of the one just before.
     const own = [...duty.sendings.values()].filter(({ acceptedAt }) => acceptedAt >= askedAt - deduplicationMsOf(plan));
     const untrue = `the sender of ${duty.name} was told ${JSON.stringify(answer)}`;

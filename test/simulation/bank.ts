@@ -36,6 +36,8 @@ export interface Account {
   /** How much of `balance` makes one coin, which depends on the state's version. */
   readonly unit: number;
   timers?: Wanted;
+  /** How often an operator has set it. */
+  sets?: number;
 }
 
 export const unitOf = (stateVersion: number) => (stateVersion === 1 ? 1 : 100);

@@ -184,6 +184,7 @@ export class Fleet {
     const { tag, ms, runsAt = endpoint } = command.body;
     this.sim.trace(() => `${process.name} calls ${command.type} ${command.key} ${tag}`);
     ledger.called(duty, endpoint);
+    if (endpoint !== AUDIT) this.sim.edits.called(process, command, ctx);
     const end = authority.begin(process, endpoint, command.key, ctx);
     try {
       if (ms && !isExhausted && !this.fixed.has(tag)) await isolation.whileHandling(process, process.sleep(ms));

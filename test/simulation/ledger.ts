@@ -8,8 +8,8 @@ import type { Message } from '../../lib/protocol/message';
 import { PARKED, type Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { REJECTION } from '../../lib/protocol/results';
-import { lineageOf } from '../../lib/state/id-lineage';
 import type { TimedCommand } from '../../lib/protocol/timers';
+import { lineageOf } from '../../lib/state/id-lineage';
 import { stateIn } from '../model/inspector';
 import type { Call } from '../model/network';
 import type { Process } from '../model/process';
@@ -70,6 +70,8 @@ export interface Duty {
   rejected?: boolean;
   /** One of its sendings has been discarded. A later one may run, and has no place in the order. */
   discarded?: boolean;
+  /** It was sent before an erasure of its key had ended. It need not run, and still may not be applied twice. */
+  erased?: boolean;
 }
 
 type Named = Pick<Message, 'id' | 'type'>;
@@ -88,6 +90,9 @@ export class Ledger {
   readonly discards = new Map<Process, Map<string, Parked>>();
   /** Keys for which a late write has parked a message that was done. */
   readonly haunted = new Set<string>();
+  /** The keys that an operator is erasing now, and those that have ever been. */
+  readonly erasing = new Set<string>();
+  readonly erasedKeys = new Set<string>();
   /** An unordered move has given up the order across endpoints. */
   unordered = false;
   /** Given each other signal that the entry queue accepts, it returns the duties that the signal is a copy of. */
@@ -142,6 +147,12 @@ export class Ledger {
     return this.open(command, body, undefined, isVoid);
   }
 
+  beginErasure(key: string): void {
+    this.erasing.add(key);
+    this.erasedKeys.add(key);
+    for (const duty of this.duties.values()) if (duty.key === key) duty.erased = duty.discarded = true;
+  }
+
   hasAccepted(message: Named): boolean {
     return this.tags.has(idName(message));
   }
@@ -153,7 +164,7 @@ export class Ledger {
   }
 
   isDone(duty: Duty): boolean {
-    if (this.hasSucceeded(duty) || duty.rejected || duty.isVoid?.()) return true;
+    if (this.hasSucceeded(duty) || duty.rejected || duty.erased || duty.isVoid?.()) return true;
     return duty.sendings.size > 0 && [...duty.sendings.values()].every(({ discarded }) => discarded);
   }
 
@@ -179,7 +190,8 @@ export class Ledger {
     const { pk, sk } = (after ?? before)!;
     if (pk === PARTITIONS.parked) this.parkingChanged(before, after);
     else if (pk.startsWith(PARTITIONS.state) || pk.startsWith(OWN_PARTITION)) {
-      this.committed(sk, stateIn(before), stateIn(after));
+      const isTombstone = !stateIn(after) && this.erasedKeys.has(pk.slice(PARTITIONS.state.length));
+      if (!isTombstone) this.committed(sk, stateIn(before), stateIn(after));
     } else if (pk === PARTITIONS.rejected && after) {
       const rejection = fromItem(REJECTION, after).value;
       const duty = this.dutyOf(rejection, rejection.endpoint);
@@ -284,6 +296,7 @@ export class Ledger {
       runners: new Map(),
       forwarders: new Set(),
     };
+    if (this.erasing.has(key)) duty.erased = duty.discarded = true;
     this.duties.set(duty.name, duty);
     duty.line?.add(duty);
     return duty;

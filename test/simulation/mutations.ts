@@ -1,4 +1,5 @@
 import { runSeeds, withProgram, type Override } from './bundle';
+import { EDITS } from './edit-mutations';
 import { SLEEP } from './lambda-mutations';
 import { ARCHIVE_FLOOD, idWindowMsOf, planFor, type Action, type Plan } from './plan';
 import { READS } from './read-mutations';
@@ -391,6 +392,7 @@ export const MUTATIONS = [
   ...WAITING,
   ...TIMERS,
   ...READS,
+  ...EDITS,
   ...SLEEP,
 ];
 

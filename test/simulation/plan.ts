@@ -85,6 +85,8 @@ export interface Plan {
   readonly queries: boolean;
   /** The accounts' time to live. */
   readonly ttlMs?: number;
+  /** An operator sets state, or also erases keys. */
+  readonly edits?: 'set' | 'erase';
   readonly lambda?: LambdaPlan;
   readonly node: {
     readonly concurrency: number;
@@ -106,13 +108,20 @@ export const ARCHIVE_FLOOD = 4500;
 export const idWindowMsOf = ({ node }: Plan) => (node.idWindowHours ?? 24) * HOUR_MS;
 export const deduplicationMsOf = ({ queues }: Plan) => queues.deduplicationMs ?? 300_000;
 
-export const planFor = (seed: number): Plan => withReads(seed, inLambda(seed, drawPlan(seed)));
+export const planFor = (seed: number): Plan => withEdits(seed, withReads(seed, inLambda(seed, drawPlan(seed))));
 
 /** Accounts expire only where the checks can tell when they should, and where no timer or operator relies on them. */
 function withReads(seed: number, plan: Plan): Plan {
   const queries = seed % 3 === 1 && plan.store !== 'none';
   const mayExpire = plan.store === 'built-in' && !plan.timers && !plan.gates && !plan.actions.includes('skew');
   return { ...plan, queries, ttlMs: queries && mayExpire && seed % 2 === 0 ? 2500 : undefined };
+}
+
+/** The ledger cannot follow a timer or a forward once an erasure has taken its stored command. */
+function withEdits(seed: number, plan: Plan): Plan {
+  if (seed % 7 !== 3 || plan.mood !== 'rough' || plan.store !== 'built-in' || plan.ttlMs) return plan;
+  const isFollowed = !plan.timers && !plan.gates && plan.odds.forward === 0;
+  return { ...plan, edits: isFollowed ? 'erase' : 'set' };
 }
 
 function drawPlan(seed: number): Plan {

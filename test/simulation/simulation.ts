@@ -20,6 +20,7 @@ import { ACTOR, Operator } from './operator';
 import { COMMANDS, idWindowMsOf, planFor, type Plan } from './plan';
 import { Reads } from './reads';
 import { Serverless, stackOptionsFor } from './serverless';
+import { StateEdits } from './state-edits';
 import { Timers } from './timers';
 import { describeCall } from './trace';
 import { Traffic } from './traffic';
@@ -50,6 +51,7 @@ export class Simulation {
   readonly isolation = new Isolation(this);
   readonly timers: Timers;
   readonly reads: Reads;
+  readonly edits = new StateEdits(this);
   violation?: Violation;
   /** A long outage is under way, in which no process runs or is started. */
   isDormant = false;
@@ -125,7 +127,7 @@ export class Simulation {
     ledger.hasLapsed = (before, after) => this.reads.hasLapsed(before, after);
     if (this.plan.timers) world.network.interceptors.add((call) => void this.timers.calling(call));
     world.inspect.onChange((before, after) => {
-      for (const watcher of [ledger, authority, this.coverage, this.timers]) watcher.changed(before, after);
+      for (const watcher of [ledger, authority, this.coverage, this.edits, this.timers]) watcher.changed(before, after);
       this.reads.changed(before, after);
       this.serverless?.changed(before, after);
       const parked = after?.pk === PARTITIONS.parked && fromItem(PARKED, after).value;
@@ -203,6 +205,7 @@ export class Simulation {
       ((action in this.faults ? this.faults : this.operator) as unknown as Record<string, () => void>)[action]!();
       if (random.chance(['move', 'lanes'].includes(action) ? 0.6 : 0.1)) traffic.rush();
     };
+    if (plan.edits) this.scatter(8, () => this.edits.act());
     this.scatter(plan.bursts, () => traffic.burst());
     if (plan.actions.length > 0) this.scatter(Math.min(30, plan.durationMs / plan.actionEveryMs), act);
     let isOver = false;

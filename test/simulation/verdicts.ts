@@ -42,7 +42,9 @@ export function checkAllDone({ world, plan, ledger, report }: Simulation): void 
   for (const duty of ledger.duties.values()) {
     if (!ledger.isDone(duty)) report('nothing is lost', `${duty.name} was never handled`);
     if (duty.discarded || duty.isExternal) continue;
-    const unsent = !duty.rejected && sequelsOf(duty.body).find((sequel) => !ledger.duties.has(sequel));
+    const isOwed = (sequel: string, at: number) =>
+      !ledger.duties.has(sequel) && !ledger.erasedKeys.has(duty.body.to?.[at] ?? '');
+    const unsent = !duty.rejected && sequelsOf(duty.body).find(isOwed);
     if (unsent) report('nothing is lost', `${unsent} was never sent`);
     if (!duty.reply || plan.store === 'none') continue;
     const item = world.table.get({ pk: PARTITIONS.result + duty.key, sk: duty.id });
@@ -59,6 +61,8 @@ export function checkAllDone({ world, plan, ledger, report }: Simulation): void 
 export function checkBank({ world, plan, ledger, report }: Simulation): void {
   // An account that expires takes its money with it.
   if (plan.ttlMs) return;
+  // An erased account takes its money with it. The journal still shows each command that is lost or applied twice.
+  if (ledger.erasedKeys.size > 0) return;
   const items = world.table.scan(plan.store === 'own' ? OWN_PARTITION : PARTITIONS.state);
   const accounts: Account[] = items.filter(({ sk }) => sk === 'account').flatMap((item) => stateIn(item) ?? []);
   let surplus = accounts.reduce((sum, { balance, unit }) => sum + balance / unit - OPENING_BALANCE, 0);

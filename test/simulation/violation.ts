@@ -6,6 +6,7 @@ export type Promised =
   | 'exact state'
   | 'one leader'
   | 'isolation'
+  | 'erasure'
   | 'true answers'
   | 'on time'
   | 'progress'

@@ -57,7 +57,7 @@ export function synthesize({ forwarding = 'leader', lanes = 2, orphan = false, m
       ...code(),
     });
   }
-  for (const grant of ['Send', 'ReadState', 'Read', 'Operate', 'Publish']) {
+  for (const grant of ['Send', 'ReadState', 'Read', 'Erase', 'Operate', 'Publish']) {
     laneway[`grant${grant}`](addRole(stack, grant));
   }
   return app.synth().directory;

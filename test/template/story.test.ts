@@ -1,14 +1,16 @@
 // One stack lives through every test of this file, in order: deploy, both forwarding modes, a rollback, teardown.
 // A second one sleeps and wakes beside it. That is mostly waiting, so the two take no longer than the first alone.
 import { SNS } from '@aws-sdk/client-sns';
+import { erase } from 'laneway/admin';
 import { createClient } from 'laneway/client';
 import { ask } from '../../lib/admin/ask';
 import { discard } from '../../lib/admin/discard';
 import { selectParked } from '../../lib/admin/failures';
 import { dropRedirect, putRedirect } from '../../lib/admin/redirects';
 import { correctBody, retry } from '../../lib/admin/retry';
-import { cancelTimers } from '../../lib/admin/timers';
+import { setState } from '../../lib/admin/state';
 import { readStatus } from '../../lib/admin/status';
+import { cancelTimers } from '../../lib/admin/timers';
 import { askToWatch } from '../../lib/cluster/view-store';
 import { connect } from '../../lib/platform/aws/connect';
 import { readTable } from '../../lib/routing/table-store';
@@ -203,6 +205,17 @@ function story(mode) {
     await retry(operator, ACTOR, { key });
     await untilJournal(key, [1]);
     await eventually(async () => expect(await parked(key)).toEqual([]));
+  });
+
+  it('lets a reader list state, an operator set it, and an eraser erase a held key', async () => {
+    const key = `${mode}-erased`;
+    await request('Later', key, { n: 1, afterMs: 3_600_000 });
+    await request('Refuse', key);
+    expect(await setState(operator, ACTOR, 'journal', { key, state: '[7]' })).toMatchObject({ version: 1 });
+    expect(await look('state', 'list', 'journal')).toContainEqual({ key });
+    await request('Fragile', key, { padding });
+    const erased = { states: 1, timers: 1, parked: 1, rejections: 1, payloads: 1, complete: true };
+    expect(await erase(key, stack.as('Erase'))).toMatchObject(erased);
   });
 
   it('moves a handler and moves it back, in order', async () => {

@@ -1,7 +1,6 @@
 import { Rejected } from '../../lib/node/errors';
 import { LIMITS } from '../../lib/protocol/limits';
 import { DAY_MS } from '../../lib/protocol/timing';
-import { deleteTimersOf } from '../../lib/timers/store';
 import { failedKeys, HOUR_MS, MINUTE_MS, ownStore, routing, skip } from '../faults/kit';
 import { OPERATOR, range } from '../stories/kit';
 import { cancel, CLOCK, set, timerWorld, withHandlers } from './kit';
@@ -128,17 +127,6 @@ describe('a named timer', () => {
     expect(await world.timers({ name: 'successor' })).toHaveLength(1);
     await world.perform('key', set('one more', { afterMs: 0 }));
     expect(world.inspect.parked()[0].error).toMatch(/has 100 named timers.*cancel one/);
-  });
-
-  it("is gone with all of its key's, once they are deleted", async () => {
-    const world = await timerWorld();
-    for (const key of ['key', 'other']) await world.perform(key, set('bell', { afterMs: 3000 }));
-    await world.send('Ring', 'key', {}, { afterMs: 3000 });
-    await world.untilIdle();
-    await world.run(deleteTimersOf(world.ports, 'key'));
-    expect(world.storedItems()).toHaveLength(2);
-    await world.advance(5000);
-    expect([world.rung('key'), world.rung('other')]).toEqual([[], ['bell']]);
   });
 });
 

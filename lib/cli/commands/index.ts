@@ -1,4 +1,5 @@
 export { audit } from './audit';
+export { erase } from './erase';
 export { explain } from './explain';
 export { failures } from './failures';
 export { discard, retry } from './retry-discard';
@@ -9,6 +10,7 @@ export { addRedirect, listRedirects, removeRedirect } from './redirect';
 export { query } from './query';
 export { routes } from './routes';
 export { send } from './send';
+export { exportStates, getState, importStates, listStates, setState } from './state';
 export { status } from './status';
 export { tail } from './tail';
 export { cancelTimers, listTimers } from './timers';

@@ -31,7 +31,11 @@ export function idUseOf({ type, key, raw }: RawCommand, id: string, line: number
  * The first lines that give a different command the key and id of an earlier line. Such a command would be taken for a
  * repeat, and dropped. The two may be any distance apart, since a node may remember more ids than it promises to.
  */
-export async function findReusedIds(uses: Spool<IdUse>, most: number): Promise<LineProblem[]> {
+export async function findReusedIds(
+  uses: Spool<IdUse>,
+  most: number,
+  describe: (firstLine: number) => string,
+): Promise<LineProblem[]> {
   let found: LineProblem[] = [];
   await summarise<IdUse, { firstLine: number; contents: string; clashes: number[] }>(uses, {
     hashOf: ([, , keyAndId]) => keyAndId,
@@ -41,7 +45,7 @@ export async function findReusedIds(uses: Spool<IdUse>, most: number): Promise<L
     },
     onGroup({ firstLine, clashes }) {
       if (clashes.length === 0) return;
-      const problem = `it has the key and id of line ${firstLine}, so it would be dropped; give it its own id`;
+      const problem = describe(firstLine);
       found = firstProblems([...found, ...clashes.map((line) => ({ line, problem }))], most);
     },
   });

@@ -45,6 +45,15 @@ export class Spool<Item> {
     }
   }
 
+  /** Reads every item, and then closes. */
+  async *drain(): AsyncGenerator<Item> {
+    try {
+      for await (const page of this.pages()) yield* page;
+    } finally {
+      await this.close();
+    }
+  }
+
   close(): Promise<void> {
     return this.file.close();
   }

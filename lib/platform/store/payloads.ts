@@ -1,6 +1,7 @@
 import type { Format } from '../../protocol/format';
 import { PARTITIONS } from '../../protocol/partitions';
 import { DAY_MS } from '../../protocol/timing';
+import type { ItemKey } from '../ports';
 import { newItem, type StorePorts } from './items';
 
 /** A value up to this size stays in the record that it belongs to. A larger one is stored apart, as a payload. */
@@ -72,6 +73,35 @@ export async function readPayload<T extends object>(
   return format.decodeApart(header, Buffer.concat(chunks).toString());
 }
 
+/** For `catch`, where a payload may have expired or been erased. */
+export function unlessMissing(error: unknown): undefined {
+  if (error instanceof MissingPayload) return undefined;
+  throw error;
+}
+
+/** The first chunk says whose the payload is, so it goes last, and what a crash leaves behind can still be erased. */
 export async function deletePayload({ store }: StorePorts, id: string): Promise<void> {
-  await Promise.all(chunkKeys(id).map((key) => store.delete(key)));
+  const [, ...rest] = chunkKeys(id);
+  await Promise.all(rest.map((key) => store.delete(key)));
+  await store.delete(chunkKey(id, 0));
+}
+
+export const isChunked = (id: string) => chunkKeys(id).length > 1;
+
+/** The id of the payload that an item is the first chunk of, if it is. */
+export function payloadBegunBy({ pk, sk }: ItemKey): string | undefined {
+  return pk.startsWith(PARTITIONS.payload) && sk === '0' ? pk.slice(PARTITIONS.payload.length) : undefined;
+}
+
+/**
+ * Puts a list that fits in one chunk in a payload's place, since whoever refers to the payload would wait for ever if it were
+ * deleted. The other chunks become spaces, which JSON ignores. They follow the first, so an empty list in the first of several
+ * chunks says that there may be more to do.
+ */
+export async function replacePayload(ports: StorePorts, id: string, list: readonly object[]): Promise<void> {
+  for (const [index, key] of chunkKeys(id).entries()) {
+    const item = await ports.store.get(key);
+    const blob = Buffer.from(index === 0 ? JSON.stringify(list) : ' ');
+    if (item?.blob && !blob.equals(item.blob)) await ports.store.put({ ...item, rev: ports.newId(), blob });
+  }
 }

@@ -8,6 +8,9 @@ import { adopt, ROOT } from './workers';
 
 export const LANEWAY = join(ROOT, 'dist/bin/laneway.js');
 
+/** A list held whole would not fit. */
+export const SMALL_HEAP = ['--max-old-space-size=48', '--max-semi-space-size=2'];
+
 const PEAK = join(__dirname, 'tell-peak.mjs');
 
 /** Runs Node to its end. Throws unless it exits with 0. */

@@ -7,6 +7,7 @@ import * as manyNodes from './many-nodes';
 import * as memory from './memory';
 import * as races from './model-races';
 import * as player from './player';
+import * as state from './state';
 import * as surge from './surge';
 import * as synth from './synth';
 import * as terminator from './terminator';
@@ -24,6 +25,7 @@ export const jobs = {
   ...memory,
   ...races,
   ...player,
+  ...state,
   ...surge,
   ...synth,
   ...terminator,

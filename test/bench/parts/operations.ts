@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { withFailure } from '../../../lib/parking/chain';
 import { sampleParked, saveParked, waitingRecord } from '../../../lib/parking/store';
 import { eachAtOnce } from '../../../lib/platform/async/locks';
-import { timeLaneway } from '../harness/cli';
+import { SMALL_HEAP, timeLaneway } from '../harness/cli';
 import { Fleet } from '../harness/fleet';
 import { atMost, figure, printTable } from '../harness/report';
 import { Stage, until } from '../harness/stage';
@@ -12,8 +12,6 @@ import { asMessage, bank, bodyOf, deposits, fill, uniform, type Deposit } from '
 const PARKED = [100, 5000, 50_000];
 /** One failed command, and those that wait behind it. */
 const PARKED_A_KEY = 10;
-/** A list held whole would not fit. */
-const SMALL_HEAP = ['--max-old-space-size=48', '--max-semi-space-size=2'];
 
 const secondsSince = (at: number) => figure((performance.now() - at) / 1000, 1);
 

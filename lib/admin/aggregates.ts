@@ -1,0 +1,23 @@
+import { readClusterView } from '../cluster/view-store';
+import type { Ports } from '../platform/ports';
+import { stateAbility } from '../protocol/heartbeat';
+import { own } from '../protocol/json';
+import { withSleepingNodes } from '../routing/groups';
+import { viewTable } from './table';
+
+/**
+ * By name, the aggregates that nodes have been heard with, and the newest version of the state that they read. The version
+ * is undefined where those nodes are gone. Nodes that sleep count as they last ran.
+ */
+export async function readAggregatesInUse(ports: Ports): Promise<Map<string, number | undefined>> {
+  const [table, view] = await Promise.all([viewTable(ports), readClusterView(ports)]);
+  const versions = new Map<string, number | undefined>();
+  for (const { endpoint, aggregate } of withSleepingNodes(table, view?.nodes ?? [])) {
+    if (aggregate === undefined) continue;
+    const abilities = own(table.abilities, endpoint);
+    let version = 1;
+    while (abilities?.includes(stateAbility(version + 1))) version++;
+    versions.set(aggregate, abilities ? Math.max(version, versions.get(aggregate) ?? 1) : versions.get(aggregate));
+  }
+  return versions;
+}

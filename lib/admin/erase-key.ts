@@ -1,0 +1,112 @@
+// Erases the items that a key leads to. Each step can be repeated, and none loses the way to what a later one erases.
+import { discardRecords } from '../parking/discard';
+import { listParked, readChain } from '../parking/store';
+import { eachAtOnce } from '../platform/async/locks';
+import { sleep } from '../platform/async/time';
+import type { Ports } from '../platform/ports';
+import { readItems } from '../platform/store/items';
+import { CHECKPOINT } from '../protocol/checkpoint';
+import { toSqsId } from '../protocol/key';
+import { PARTITIONS } from '../protocol/partitions';
+import { expireIdPages } from '../state/id-pages';
+import { repositoryFor } from '../state/repository';
+import { MOST_ERASED_IDS, tombstoneOf, type ErasedCommand } from '../state/tombstone';
+import { eraseTimersOf, readTimersOf } from '../timers/store';
+
+const DELETES_AT_ONCE = 16;
+/** A record that a node is committing cannot be discarded. The node removes it within moments, or loses its lane. */
+const DISCARD_TRIES = 20;
+const DISCARD_EVERY_MS = 500;
+
+/** How many of each have been erased. */
+export interface ErasedCounts {
+  states: number;
+  timers: number;
+  parked: number;
+  results: number;
+  rejections: number;
+}
+
+/** `aggregates` are those that nodes have, whether or not the key has a state in them. Returns false if a record is left. */
+export async function eraseItemsOf(
+  ports: Ports,
+  key: string,
+  aggregates: readonly string[],
+  counts: ErasedCounts,
+): Promise<boolean> {
+  const group = toSqsId(key);
+  const add = (name: keyof ErasedCounts) => (count: number) => void (counts[name] += count);
+  // The tombstones come first: they end the timers, and keep a parked command that is retried meanwhile from running.
+  await writeTombstones(ports, group, aggregates).then(add('states'));
+  await eraseTimersOf(ports, group).then(add('timers'));
+  const isUnparked = await discardAll(ports, group, add('parked'));
+  await deleteAll(ports, PARTITIONS.result + group).then(add('results'));
+  await deleteAll(ports, PARTITIONS.rejected, `${group} `).then(add('rejections'));
+  await eraseErrorsInCheckpoints(ports, group);
+  await expireIdPages(ports, group);
+  return isUnparked;
+}
+
+/** Returns how many aggregates had a state. */
+async function writeTombstones(ports: Ports, group: string, aggregates: readonly string[]): Promise<number> {
+  const commands = await readWaitingCommands(ports, group);
+  // A key whose very first command is parked has no item yet, and needs one to remember that command by.
+  const names = new Set(commands.length > 0 ? aggregates : []);
+  for await (const { sk } of readItems(ports, PARTITIONS.state + group)) names.add(sk);
+  let states = 0;
+  for (const name of names) {
+    const repository = repositoryFor(ports, { name });
+    for (;;) {
+      const base = await repository.load(group);
+      const tombstone = { state: undefined, book: tombstoneOf(base.book, commands), executed: [] };
+      if (!(await repository.save(group, base, tombstone))) continue;
+      if (base.state !== undefined) states++;
+      break;
+    }
+  }
+  return states;
+}
+
+/** The latest of the key's parked and delayed commands, without their bodies. A tick goes by its token, and needs no id. */
+async function readWaitingCommands(ports: Ports, group: string): Promise<ErasedCommand[]> {
+  const commands: ErasedCommand[] = [];
+  const add = ({ message, endpoint }: ErasedCommand) => {
+    if (!message.tick) commands.push({ message: { ...message, raw: '', attributes: undefined }, endpoint });
+    if (commands.length > MOST_ERASED_IDS) commands.shift();
+  };
+  for await (const { value } of readTimersOf(ports, group)) {
+    const message = { ...value.command, sentAt: value.command.causeSentAt ?? 0, sequence: '0' };
+    if (value.status !== 'cancelled') add({ message, endpoint: '' });
+  }
+  for await (const { value } of listParked(ports, group)) add({ message: value.message, endpoint: value.chain });
+  return commands;
+}
+
+/** As `discard` does, with its marks against late copies, and with no copy for the audit. Returns whether all are gone. */
+async function discardAll(ports: Ports, group: string, onDiscarded: (count: number) => void): Promise<boolean> {
+  const hooks = { beforeDelete: async () => {}, beginKey: () => async () => undefined };
+  for (let tries = 0; (await readChain(ports, group, '', 1)).length > 0; tries++) {
+    if (tries === DISCARD_TRIES) return false;
+    if (tries > 0) await sleep(ports.clock, DISCARD_EVERY_MS);
+    onDiscarded((await discardRecords(ports, listParked(ports, group), hooks)).discarded);
+  }
+  return true;
+}
+
+async function deleteAll(ports: Ports, pk: string, prefix?: string): Promise<number> {
+  let count = 0;
+  await eachAtOnce(readItems(ports, pk, { prefix }), DELETES_AT_ONCE, async ({ sk }) => {
+    await ports.store.delete({ pk, sk });
+    count++;
+  });
+  return count;
+}
+
+/** An error can quote a body. The rest of a checkpoint is positions, by which nodes know a late copy. */
+async function eraseErrorsInCheckpoints(ports: Ports, group: string): Promise<void> {
+  for await (const item of readItems(ports, PARTITIONS.note + group)) {
+    const { failing, heldBack, ...rest } = CHECKPOINT.decode(item.data);
+    if (failing ?? heldBack)
+      await ports.store.put({ ...item, rev: ports.newId(), data: CHECKPOINT.encode(rest) }, item.rev);
+  }
+}

@@ -1,0 +1,87 @@
+// Some of a key's data is in items that the key does not lead to: stored payloads, which are named at random and may have
+// outlived whatever referred to them, and the outboxes of other keys that have sent to it. Only a scan finds them.
+import type { Item, Ports } from '../platform/ports';
+import {
+  deletePayload,
+  isChunked,
+  payloadBegunBy,
+  readPayload,
+  replacePayload,
+  unlessMissing,
+} from '../platform/store/payloads';
+import { scanItems, type ScanOptions } from '../platform/store/scan';
+import { BOOKKEEPING } from '../protocol/bookkeeping';
+import { STORED_OUTBOX, type Effect } from '../protocol/effects';
+import { readMeta, readSignal } from '../protocol/entry';
+import { PARTITIONS } from '../protocol/partitions';
+
+/** Whether a key, or its message group, is one of those that are being erased. */
+export type IsErased = (key: string) => boolean;
+
+/** By id, the payloads to erase, each with the list to leave in its place. A single message leaves nothing. */
+export type StrayPayloads = Map<string, readonly Effect[] | undefined>;
+
+/** A message has its key before its body. Quotes within a body are escaped, so nothing there can match. */
+const FIRST_KEY = /[{,]"key":("[^"\\]*(?:\\.[^"\\]*)*")/;
+
+/** Finds the payloads of the erased keys, and takes what was sent to those keys out of the other keys' outboxes. */
+export async function scanForStrays(ports: Ports, isErased: IsErased, options: ScanOptions): Promise<StrayPayloads> {
+  const payloads: StrayPayloads = new Map();
+  for await (const item of scanItems(ports, [PARTITIONS.state, PARTITIONS.payload], options)) {
+    if (item.pk.startsWith(PARTITIONS.state) && !isErased(item.pk.slice(PARTITIONS.state.length)))
+      await trimOutboxes(ports, item, isErased);
+    const id = payloadBegunBy(item);
+    if (id === undefined || !item.blob) continue;
+    const head = Buffer.from(item.blob).toString();
+    if (head.startsWith('[{"kind":')) {
+      const effects = (await readPayload(ports, STORED_OUTBOX, id).catch(unlessMissing)) ?? [];
+      const kept = withoutErased(effects, isErased);
+      // A payload of several chunks cannot be written in one step, so another key's is left until it expires.
+      if (kept.length < effects.length && (kept.length === 0 || !isChunked(id))) payloads.set(id, kept);
+    } else if (head === '[]') {
+      if (isChunked(id)) payloads.set(id, []);
+    } else if (isErased(JSON.parse(FIRST_KEY.exec(head)?.[1] ?? '""') as string)) {
+      payloads.set(id, head.startsWith('[') ? [] : undefined);
+    }
+  }
+  return payloads;
+}
+
+export async function erasePayloads(ports: Ports, payloads: StrayPayloads): Promise<void> {
+  for (const [id, list] of payloads) await (list ? replacePayload(ports, id, list) : deletePayload(ports, id));
+}
+
+async function trimOutboxes(ports: Ports, scanned: Item, isErased: IsErased): Promise<void> {
+  for (let item: Item | undefined = scanned; item; item = await ports.store.get(item)) {
+    const book = BOOKKEEPING.decode(item.data);
+    const trim = (outbox: readonly Effect[] | string) =>
+      typeof outbox === 'string' ? outbox : withoutErased(outbox, isErased);
+    const streams = Object.entries(book.outbox);
+    if (streams.every(([, outbox]) => trim(outbox).length === outbox.length)) return;
+    const outbox = Object.fromEntries(streams.map(([stream, effects]) => [stream, trim(effects)]));
+    if (await ports.store.put({ ...item, rev: ports.newId(), data: BOOKKEEPING.encode({ ...book, outbox }) }, item.rev))
+      return;
+  }
+}
+
+function withoutErased(effects: readonly Effect[], isErased: IsErased): Effect[] {
+  return effects.filter((effect) => !keysOf(effect).some((key) => key !== undefined && isErased(key)));
+}
+
+/** The key that an effect is for, and the key whose handler has caused it. */
+function keysOf(effect: Effect): (string | undefined)[] {
+  switch (effect.kind) {
+    case 'send':
+    case 'publish': {
+      const signal = readSignal(effect.message);
+      const sent = signal?.kind === 'timer' ? signal.set?.command : readMeta(effect.message.attributes);
+      return [effect.message.group, sent?.cause?.key];
+    }
+    case 'forward':
+      return [effect.message.key];
+    case 'result':
+      return [effect.key];
+    case 'rejection':
+      return [effect.rejection.key];
+  }
+}

@@ -1,0 +1,117 @@
+import { readChain } from '../parking/store';
+import type { Ports } from '../platform/ports';
+import { forBulkWork } from '../platform/store/pace';
+import type { Actor } from '../protocol/audit';
+import { toSqsId } from '../protocol/key';
+import { LIMITS } from '../protocol/limits';
+import { checkName } from '../protocol/outgoing';
+import { refuse } from '../protocol/refusal';
+import { checkStateEntry, revisionOf, type StateEntry } from '../protocol/state-text';
+import { readDeployment } from '../routing/deployment-store';
+import { isExpired } from '../state/expiry';
+import { listStates, liveEntry, type ListOptions } from '../state/listing';
+import { repositoryFor, type LoadedAggregate } from '../state/repository';
+import { readAggregatesInUse } from './aggregates';
+import { writeAudit } from './audit';
+import { dropCachesOf } from './barrier';
+import type { Outcome } from './refusals';
+
+/** A key that is committed more often than an operator can read and write it has to be paused. */
+export const WRITE_TRIES = 20;
+
+export interface StateView extends StateEntry {
+  /** For `ifRevision`. */
+  readonly revision: string;
+}
+
+export interface StateChange extends Pick<StateEntry, 'key' | 'state'> {
+  /** @default the version that is stored and that the nodes read. It is refused if those differ. */
+  readonly version?: number;
+  /** Refuses unless the state still has this revision. `none`: unless there is no state. @default whatever is there */
+  readonly ifRevision?: string;
+}
+
+export interface StateWritten extends Pick<StateView, 'key' | 'version' | 'revision'> {
+  /** Null where there was no state. */
+  readonly previousRevision: string | null;
+  /** Whether the key has parked messages, which stay parked. */
+  readonly isHeld: boolean;
+}
+
+/** Laneway's own store of one aggregate, as nodes use it. Throws InvalidMessage. */
+export function openAggregate(ports: Ports, name: string) {
+  checkName("aggregate's name", name, LIMITS.typeBytes);
+  const repository = repositoryFor(ports, { name });
+  return {
+    async load(key: string): Promise<{ base: LoadedAggregate; found?: StateView }> {
+      const base = await repository.load(key);
+      const entry = liveEntry(key, base, ports.clock.wall());
+      return { base, found: entry && { ...entry, revision: revisionOf(entry) } };
+    },
+    /** Keeps what makes commands exact, and the timers of a live state. Returns false if `base` is no longer stored. */
+    async replace(
+      base: LoadedAggregate,
+      { key, version: stateVersion, state, expiresAt }: StateEntry,
+    ): Promise<boolean> {
+      const timers = isExpired(base.book, ports.clock.wall()) ? undefined : base.book.timers;
+      const book = { ...base.book, stateVersion, expiresAt, timers };
+      return !!(await repository.save(key, base, { state, book, executed: [] }));
+    },
+  };
+}
+
+export async function getState(ports: Ports, aggregate: string, key: string): Promise<StateView | undefined> {
+  checkName('key', key, LIMITS.keyBytes);
+  return (await openAggregate(ports, aggregate).load(key)).found;
+}
+
+export async function* scanStates(ports: Ports, aggregate: string, options?: ListOptions): AsyncGenerator<StateEntry> {
+  // Any table can be scanned, and one that is no context's must not pass for an empty one.
+  await readDeployment(ports);
+  yield* listStates(forBulkWork(ports), aggregate, options);
+}
+
+/**
+ * Replaces one state, and keeps the one before in the audit. The write is on condition of what was read, so a command that
+ * commits meanwhile is neither forgotten nor applied twice, and a node that has the old state in memory cannot commit.
+ */
+export async function setState(
+  ports: Ports,
+  actor: Actor,
+  aggregate: string,
+  change: StateChange,
+): Promise<Outcome<StateWritten>> {
+  const { key, state } = checkStateEntry({ ...change, version: change.version ?? 1 });
+  const store = openAggregate(ports, aggregate);
+  const inUse = (await readAggregatesInUse(ports)).get(aggregate);
+  let audited: string | null | undefined;
+  for (let tries = 0; tries < WRITE_TRIES; tries++) {
+    const { base, found: before } = await store.load(key);
+    const previousRevision = before?.revision ?? null;
+    const version = change.version ?? before?.version ?? inUse ?? 1;
+    if (change.version === undefined && version !== (inUse ?? version))
+      return refuse({ code: 'unclear-state-version', stored: version, inUse: inUse ?? version });
+    const revision = revisionOf({ version, state });
+    // A repeat of a write that has gone through is not refused, since it may still have to tell the nodes.
+    if (revision !== previousRevision) {
+      if (change.ifRevision !== undefined && change.ifRevision !== (previousRevision ?? 'none'))
+        return refuse({ code: 'state-changed', revision: previousRevision });
+      const original = before && {
+        id: before.revision,
+        type: aggregate,
+        key,
+        raw: before.state,
+        sentAt: 0,
+        sequence: '0',
+      };
+      const details = { aggregate, key, version, previousVersion: before?.version };
+      if (audited !== previousRevision) await writeAudit(ports, actor, 'set state', details, original);
+      audited = previousRevision;
+      if (!(await store.replace(base, { key, version, state, expiresAt: before?.expiresAt }))) continue;
+    }
+    await dropCachesOf(ports, key);
+    const isHeld = (await readChain(ports, toSqsId(key), '', 1)).length > 0;
+    return { key, version, revision, previousRevision, isHeld };
+  }
+  return refuse({ code: 'state-busy' });
+}

@@ -1,0 +1,88 @@
+import type { StateEntry } from '../../admin';
+import { parseJson } from '../../protocol/json';
+import { toSqsId } from '../../protocol/key';
+import { LIMITS } from '../../protocol/limits';
+import { InvalidMessage } from '../../protocol/outgoing';
+import { checkStateEntry } from '../../protocol/state-text';
+import { nameOfFile, NOT_UTF8, readChunks, toText } from './files';
+import { idUseOf } from './id-checks';
+import { JsonLine } from './json-line';
+import { checkLineFile } from './line-file';
+import { STRICT, syntaxProblem } from './syntax';
+
+const SHAPE = {
+  // What `state get --json` prints has a revision, which an import has no use for.
+  fields: ['key', 'version', 'state', 'expiresAt', 'revision'],
+  example: '{ "key", "version", "state" }',
+  dataGoes: 'An aggregate\'s data goes inside "state"',
+};
+
+/** A file that is indented can be many times the size of its state. */
+const FILE_BYTES = 32 * LIMITS.stateBytes;
+
+/** One line of an export. The state is never parsed, so its numbers keep every digit. */
+export function formatStateLine({ key, version, state, expiresAt }: StateEntry, revision?: string): string {
+  return `${JSON.stringify({ key, version, expiresAt, revision }).slice(0, -1)},"state":${state}}`;
+}
+
+/**
+ * Checks every line of `state import`, and throws if any is wrong. `versionInUse` is the newest version that the nodes
+ * read, if any have been heard.
+ */
+export function checkStateFile(file: string, versionInUse: number | undefined, onProgress?: (count: number) => void) {
+  return checkLineFile<StateEntry>(file, {
+    refusal: 'nothing was imported',
+    limit: `a state has at most ${LIMITS.stateBytes}`,
+    parse(text, number) {
+      const line = new JsonLine(text, SHAPE);
+      const [key, state] = [line.name('key'), line.source('state')];
+      const given = line.value.version ?? undefined;
+      if (given === undefined && (versionInUse ?? 1) > 1)
+        throw new InvalidMessage(
+          `"version" is missing, and the nodes have version ${versionInUse}; say which this state has`,
+        );
+      const entry = checkStateEntry({
+        key,
+        state,
+        version: given ?? 1,
+        expiresAt: line.value.expiresAt ?? undefined,
+      } as StateEntry);
+      if (entry.version > (versionInUse ?? Infinity))
+        throw new InvalidMessage(
+          `it has version ${entry.version}, and the nodes read up to ${versionInUse}; deploy newer ones first`,
+        );
+      return {
+        item: entry,
+        use: idUseOf({ type: String(entry.version), key: toSqsId(key), raw: entry.state }, '', number),
+      };
+    },
+    describeClash: (firstLine) => `it has the key of line ${firstLine}, and another state; remove one of the two`,
+    onProgress,
+  });
+}
+
+/** The one JSON value of `state set`, from the command line or from a file. */
+export async function readStateText(text: string | undefined, file: string | undefined): Promise<string> {
+  if ((text === undefined) === (file === undefined)) throw new Error('give the state either as JSON or with --file');
+  const json = file === undefined ? (text ?? '') : await readWhole(file);
+  if (parseJson(json) !== undefined) return json;
+  const problem = syntaxProblem(json, STRICT);
+  const where = problem ? ` at line ${problem.line}, column ${problem.column}: ${problem.cause}` : '';
+  if (file !== undefined) throw new Error(`${nameOfFile(file)} is not JSON${where}`);
+  throw new Error(`the state is not JSON${where}; put it in single quotes, as in '{"balance": 5}'`);
+}
+
+async function readWhole(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of readChunks(file)) {
+    chunks.push(chunk);
+    if ((bytes += chunk.length) > FILE_BYTES)
+      throw new Error(
+        `${nameOfFile(file)} is over ${FILE_BYTES} bytes long; for many states, use \`laneway state import\``,
+      );
+  }
+  const text = toText(Buffer.concat(chunks));
+  if (text === undefined) throw new Error(`${nameOfFile(file)} ${NOT_UTF8}`);
+  return text;
+}

@@ -1,0 +1,45 @@
+import type { StorePorts } from '../platform/store/items';
+import { scanItems, type ScanOptions } from '../platform/store/scan';
+import { BOOKKEEPING } from '../protocol/bookkeeping';
+import { PARTITIONS } from '../protocol/partitions';
+import type { StateEntry } from '../protocol/state-text';
+import { isExpired } from './expiry';
+import type { LoadedAggregate } from './repository';
+import { recordOf } from './store';
+
+export interface ListOptions extends ScanOptions {
+  /** Told the name of each state that is passed over, so that a misspelt name can be told from an empty aggregate. */
+  onOtherAggregate?(name: string): void;
+}
+
+/** Undefined where there is no state, or it has expired. */
+export function liveEntry(
+  key: string,
+  { state, book }: Pick<LoadedAggregate, 'state' | 'book'>,
+  now: number,
+): StateEntry | undefined {
+  if (state === undefined || isExpired(book, now)) return undefined;
+  return { key: book.key ?? key, version: book.stateVersion, state, expiresAt: book.expiresAt };
+}
+
+/**
+ * Every state of one aggregate, in no useful order. This scans the table, since an index would add a write to each commit.
+ * The first release did not store a key that SQS cannot carry, so until its next commit such a key appears as its hash.
+ */
+export async function* listStates(
+  ports: StorePorts,
+  aggregate: string,
+  options: ListOptions = {},
+): AsyncGenerator<StateEntry> {
+  for await (const item of scanItems(ports, [PARTITIONS.state], options)) {
+    const { state, bookkeeping } = recordOf(item);
+    if (state === undefined) continue;
+    if (item.sk !== aggregate) {
+      options.onOtherAggregate?.(item.sk);
+      continue;
+    }
+    const loaded = { state, book: BOOKKEEPING.decode(bookkeeping) };
+    const entry = liveEntry(item.pk.slice(PARTITIONS.state.length), loaded, ports.clock.wall());
+    if (entry) yield entry;
+  }
+}

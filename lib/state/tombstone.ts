@@ -1,0 +1,26 @@
+import type { Bookkeeping } from '../protocol/bookkeeping';
+import type { Arrival } from '../protocol/message';
+import { findId, idEntries, probeFor } from './id-entries';
+
+/** A command that is erased before it has run. */
+export type ErasedCommand = Pick<Arrival, 'message' | 'endpoint'>;
+
+/** How many of those a tombstone remembers, the latest first. More could crowd the key's next state out of its item. */
+export const MOST_ERASED_IDS = 2000;
+
+const NEVER_RUN = { ending: 'rejected', forwardedTo: [], sent: [] } as const;
+
+/**
+ * What stays of an aggregate that is erased: the positions and the hashes of ids by which a node knows an old command, so
+ * that a late copy cannot bring the data back. The fields are named one by one, so that one which is added later goes too.
+ */
+export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
+  const { marks, idLog, name } = book;
+  let { ids, sentAt } = book;
+  for (const { message, endpoint } of erased) {
+    const probe = probeFor(message, endpoint, book);
+    if (!findId(ids, probe)) ids += idEntries(message, probe, NEVER_RUN);
+    sentAt = Math.max(sentAt ?? 0, message.sentAt);
+  }
+  return { stateVersion: 1, marks, ids, sentAt, idLog, name, outbox: {} };
+}
