@@ -1,9 +1,8 @@
 import { afterRise, whileLevel, type Damper } from './damper';
-import type { Load } from './load';
+import { LONG_DELAY_MS, type Load } from './load';
 
 /** Shares of a node's capacity. The gap between `full` and `roomy` keeps a count that has just changed from changing back. */
 const USE = { full: 0.75, target: 0.55, roomy: 0.45, saturated: 0.9 };
-const LONG_DELAY_MS = 500;
 /** A saturated node does not show how much more is asked of it, so it is taken to be this many times what it does. */
 const UNSEEN_DEMAND = 3;
 const RISE_AFTER_MS = 2000;

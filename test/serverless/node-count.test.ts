@@ -4,7 +4,7 @@ import { initialCount, nextNodeCount } from '../../lib/scaling/node-count';
 import { check } from '../support/seeded';
 
 /** The counts that an hour of a load brings. `loadAt` gives each lane's use of a node, and lanes are dealt out evenly. */
-function countsFor(laneCount, loadAt, node = {}) {
+function countsFor(laneCount, loadAt, { commands = 100, ...node } = {}) {
   let state = initialCount(1, 0);
   const counts = [1];
   for (let now = 0; now < 3_600_000; now += 1000) {
@@ -16,7 +16,7 @@ function countsFor(laneCount, loadAt, node = {}) {
       const beat = { cpu: Math.min(1, asked), readyKeys: 20, hotKeys: [['k', 2]], outage: [], ...node };
       const progress = (handled) => ({ handled, rejected: 0, delayMs: handled * (asked > 1 ? 5000 : 30) });
       return {
-        ...nextLoad(undefined, { ...beat, progress: progress(100) }, { progress: progress(0) }, 1000),
+        ...nextLoad(undefined, { ...beat, progress: progress(commands) }, { progress: progress(0) }, 1000),
         lanes: lanes.length,
       };
     });
@@ -53,7 +53,13 @@ describe('the number of nodes', () => {
   it('does not rise for a hot key or an outage, and does for the same load without them', () => {
     const load = (lane) => (lane === 0 ? 2 : 0);
     expect(countsFor(16, load, { hotKeys: [['k', 95]] })).toEqual([1]);
-    expect(countsFor(16, load, { outage: ['Pay'] })).toEqual([1]);
+    expect(countsFor(16, load, { outage: ['Pay'], commands: 0 })).toEqual([1]);
     expect(countsFor(16, load).length).toBeGreaterThan(1);
+  });
+
+  it('follows the types that still work in an outage of another, and rises only if they are late', () => {
+    const outage = ['Pay'];
+    expect(countsFor(16, () => 0.1, { outage }).at(-1)).toBeGreaterThan(1);
+    expect(countsFor(16, () => 0.01, { outage, busy: 0.9 })).toEqual([1]);
   });
 });
