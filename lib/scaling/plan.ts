@@ -49,6 +49,8 @@ export interface ScaleInputs extends Omit<Flow, 'perSecond'> {
   readonly woken: ReadonlySet<string>;
   /** How many commands a second the leader itself forwards. */
   readonly forwardedPerSecond: number;
+  /** Roughly how many messages a second the mapping forwards. */
+  readonly estimatedPerSecond: number;
   /** The mapping is on, and commands wait all the same. */
   readonly isMappingStalled: boolean;
   /** Something has needed a router since the last plan. */
@@ -89,11 +91,16 @@ export function planScale(table: RoutingTable, last: ScaleMemory, inputs: ScaleI
     inputs.forwardedPerSecond,
     endpoints.reduce((sum, plan) => sum + plan.perSecond, 0),
   );
-  const haveWork = endpoints.some(({ rest, groups }) => !rest && groups.length > 0) || perSecond > TRICKLE_PER_SECOND;
+  // No node reports what the mapping sends to an external or paused endpoint, or an event that nobody subscribes to. If
+  // those have overloaded the leader, it must not take their being out of sight for their having stopped.
+  const entering = Math.max(perSecond, last.overload.isOverloaded ? inputs.estimatedPerSecond : 0);
+  const haveWork = endpoints.some(({ rest, groups }) => !rest && groups.length > 0) || entering > TRICKLE_PER_SECOND;
   const allRest = endpoints.some(({ rest }) => rest) && !haveWork;
   // Switching the mapping on again takes a while, so that begins as soon as the last endpoint is drowsy.
   const traffic = allRest ? assumedTraffic(false, now) : nextTraffic(last.traffic, perSecond, now);
-  const overload = allRest ? initialOverload(false) : nextOverload(last.overload, { ...inputs, perSecond }, now);
+  const overload = allRest
+    ? initialOverload(false)
+    : nextOverload(last.overload, { ...inputs, perSecond: entering }, now);
   const neededAt = inputs.wasNeeded ? now : last.neededAt;
   const routers = groups.filter(({ endpoint }) => endpoint === undefined);
   const { config } = table.deployment;

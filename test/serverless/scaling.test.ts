@@ -142,4 +142,17 @@ describe('a leader that is too small for the traffic', () => {
     expect(await world.until(() => world.stack.mapping.state === 'off', 6 * MINUTE)).toBeGreaterThan(3 * MINUTE);
     expect(world.stack.mapping.switches).toBe(3);
   });
+
+  it('leaves the mapping on while that forwards traffic which no node reports', async () => {
+    const endpoints = { a: { lanes: 1 }, x: { external: true } };
+    const config = { endpoints, routes: ['a', 'x'].map((name) => ({ type: name, to: name })) };
+    const world = await deployed({ config, stack: { chargesCpu: false, routerMb: 25, switchMs: [5000, 5000] } });
+    every(world, 1000, () => enqueue(world, 'a', 'k'));
+    await world.until(() => world.stack.mapping.state === 'off', 4 * MINUTE);
+    stream(world, 15, (count) => enqueue(world, 'x', `k${count}`));
+    await world.until(() => world.stack.mapping.state === 'on');
+    await world.advance(4.5 * MINUTE);
+    expect(world.decisions().filter((what) => what === 'the leader has its standbys')).toHaveLength(1);
+    expect(world.scale().mode).toBe('overloaded');
+  });
 });

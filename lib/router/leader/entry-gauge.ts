@@ -4,6 +4,9 @@ import type { RouterServices } from './services';
 const COUNT_MS = 10_000;
 /** SQS's counts lag, and include what is being forwarded, so one or two of them show nothing. */
 const STALLED_AFTER_COUNTS = 3;
+/** A message that the mapping forwards is in the entry queue for about this long. */
+const IN_ENTRY_SECONDS = 0.1;
+const COUNTS_AVERAGED = 3;
 const AVERAGE_MS = 2000;
 const DELAY_KEPT_MS = 1000;
 
@@ -15,6 +18,7 @@ export class EntryGauge {
   private delay = { ms: 0, at: -Infinity };
   /** How many counts in a row have found messages waiting that the leader would have forwarded sooner. */
   private backlogCounts = 0;
+  private depths = Array<number>(COUNTS_AVERAGED).fill(0);
   private readonly loop: Loop;
 
   constructor(
@@ -28,6 +32,12 @@ export class EntryGauge {
   /** How long even the freshest of the messages that the leader has just received had waited. */
   get delayMs(): number {
     return this.services.ports.clock.now() - this.delay.at < DELAY_KEPT_MS ? this.delay.ms : 0;
+  }
+
+  /** Roughly how many messages a second pass through the mapping, from how many are in the queue at a time. */
+  get estimatedPerSecond(): number {
+    // A count can catch a single message at any rate, so the first says nothing.
+    return this.depths.reduce((sum, depth) => sum + Math.max(0, depth - 1), 0) / COUNTS_AVERAGED / IN_ENTRY_SECONDS;
   }
 
   /** Commands wait, and the mapping forwards fewer than the leader could. Its function may be throttled or broken. */
@@ -58,7 +68,8 @@ export class EntryGauge {
     const isLeftToMapping =
       scale && (scale.mode !== 'steady' || this.isMappingStalled) && deployment?.config.forwarding === 'auto';
     const isSlow = this.handledPerSecond() - this.perSecond < capacity;
-    const hasBacklog = isLeftToMapping && isSlow && (await ports.queues.depth(deployment.entryQueueUrl)) > 0;
-    this.backlogCounts = hasBacklog ? this.backlogCounts + 1 : 0;
+    const depth = isLeftToMapping && isSlow ? await ports.queues.depth(deployment.entryQueueUrl) : 0;
+    this.depths = [...this.depths.slice(1), depth];
+    this.backlogCounts = depth > 0 ? this.backlogCounts + 1 : 0;
   }
 }

@@ -65,6 +65,7 @@ export class Scaler {
       ...{ now, wall: ports.clock.wall(), functions, membership, woken, capacity },
       loadOf: (beat) => this.loads.get(beat)?.load,
       forwardedPerSecond: this.entry.perSecond,
+      estimatedPerSecond: this.entry.estimatedPerSecond,
       entryDelayMs: this.entry.delayMs,
       isMappingStalled: this.entry.isMappingStalled,
       wasNeeded: hasRequests || woken.has(ROUTERS),
