@@ -21,7 +21,7 @@ const schema = z.object({
         spent: z.number(),
         ownFaults: z.number(),
       }),
-      /** The wait that its handler has named, and when that ends by the wall clock of the node that it ran on. */
+      /** A wait that is named or long, and when that ends by the wall clock of the node that it ran on. */
       delay: z.optional(z.object({ ms: z.number(), until: z.number() })),
     }),
   ),

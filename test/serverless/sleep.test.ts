@@ -177,6 +177,17 @@ describe('work that cannot be done', () => {
     expect(await world.untilIdle()).toBeLessThan(6000);
   });
 
+  it('keeps a long back-off through a change of shift', async () => {
+    const a = () => Promise.reject(new Error('a bug'));
+    const world = await asleep({ lanes: 1, nodes: { a: { handlers: { a }, retry: { backoffMs: 90_000 } } } });
+    await world.timeCommand('a');
+    const failedAt = world.now;
+    await world.advance(5000);
+    await world.run(world.nodesOf('a')[0].stop());
+    await world.until(() => world.calls.length === 2, 2 * MINUTE);
+    expect([world.nodes.length, Math.round((world.now - failedAt) / 1000)]).toEqual([3, 90]);
+  });
+
   it('sleeps through most of a long outage, and still wakes for other commands', async () => {
     let isDown = true;
     const aDown = () => {

@@ -4,7 +4,7 @@ import { own } from '../../protocol/json';
 import { backoff } from '../../protocol/backoff';
 import type { Attempt } from '../../protocol/parked';
 
-const MOST_BACKOFF_MS = 60_000;
+export const MOST_BACKOFF_MS = 60_000;
 
 /** However many keys are unavailable, together they are tried about 200 times a second. */
 const MS_PER_HELD_KEY = 5;

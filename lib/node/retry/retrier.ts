@@ -12,7 +12,15 @@ import type { Attempt } from '../../protocol/parked';
 import { formatPosition } from '../../protocol/position';
 import { HandlerFailed } from '../errors';
 import type { Settings } from '../options';
-import { afterFailure, NO_ATTEMPTS, refunded, retrySettingsFor, type Attempts, type FailedCall } from './attempts';
+import {
+  afterFailure,
+  MOST_BACKOFF_MS,
+  NO_ATTEMPTS,
+  refunded,
+  retrySettingsFor,
+  type Attempts,
+  type FailedCall,
+} from './attempts';
 import type { Breaker } from './breaker';
 import { asError, describeThrown, type Thrown } from './thrown';
 
@@ -34,7 +42,7 @@ interface Failing {
   /** Its type's count of successes on this node when it last failed here. */
   readonly successesBefore?: number;
   readonly isOwnFault?: boolean;
-  /** The wait that its handler has named, until that has passed. */
+  /** The wait that its handler has named, or a back-off of over a minute, until that has passed. */
   readonly delay?: { readonly ms: number; readonly until: number };
   /** Set once `onExhausted` is to run in place of its handler. It is not stored, so another node tries the handler again. */
   readonly exhausted?: { readonly error: Error; readonly attemptNumber: number };
@@ -125,15 +133,15 @@ export class Retrier {
     const call = { attempt: this.attemptWith(thrown.text), stack, afterMs, cause: this.judge(task, thrown) };
     const next = afterFailure(this.attemptsOf(task), call, retry, owner.worker.workload.countWaiting('outage'));
     const { attempts } = next;
-    const isDelayed = next.state === 'backing-off' && afterMs !== undefined;
-    const delay = isDelayed ? { ms: afterMs, until: clock.wall() + afterMs } : undefined;
+    const isDelayed = next.state === 'backing-off' && (afterMs !== undefined || next.waitMs > MOST_BACKOFF_MS);
+    const delay = isDelayed ? { ms: next.waitMs, until: clock.wall() + next.waitMs } : undefined;
     this.failing = { call: callName(task), attempts, successesBefore, isOwnFault: call.cause === 'own-fault', delay };
     this.hasNews = true;
     if (attempts.failures <= retry.attempts) {
       log.warn('a command failed', { id, type, key, error: thrown.name, failures: attempts.failures });
     }
     // If it crashes its node some time after each failure, its attempts must still run out. A named wait must outlast
-    // the node too.
+    // the node too, and so must a long back-off, which the end of a Lambda node's shift would otherwise cut short.
     if (delay || (this.progress.isSuspect && next.state === 'backing-off'))
       await this.progress.trySaving({ failing: this.unsaved });
     if (next.state === 'backing-off') return delay ? undefined : this.wait(task, 'retry', undefined, next.waitMs);
