@@ -128,6 +128,9 @@ function endpointRules({ resources }: AlarmsProps, threshold: number, endpoint: 
       says: `messages of ${endpoint} wait too long. Run \`laneway status\` to find the stalled node or hot key.`,
       metric: endpointMetric(resources, 'OldestMessage', endpoint),
       threshold,
+      // In a long outage the nodes sleep for up to three minutes between tries, and nobody sees the messages meanwhile.
+      evaluationPeriods: 5,
+      datapointsToAlarm: 1,
     },
   ];
 }
@@ -158,6 +161,14 @@ export function nodeRules(endpoint: string, fn: IFunction): Rule[] {
       metric: fn.metricThrottles(SUM),
       evaluationPeriods: 10,
       datapointsToAlarm: 1,
+    },
+    {
+      id: `NodesFailing-${endpoint}`,
+      says: `the nodes of ${endpoint} cannot start, or keep crashing, and a router stays awake to call them. Read their log.`,
+      metric: fn.metricErrors(SUM),
+      // Such a function is called each minute. One command that crashes nodes is parked sooner than this.
+      evaluationPeriods: 5,
+      datapointsToAlarm: 4,
     },
   ];
 }

@@ -56,7 +56,7 @@ function countProblems({ count, minCount, maxCount }: LambdaNodesProps): string[
 export class LambdaNodes extends Construct implements IGrantable {
   readonly function: LambdaFunction;
   readonly grantPrincipal: IPrincipal;
-  /** The alarm on the function's throttles, unless the context has `alarms: false`. */
+  /** The alarms on the function's throttles and errors, unless the context has `alarms: false`. */
   readonly alarms: readonly Alarm[];
 
   constructor(scope: Construct, id: string, props: LambdaNodesProps) {
@@ -104,7 +104,7 @@ export class LambdaNodes extends Construct implements IGrantable {
     const seats = maxCount ?? Math.max(minCount, own(laneway.config.endpoints, endpoint)?.lanes ?? 0);
     new Shifts(this, 'Shifts', { host, function: this.function, name, endpoint, seats, fixedSeats: minCount });
     // The leader never asks for more nodes than lanes, so only a count that the user has set can be a mistake.
-    nodeCounts.addFunction({ construct: this, endpoint, mostNodes: maxCount ?? minCount });
+    nodeCounts.addFunction({ construct: this, endpoint, name, mostNodes: maxCount ?? minCount });
     this.alarms = monitoring.watchNodes(this, endpoint, this.function);
   }
 }

@@ -12,19 +12,36 @@ interface Fleet {
   readonly mostNodes: number;
 }
 
+interface FunctionFleet extends Fleet {
+  /** Its nodes' names begin with this. */
+  readonly name: string;
+}
+
 function resourcesIn<Resource>(scope: IConstruct, type: string): Resource[] {
   const found = scope.node.findAll().filter((each) => CfnResource.isCfnResource(each) && each.cfnResourceType === type);
   return found as Resource[];
 }
 
-/** Finds the endpoints that can have more nodes than lanes. A lane has one owner, so the other nodes would be idle. */
+/**
+ * Finds the endpoints that can have more nodes than lanes, where the other nodes would be idle, and those whose nodes
+ * the leader cannot count because they share their names.
+ */
 export class NodeCounts {
-  private readonly functions: Fleet[] = [];
+  private readonly functions: FunctionFleet[] = [];
   private readonly grants = new Map<IPrincipal, Set<string>>();
 
   constructor(private readonly config: Config) {}
 
-  addFunction(fleet: Fleet): void {
+  addFunction(fleet: FunctionFleet): void {
+    const { construct, endpoint, name } = fleet;
+    const twin = this.functions.find((other) => other.endpoint === endpoint && other.name === name);
+    if (twin) {
+      Validations.of(construct).addWarning(
+        'LanewaySharedNodeName',
+        `Its nodes of "${endpoint}" have the same names as those of ${twin.construct.node.path}, so the leader cannot ` +
+          'tell which are missing, and will not scale them out. Give one of the two another "name".',
+      );
+    }
     this.functions.push(fleet);
   }
 

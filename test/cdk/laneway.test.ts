@@ -179,6 +179,13 @@ describe('settings', () => {
     }
   });
 
+  it('keeps the alarm on old messages raised while their nodes sleep between tries', () => {
+    expect(only(synth(), 'AWS::CloudWatch::Alarm', 'OldMessagesaccounts').Properties).toMatchObject({
+      EvaluationPeriods: 5,
+      DatapointsToAlarm: 1,
+    });
+  });
+
   it('has an alarm on a chain of more than 1,000 sends', () => {
     expect(only(synth(), 'AWS::CloudWatch::Alarm', 'SendLoop').Properties).toMatchObject({
       MetricName: 'LongestChain',
@@ -366,6 +373,24 @@ describe('nodes in Lambda', () => {
       { Value: { Ref: only(template, 'AWS::Lambda::Function', 'Nodes').id } },
     ]);
     expect(JSON.stringify(only(template, 'AWS::CloudWatch::Dashboard'))).toContain(alarm.id);
+  });
+
+  it('have an alarm on failing for minutes, since that keeps a router awake even when no work waits', () => {
+    const nodes = (laneway, stack) => new LambdaNodes(stack, 'Nodes', { laneway, endpoint: 'accounts', ...inline() });
+    expect(only(synth({}, nodes), 'AWS::CloudWatch::Alarm', 'NodesFailing').Properties).toMatchObject({
+      MetricName: 'Errors',
+      EvaluationPeriods: 5,
+      DatapointsToAlarm: 4,
+    });
+  });
+
+  it('are warned of when two of one endpoint give their nodes the same names', () => {
+    const stack = newStack();
+    const laneway = new Laneway(stack, 'Bank', { config: CONFIG });
+    for (const [id, name] of [['First'], ['Twin'], ['Named', 'other']])
+      new LambdaNodes(stack, id, { laneway, endpoint: 'accounts', name, ...inline() });
+    const warnings = Annotations.fromStack(stack).findWarning('*', Match.stringLikeRegexp('the same names'));
+    expect(warnings.map(({ id }) => id)).toEqual(['/Test/Twin']);
   });
 
   it('refuse counts that contradict each other, or that are not known at synth', () => {

@@ -123,7 +123,9 @@ export function missingMetrics(stack): string[] {
     );
   const ofFunctions = stack
     .all('AWS::Lambda::Function')
-    .map(({ made }) => series('AWS/Lambda', 'Throttles', [['FunctionName', made.Ref]]));
+    .flatMap(({ made }) =>
+      ['Throttles', 'Errors'].map((name) => series('AWS/Lambda', name, [['FunctionName', made.Ref]])),
+    );
   const emitted = new Set([...embedded, ...ofQueues, ...ofTopics, ...ofTables, ...ofFunctions]);
   const named = namedSeries(stack);
   expect(named.length).toBeGreaterThan(30);
