@@ -4,7 +4,9 @@ import { ManagedPolicy, type IGrantable, type IPrincipal } from 'aws-cdk-lib/aws
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { NodejsFunction, type NodejsFunctionProps } from 'aws-cdk-lib/aws-lambda-nodejs';
 import { Construct } from 'constructs';
+import { distance } from 'fastest-levenshtein';
 import * as needs from './needs';
+import { suggest } from '../config/suggest';
 import { own } from '../protocol/json';
 import { LIMITS } from '../protocol/limits';
 import { grant } from './access';
@@ -52,6 +54,17 @@ function countProblems({ count, minCount, maxCount }: LambdaNodesProps): string[
   return problems;
 }
 
+/** The CDK has no list of a function's props at run time, so only a near miss of one of these can be refused. */
+const OWN_PROPS = ['count', 'minCount', 'maxCount', 'memorySize'];
+
+function misspelt(props: object): string[] {
+  const isNear = (name: string) =>
+    OWN_PROPS.some((own) => name !== own && distance(name.toLowerCase(), own.toLowerCase()) <= 2);
+  return Object.keys(props)
+    .filter(isNear)
+    .map((name) => `${name}: is not a prop; ${suggest(name, OWN_PROPS)}`);
+}
+
 /** Runs an endpoint's nodes in Lambda, as many as its load needs. They work in shifts, as routers do. */
 export class LambdaNodes extends Construct implements IGrantable {
   readonly function: LambdaFunction;
@@ -72,7 +85,7 @@ export class LambdaNodes extends Construct implements IGrantable {
     } = props;
     const { host, monitoring, nodeCounts } = laneway._parts;
     const endpointProblem = nodeEndpointProblem(laneway.config, endpoint);
-    const problems = countProblems(props);
+    const problems = [...countProblems(props), ...misspelt(functionProps)];
     if (endpointProblem) problems.push(`endpoint: ${endpointProblem}`);
     if (!props.entry && !props.code) problems.push('entry: is missing; name the file that calls lambdaNode()');
     if (problems.length > 0) refuse(this, problems);

@@ -25,6 +25,8 @@ export const TIMING = {
   ownerlessUnhurriedMs: 300_000,
   /** How long a node goes on polling a lane once its endpoint is drowsy. A dead process's poll hides a message for less. */
   lastLookMs: 3500,
+  /** SQS's counts of a queue's messages can lag by this much. */
+  countsLagMs: 60_000,
   /** How often the schedule invokes the functions of routers and nodes. */
   tickMs: 60_000,
   /** CloudFormation rolls a stack back if any later resource fails, which it can take an hour to find out. */

@@ -9,7 +9,7 @@ import { groupOf } from '../routing/groups';
 import { readRequests } from '../routing/request-store';
 import { countUnattended } from '../scaling/lane-counts';
 import { isDueBeforeNextTick } from '../scaling/mode';
-import { isNapOver } from '../scaling/rest';
+import { hasJustWorked, isNapOver } from '../scaling/rest';
 import { earliestDueAt } from '../timers/store';
 
 /**
@@ -27,7 +27,8 @@ export class NightWatch {
     const { entryQueueUrl, mappingId } = table.deployment;
     const checks: Record<string, () => Promise<boolean> | boolean> = {
       'a request or a near timer is stored': () => hasStoredWork(ports),
-      'commands wait in the entry queue': async () => (await ports.queues.depth(entryQueueUrl)) > 0,
+      'commands wait in the entry queue': async () =>
+        !hasJustWorked(table, ports.clock.wall()) && (await ports.queues.depth(entryQueueUrl)) > 0,
       "Lambda's mapping is not on": async () => !mappingId || (await this.functions.mappingState(mappingId)) !== 'on',
       'a node in a container has started': () => hearsContainer(ports, table),
       'a nap is over': () =>

@@ -1,5 +1,5 @@
 import type { NodeBeat } from '../protocol/heartbeat';
-import { workerOf, type Lane } from '../protocol/routing-table';
+import { workerOf, type Lane, type RoutingTable } from '../protocol/routing-table';
 import type { Rest } from '../protocol/scale';
 import { TIMING } from '../protocol/timing';
 
@@ -85,8 +85,6 @@ function whyWake(rest: Rest, isPaused: boolean, wall: number): string | undefine
   return isNapOver(rest, wall) ? 'it is time to see whether its outage has ended' : undefined;
 }
 
-/** SQS's counts can lag by a minute. */
-const COUNTS_LAG_MS = 60_000;
 const RECOUNT_MS = 3_600_000;
 
 /**
@@ -95,6 +93,11 @@ const RECOUNT_MS = 3_600_000;
  * first minutes of a sleep, and then twice an hour, since a count for each lane each minute would double the idle bill.
  */
 export function isDueForCount({ state, at, wakeAt }: Rest, wall: number): boolean {
-  const lateMs = wall - at - COUNTS_LAG_MS;
+  const lateMs = wall - at - TIMING.countsLagMs;
   return state === 'asleep' && wakeAt === undefined && lateMs >= 0 && lateMs % RECOUNT_MS < 2 * TIMING.tickMs;
+}
+
+/** Whether an endpoint has had work so lately that SQS may still count its commands in the entry queue. */
+export function hasJustWorked({ scale }: RoutingTable, wall: number): boolean {
+  return Object.values(scale?.resting ?? {}).some(({ at }) => Math.abs(wall - at) < TIMING.countsLagMs);
 }

@@ -401,6 +401,7 @@ describe('nodes in Lambda', () => {
     expect(nodes('A', { count: 2, minCount: 0 })).toThrow('give either count or those');
     expect(nodes('B', { minCount: 2, maxCount: 1 })).toThrow('minCount: is 2, and maxCount is 1');
     expect(nodes('C', { maxCount: 257 })).toThrow('from 0 to 256');
+    expect(nodes('E', { maxcount: 3 })).toThrow('maxcount: is not a prop; did you mean "maxCount"?');
     const maxCount = new CfnParameter(stack, 'Most', { type: 'Number' }).valueAsNumber;
     expect(nodes('D', { maxCount })).toThrow('maxCount: is known only at deploy time');
   });

@@ -30,6 +30,18 @@ describe('a context with no work', () => {
     expect(world.decisions().slice(-3)).toEqual(expect.arrayContaining(['a falls asleep', 'the context falls asleep']));
   });
 
+  it('sleeps on time although SQS goes on counting the last command for a minute', async () => {
+    const world = await asleep();
+    const entry = world.queue(world.deployment.entryQueueUrl);
+    const sentAt = world.now;
+    await world.timeCommand('a');
+    Object.defineProperty(entry, 'depth', { get: () => Number(world.now < sentAt + MINUTE) });
+    expect(await world.untilAsleep()).toBeLessThan(22_000);
+    const { leaderTerm } = world.inspect.lease;
+    await world.advance(2 * MINUTE);
+    expect(world.inspect.lease.leaderTerm).toBe(leaderTerm);
+  });
+
   it('stays asleep, reports each minute, and is not woken by status', async () => {
     const world = await asleep();
     const [shifts, reports] = [world.nodes.length, world.sleepReports.length];

@@ -45,6 +45,8 @@ const SELDOM_NEEDED = [
   'Router dynamodb:PutItem release#*',
   // To finish the outbox of a command that is discarded after it had committed.
   'Operate dynamodb:PutItem rejected',
+  // For a delayed command that is set again after an operator has cancelled it.
+  'Forwarder dynamodb:GetItem note#*',
   // To withdraw a request that no leader answers.
   'Operate dynamodb:DeleteItem request',
 ];

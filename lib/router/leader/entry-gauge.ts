@@ -1,4 +1,5 @@
 import { Loop } from '../../platform/async/loop';
+import { TIMING } from '../../protocol/timing';
 import type { RouterServices } from './services';
 
 const COUNT_MS = 10_000;
@@ -8,6 +9,8 @@ const STALLED_AFTER_COUNTS = 3;
 const IN_ENTRY_SECONDS = 0.1;
 const COUNTS_AVERAGED = 3;
 const AVERAGE_MS = 2000;
+/** One command lifts the average above this for a few seconds. */
+const RECENT_COMMAND_PER_SECOND = 0.05;
 const DELAY_KEPT_MS = 1000;
 
 /** What the leader sees of the entry queue: what it forwards itself, and whether the mapping keeps up with the rest. */
@@ -15,6 +18,7 @@ export class EntryGauge {
   /** How many commands a second the leader forwards. */
   perSecond = 0;
   private countedAt = -Infinity;
+  private mappingWorkedAt = -Infinity;
   private delay = { ms: 0, at: -Infinity };
   /** How many counts in a row have found messages waiting that the leader would have forwarded sooner. */
   private backlogCounts = 0;
@@ -55,6 +59,7 @@ export class EntryGauge {
     const at = this.services.ports.clock.now();
     this.perSecond = this.perSecond * Math.exp((this.countedAt - at) / AVERAGE_MS) + (1000 * count) / AVERAGE_MS;
     this.countedAt = at;
+    if (this.handledPerSecond() - this.perSecond > RECENT_COMMAND_PER_SECOND) this.mappingWorkedAt = at;
     if (shortestWaitMs < Infinity) this.delay = { ms: shortestWaitMs, at };
   }
 
@@ -68,7 +73,9 @@ export class EntryGauge {
     const isLeftToMapping =
       scale && (scale.mode !== 'steady' || this.isMappingStalled) && deployment?.config.forwarding === 'auto';
     const isSlow = this.handledPerSecond() - this.perSecond < capacity;
-    const depth = isLeftToMapping && isSlow ? await ports.queues.depth(deployment.entryQueueUrl) : 0;
+    // In light traffic a count may be of commands that were forwarded a minute ago, and would keep the context awake.
+    const mayLag = scale?.mode === 'light' && ports.clock.now() - this.mappingWorkedAt < TIMING.countsLagMs;
+    const depth = isLeftToMapping && isSlow && !mayLag ? await ports.queues.depth(deployment.entryQueueUrl) : 0;
     this.depths = [...this.depths.slice(1), depth];
     this.backlogCounts = depth > 0 ? this.backlogCounts + 1 : 0;
   }
