@@ -31,14 +31,17 @@ export class MappingSwitch {
     this.loop = new Loop(ports, "switch the entry queue's mapping", () => this.step(), restMs);
   }
 
-  follow({ deployment: { config, mappingId, rollbackUntil = -Infinity }, scale }: RoutingTable): void {
+  follow(
+    { deployment: { config, mappingId, rollbackUntil = -Infinity }, scale }: RoutingTable,
+    isStalled: boolean,
+  ): void {
     const now = this.ports.clock.now();
     // The release that a rollback brings back would never switch the mapping on again.
     const mayRollBack = this.ports.clock.wall() < rollbackUntil;
     const suffices = config.forwarding === 'auto' && scale?.mode === 'steady' && !mayRollBack;
     this.leaderSufficesSince = suffices ? (this.leaderSufficesSince ?? now) : undefined;
-    const staysOff = this.state === 'off' || now - (this.leaderSufficesSince ?? now) >= OFF_AFTER_MS;
-    const state = suffices && (staysOff || this.target?.state === 'off') ? 'off' : 'on';
+    const isDue = isStalled || this.state === 'off' || now - (this.leaderSufficesSince ?? now) >= OFF_AFTER_MS;
+    const state = suffices && (isDue || this.target?.state === 'off') ? 'off' : 'on';
     if (mappingId === this.target?.mappingId && (!mappingId || state === this.target?.state)) return;
     // What Lambda reported before may not show a switch that was asked for just now.
     if (state === 'on' || mappingId !== this.target?.mappingId) this.state = this.target ? 'switching' : undefined;

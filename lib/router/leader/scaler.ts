@@ -2,6 +2,7 @@ import type { LeaderTerm } from '../../cluster/leader-term';
 import type { NodeBeat } from '../../protocol/heartbeat';
 import type { RoutingTable } from '../../protocol/routing-table';
 import { ROUTERS, type FunctionSeats } from '../../protocol/scale';
+import { TIMING } from '../../protocol/timing';
 import { isAsleep, restOf } from '../../routing/groups';
 import type { Plan } from '../../routing/steering';
 import { nextLoad, type Load } from '../../scaling/load';
@@ -52,8 +53,9 @@ export class Scaler {
   heard(beat: NodeBeat, last: NodeBeat | undefined): void {
     const { ports, keeper } = this.services;
     const at = ports.clock.now();
-    const known = last && this.loads.get(last);
-    this.loads.set(beat, { at, load: last && known && nextLoad(known.load, beat, last, at - known.at) });
+    // The heartbeat before may have come while this router still stood by.
+    const known = (last && this.loads.get(last)) ?? { load: undefined, at: at - TIMING.heartbeatMs };
+    this.loads.set(beat, { at, load: last && nextLoad(known.load, beat, last, at - known.at) });
     if (!last && keeper.table && restOf(keeper.table, beat.endpoint)) this.wakeUps.readNow();
   }
 
@@ -78,7 +80,7 @@ export class Scaler {
 
   /** Acts on a table that is stored. */
   follow(table: RoutingTable): void {
-    this.mapping.follow(table);
+    this.mapping.follow(table, this.entry.isMappingStalled);
     this.recruiter?.follow(table);
     if (this.plannedSleep && isAsleep(table)) this.services.onAsleep();
   }
