@@ -6,7 +6,9 @@ import { decodeEnvelope } from '../../lib/protocol/envelope';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { testContext, testNode } from '../../lib/testing';
 import { ownStore } from '../faults/kit';
+import { startWorld } from '../model/world';
 import { deployed } from '../serverless/kit';
+import { withOperator } from '../state/kit';
 import { configWith, log, LOGGING, OPERATOR, range, sendEach, story } from '../stories/kit';
 
 const Read = (_query, ctx) => ctx.state;
@@ -121,6 +123,24 @@ describe('a query', () => {
       expect([answers.map(({ status }) => status), calls]).toEqual([['unknown', 'handled'], [5000]]);
     },
   );
+
+  it('that has outlived its caller in the entry queue goes to no lane', async () => {
+    const world = await startWorld({ config: configWith(), routers: 0 });
+    expect(await ask(world, 'Read', 'k', { timeoutMs: 500 })).toMatchObject({ status: 'unknown' });
+    world.startRouter(1);
+    // With no node, whatever reached a lane would stay there.
+    await world.untilIdle(15_000);
+    expect(world.inspect.parked()).toEqual([]);
+  });
+
+  it('shows at once what an operator has set or erased, beside a warm cache', async () => {
+    const world = withOperator(await story([{ ...READING, aggregate: { name: 'customer' } }]));
+    await world.request('Work', 'k', { n: 0 });
+    await world.set('k', '[7]');
+    expect((await ask(world, 'Read', 'k')).value).toEqual([7]);
+    await world.erase('k');
+    expect(await ask(world, 'Read', 'k')).toEqual({ id: expect.any(String), status: 'handled', held: false });
+  });
 
   it('that never returns has its signal aborted, and keeps neither its key nor its slot', async () => {
     let signal;

@@ -4,6 +4,7 @@ import { PARTITIONS } from '../../lib/protocol/partitions';
 import { DAY_MS } from '../../lib/protocol/timing';
 import { testContext, testNode } from '../../lib/testing';
 import { HOUR_MS, ownStore, skip } from '../faults/kit';
+import { itemsWith, withOperator } from '../state/kit';
 import { configWith, log, LOGGING, nothing, range, sendEach, story } from '../stories/kit';
 
 const Read = (_command, ctx) => ctx.state;
@@ -193,10 +194,12 @@ describe('an outbox', () => {
     },
   );
 
-  it('of the command that deletes the state is not in the item', async () => {
+  it('of the command that deletes the state is not in the item, and an erasure finds it', async () => {
     const Forget = (_command, ctx) => (Delete(_command, ctx), EMAIL);
-    const world = await story([{ ...LOGGING, handlers: { Work, Forget } }]);
+    const world = withOperator(await story([{ ...LOGGING, handlers: { Work, Forget } }]));
     await world.request('Work', 'k');
     expect([(await world.request('Forget', 'k')).value, hasEmail(world)]).toEqual([EMAIL, false]);
+    await world.erase('k');
+    expect(itemsWith(world, EMAIL)).toEqual([]);
   });
 });

@@ -290,7 +290,8 @@ describe('a new stack, with the leader forwarding', () => {
     expect(await stateReader.state('journal', 'any')).toBeUndefined();
     await expect(sender.state('journal', 'any')).rejects.toThrow('not authorized');
     await expect(stateReader.send('Any', 'any')).rejects.toThrow('not authorized');
-    expect(account.iam.denied.splice(0).map(({ action }) => action)).toEqual(['dynamodb:GetItem', 'sqs:SendMessage']);
+    const denied = account.iam.denied.splice(0).map(({ action }) => action);
+    expect(denied).toEqual(['dynamodb:GetItem', 'sqs:SendMessage', 'kms:GenerateDataKey']);
     await Promise.all([sender.close(), stateReader.close()]);
   });
 

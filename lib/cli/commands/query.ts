@@ -1,5 +1,4 @@
 import type { QueryAnswer } from '../../admin';
-import { routeChecker } from '../input/route-check';
 import { checkBody } from '../input/syntax';
 import { note } from '../output';
 import type { Session } from '../session';
@@ -11,7 +10,6 @@ interface Options {
 
 export async function query(session: Session, type: string, key: string, body = '{}', options: Options = {}) {
   const asked = { type, key, raw: checkBody(body, options) };
-  routeChecker(await session.admin.routeCheck())(asked);
   const answer = await session.admin.query(asked, options.timeout && options.timeout * 1000);
   if (answer.status !== 'handled') process.exitCode = 1;
   if ('held' in answer && answer.held) note('warning: the key is held, so this is without its parked commands');
