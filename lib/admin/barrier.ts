@@ -77,6 +77,8 @@ export async function passBarrier(ports: Ports, key: string, whileWaiting?: () =
 
   const late = pending().map(({ forwardTo }) => forwardTo);
   const unasked = laneEndpoints(table).filter((name) => !passed.has(name) && !late.includes(name));
+  // A barrier that has passed shows that nothing older is left in the entry queue.
+  if (passed.size === 0 && (await ports.queues.depth(table.deployment.entryQueueUrl)) > 0) return [...late, ...unasked];
   const backlogs = await Promise.all(unasked.map((name) => laneDepth(ports, table, name, key)));
   return [...late, ...unasked.filter((_, index) => backlogs[index])];
 }

@@ -53,7 +53,9 @@ export async function erasePayloads(ports: Ports, payloads: StrayPayloads): Prom
 
 async function trimOutboxes(ports: Ports, scanned: Item, isErased: IsErased): Promise<void> {
   for (let item: Item | undefined = scanned; item; item = await ports.store.get(item)) {
-    const book = BOOKKEEPING.decode(item.data);
+    // Another key's item that cannot be read must not keep this key from being erased.
+    const book = BOOKKEEPING.tryDecode(item.data);
+    if (!book) return;
     const trim = (outbox: readonly Effect[] | string) =>
       typeof outbox === 'string' ? outbox : withoutErased(outbox, isErased);
     const streams = Object.entries(book.outbox);

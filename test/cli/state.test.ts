@@ -5,7 +5,7 @@ import { erase } from 'laneway/admin';
 import { createClient } from 'laneway/client';
 import config from '../../examples/bank/laneway.json';
 import { accounts } from '../../examples/bank/accounts';
-import { checkStateFile } from '../../lib/cli/input/state-file';
+import { checkStateFile, formatStateLine, readStateText } from '../../lib/cli/input/state-file';
 import { collect } from '../state/kit';
 import { startLocal } from '../support/local';
 import { withBank } from './bank';
@@ -59,6 +59,13 @@ it(
     }),
   120_000,
 );
+
+it('what `state get --json` prints is not taken for a state', async () => {
+  const state = '{"key":"a","version":1,"state":"open"}';
+  expect(await readStateText(state, undefined)).toBe(state);
+  const printed = formatStateLine({ key: 'a', version: 1, state }, '9c1185a5c5e9fc54');
+  await expect(readStateText(printed, undefined)).rejects.toThrow(/give its "state" alone/);
+});
 
 describe('a file to import', () => {
   const folder = mkdtempSync(join(tmpdir(), 'laneway-'));

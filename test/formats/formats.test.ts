@@ -1,7 +1,9 @@
 import { readdirSync } from 'node:fs';
 import { listAudit } from '../../lib/admin/audit';
 import { retry } from '../../lib/admin/retry';
+import { listStates } from '../../lib/state/listing';
 import { HOUR_MS, skip } from '../faults/kit';
+import { collect } from '../state/kit';
 import { expectExactState, OPERATOR, range } from '../stories/kit';
 import { restore } from './samples';
 import { ARCHIVED_ID, BUSY_COMMANDS, PAGED_ID } from './situation';
@@ -45,6 +47,17 @@ describe('what an earlier release stored', () => {
       expect(await world.request('Work', 'dropped', { n: 0 }, { id: 'unwanted' })).toMatchObject({ status: 'handled' });
     },
   );
+
+  it('erased.json: a tombstone knows its old commands, and a state that was set is listed by its key', async () => {
+    const world = await restore('erased.json');
+    await skip(world, HOUR_MS);
+    for (const id of ['applied', 'parked', 'new']) await world.send('Work', 'erased', { n: 0 }, { id });
+    await world.untilIdle();
+    expect(world.handled().map(({ id }) => id)).toEqual(['new']);
+    const listed = await world.run(collect(listStates(world.ports, 'log')));
+    expect(listed.map(({ key, state }) => `${key} ${state}`).sort()).toEqual(['erased [0]', 'set by hand [0]']);
+    expect((await world.run(collect(listAudit(world.ports))))[0]).toMatchObject({ action: 'erase' });
+  });
 
   it('timers.json: timers that are stored, cancelled, queued, fired and parked each come to their end', async () => {
     const world = await restore('timers.json');

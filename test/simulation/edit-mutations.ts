@@ -35,7 +35,7 @@ export const EDITS: readonly Mutation[] = [
     rule: 'a tombstone remembers the commands that were parked',
     overrides: [['tombstoneOf', '(tombstone, book) => tombstone(book, [])']],
     breaks: ['erasure'],
-    focus: ({ edits, odds }) => edits === 'erase' && odds.poison > 0,
+    focus: ({ edits, odds, queues }) => edits === 'erase' && odds.poison > 0 && queues.deduplicationMs !== undefined,
     rare: true,
   },
   {

@@ -5,14 +5,17 @@ import type { Item } from '../../lib/platform/ports';
 import { nameOf } from '../../lib/protocol/heartbeat';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { isRefused } from '../../lib/protocol/refusal';
+import { enqueue } from '../faults/kit';
 import { stateIn } from '../model/inspector';
 import type { Process } from '../model/process';
-import type { Account } from './bank';
+import { causeOf, type Account } from './bank';
 import type { Duty } from './ledger';
 import { ACTOR } from './operator';
+import { COMMANDS } from './plan';
 import type { Simulation } from './simulation';
 
 const AGGREGATE = 'account';
+const REPEAT_AFTER_MS = 2500;
 
 /** Has an operator set and erase state, and checks that no node hides or undoes either. */
 export class StateEdits {
@@ -98,7 +101,7 @@ export class StateEdits {
     if (random.chance(0.4)) {
       const { process, done } = start();
       done.catch(this.sim.tolerate);
-      await new Promise<void>((resolve) => world.time.after(random.next() ** 2 * 4000, resolve));
+      await this.sleep(random.next() ** 2 * 4000);
       process.crash();
       coverage.count('erasures repeated');
     }
@@ -112,5 +115,14 @@ export class StateEdits {
     for (const duty of parked) if (discarded.has(duty)) this.gone.add(duty);
     const left = this.dutiesIn(undefined, stored()).find((duty) => applied.has(duty));
     if (left) report('erasure', `${left.name} is still in the state of ${key}, which is erased`);
+
+    // A sender repeats its commands, in some plans after SQS has forgotten them.
+    await this.sleep(REPEAT_AFTER_MS);
+    for (const { type, id, body } of parked.filter((duty) => this.gone.has(duty) && !causeOf(duty.body.tag)))
+      if (COMMANDS.includes(type)) enqueue(world, type, key, body, id);
+  }
+
+  private sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.sim.world.time.after(ms, resolve));
   }
 }

@@ -142,6 +142,13 @@ describe('erasing a key', () => {
     expect([world.stateOf('ada'), itemsWith(world, email)]).toEqual([['new'], []]);
   });
 
+  it('says that commands may be queued where no router forwards them', async () => {
+    const world = await customerWorld([], { routers: 0 });
+    await world.set('ada', JSON.stringify([email]));
+    await world.send('Keep', 'ada', { email });
+    expect(await world.erase('ada')).toMatchObject({ states: 1, queuedAt: ['a', 'b'] });
+  });
+
   it('drops a parked record that a late write brings back without its body', async () => {
     const world = await customerWorld();
     await world.keep('ada', { email, fails: true });

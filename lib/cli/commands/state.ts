@@ -2,6 +2,7 @@ import { applyEdits, format } from 'jsonc-parser';
 import type { StateEntry } from '../../admin';
 import { suggest } from '../../config/suggest';
 import { AWS_LIMITS } from '../../protocol/limits';
+import { nameOfFile } from '../input/files';
 import { checkStateFile, formatStateLine, readStateText } from '../input/state-file';
 import { take } from '../lists';
 import { counted, number } from '../numbers';
@@ -123,6 +124,7 @@ export async function importStates(session: Session, aggregate: string, given: s
     throw new Error('name one file to import, or - for stdin');
   const inUse = await versionInUse(session, aggregate);
   const { count, items } = await checkStateFile(file, inUse, (soFar) => progress(`${number(soFar)} checked`));
+  if (count === 0) note(`warning: ${nameOfFile(file)} has no states; an export that fails can leave an empty file`);
   const actor = await session.beginChange();
   let done = 0;
   const onProgress = (soFar: number) => progress(`${number((done = soFar))} of ${number(count)} imported`);

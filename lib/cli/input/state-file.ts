@@ -1,5 +1,5 @@
 import type { StateEntry } from '../../admin';
-import { parseJson } from '../../protocol/json';
+import { isRecord, parseJson } from '../../protocol/json';
 import { toSqsId } from '../../protocol/key';
 import { LIMITS } from '../../protocol/limits';
 import { InvalidMessage } from '../../protocol/outgoing';
@@ -65,7 +65,16 @@ export function checkStateFile(file: string, versionInUse: number | undefined, o
 export async function readStateText(text: string | undefined, file: string | undefined): Promise<string> {
   if ((text === undefined) === (file === undefined)) throw new Error('give the state either as JSON or with --file');
   const json = file === undefined ? (text ?? '') : await readWhole(file);
-  if (parseJson(json) !== undefined) return json;
+  const value = parseJson(json);
+  if (
+    isRecord(value) &&
+    ['key', 'version', 'revision', 'state'].join() ===
+      Object.keys(value)
+        .filter((name) => name !== 'expiresAt')
+        .join()
+  )
+    throw new Error('this is all that `state get --json` prints; give its "state" alone, as `state get` prints it');
+  if (value !== undefined) return json;
   const problem = syntaxProblem(json, STRICT);
   const where = problem ? ` at line ${problem.line}, column ${problem.column}: ${problem.cause}` : '';
   if (file !== undefined) throw new Error(`${nameOfFile(file)} is not JSON${where}`);
