@@ -48,7 +48,10 @@ const SELDOM_NEEDED = [
   // For a delayed command that is set again after an operator has cancelled it.
   'Forwarder dynamodb:GetItem note#*',
   // To withdraw a request that no leader answers.
-  'Operate dynamodb:DeleteItem request',
+  ...['Operate', 'Erase'].map((role) => `${role} dynamodb:DeleteItem request`),
+  // To erase a key with many commands, and one with a stored outbox.
+  'Erase dynamodb:PutItem ids#*',
+  'Erase dynamodb:PutItem payload#*',
 ];
 
 let assemblies, account, stack, context, client, operator, reader;
@@ -394,6 +397,10 @@ describe('when the stack is destroyed', () => {
     // An operator also has a reader's and a sender's grants, which those roles put to the test.
     const inherited =
       /^Operate (sqs:GetQueueAttributes|\S+ (watch|deployment|Entry|Table-events.fifo)$|dynamodb:GetItem result)/;
-    expect(spare.filter((name) => !inherited.test(name) && !SELDOM_NEEDED.includes(name))).toEqual([]);
+    // It has an eraser's too, and an eraser has a reader's.
+    const erasing =
+      /^Operate dynamodb:(Scan|DeleteItem (rejected|result)|PutItem ids)|^Erase (sqs:GetQueueAttributes|\S+ watch)/;
+    const isExcused = (name) => inherited.test(name) || erasing.test(name) || SELDOM_NEEDED.includes(name);
+    expect(spare.filter((name) => !isExcused(name))).toEqual([]);
   });
 });
