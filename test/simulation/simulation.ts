@@ -279,7 +279,7 @@ export class Simulation {
     const { serverless, fleet } = this;
     if (!serverless) return;
     fleet.stopContainers();
-    await this.within('everything falls asleep', () => serverless.isAsleep());
+    await this.within('everything falls asleep', () => serverless.isAsleep() && this.pending === 0);
   }
 
   private async judge(): Promise<void> {
