@@ -5,7 +5,10 @@ module.exports = {
   setupFiles: ['<rootDir>/test/support/offline.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   transformIgnorePatterns: ['/node_modules/', '/dist/'],
-  moduleNameMapper: { '^laneway/(cdk|node|client|testing)$': '<rootDir>/lib/$1/index.ts' },
+  moduleNameMapper: {
+    '^laneway/admin$': '<rootDir>/lib/admin/public.ts',
+    '^laneway/(cdk|node|client|testing)$': '<rootDir>/lib/$1/index.ts',
+  },
   testTimeout: 60_000,
   maxWorkers: 2,
 };

@@ -42,6 +42,7 @@ const IMPORTS = [
   ['{ Rejected, startNode }', 'laneway/node'],
   ['{ createClient }', 'laneway/client'],
   ['{ testNode }', 'laneway/testing'],
+  ['{ erase }', 'laneway/admin'],
 ];
 const TYPED = `
 import type { LanewayProps } from 'laneway/cdk';
