@@ -88,10 +88,15 @@ function judgeWait(
   key: string,
   noted: HeldBackKey | undefined,
 ): HeldBack | undefined {
-  const describe = ({ id, ...wait }: HeldBackKey) =>
-    heldBackOf({ ...wait, endpoint, keys: 1, examples: [{ group: key, id }] });
   // A leader that cannot hear, as while SNS is down, has only old heartbeats.
   const groups = view?.deaf ? [] : (view?.heldBack ?? []).filter((group) => group.endpoint === endpoint);
+  const describe = ({ id, ...wait }: HeldBackKey) => {
+    // A key that an outage holds back before it has run stores only the name of its type's error. The view has the rest.
+    const isUntried = wait.reason === 'outage' && !wait.failures;
+    const outage = groups.find(({ reason, type }) => isUntried && reason === 'outage' && type === wait.type);
+    const { error, stack } = outage?.error === undefined ? wait : outage;
+    return heldBackOf({ ...wait, error, stack, endpoint, keys: 1, examples: [{ group: key, id }] });
+  };
   const sqsId = toSqsId(key);
   for (const { reason, type, since, keys, error, stack, examples } of groups) {
     const listed = examples.find(({ group }) => group === sqsId);

@@ -23,7 +23,8 @@ export function reportHeldBack(workload: Workload, clock: Clock): HeldBackGroup[
     groups.set(name, group);
     group.keys += keys;
     group.since = Math.min(group.since, since);
-    if (wait.error !== undefined) group.wait = wait;
+    // Only a key that has failed itself has the whole error.
+    if (wait.error !== undefined && (wait.failures || !group.wait.failures)) group.wait = wait;
     return group;
   };
   for (const { wait, since, keys } of workload.keysPutBack()) count(wait, since, keys);

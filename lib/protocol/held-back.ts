@@ -43,7 +43,7 @@ export const heldBackKeySchema = z.object({
   /** When it began to wait, by its node's wall clock. */
   since: z.number(),
   failures: z.optional(z.number()),
-  /** Its own last error, or in an outage that of its type. */
+  /** Its own last error, or in an outage the name of its type's. */
   ...errorFields,
 });
 

@@ -1,7 +1,6 @@
 import type { Ports } from '../../platform/ports';
 import { backoff } from '../../protocol/backoff';
 import { OutageDetector } from './outage';
-import type { Thrown } from './thrown';
 
 const FIRST_PROBE_MS = 200;
 const MOST_PROBE_MS = 5000;
@@ -36,8 +35,11 @@ const newLine = (): Line => ({ waiting: new Set(), probes: 0 });
 /** Holds back the commands of a type while it is down, and lets one through now and then as a probe. */
 export class Breaker {
   readonly detector = new OutageDetector();
-  /** By type, its latest error, to show for the commands that are held back without having run. */
-  readonly lastErrors = new Map<string, Pick<Thrown, 'text' | 'stack'>>();
+  /**
+   * By type, the name of its latest error, to show for the commands that are held back without having run. The message may
+   * quote a body, and in another key's records it would be out of reach when its own key is erased.
+   */
+  readonly lastErrorNames = new Map<string, string>();
   private readonly outages = new Map<string, Outage>();
 
   constructor(private readonly ports: Ports) {}

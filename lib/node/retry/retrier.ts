@@ -211,7 +211,7 @@ export class Retrier {
     const attempts = this.attemptsOf(task);
     if (attempts.failures > 0) return attempts;
     const error = `HeldBack: an operator parked it before it had run, in an outage of its type: ${cause.error}`;
-    return { history: [this.attemptWith(error)], failures: 0, stack: cause.stack };
+    return { history: [this.attemptWith(error)], failures: 0 };
   }
 
   /**
@@ -228,10 +228,11 @@ export class Retrier {
 
   private waitCause(task: Task, reason: 'retry' | 'outage'): WaitCause {
     const { type, id } = task.message;
-    const { detector, lastErrors } = this.breaker;
+    const { detector, lastErrorNames } = this.breaker;
     const { attempts = NO_ATTEMPTS, successesBefore, isOwnFault } = this.failingAs(task) ?? {};
-    const { failures, history, stack = lastErrors.get(type)?.stack } = attempts;
-    const error = history.at(-1)?.error ?? lastErrors.get(type)?.text;
+    const { failures, history, stack } = attempts;
+    const othersError = lastErrorNames.get(type);
+    const error = history.at(-1)?.error ?? (othersError && `${othersError}: thrown for another command`);
     const isFailing = () => !isOwnFault && detector.successCount(type) === successesBefore;
     return { reason, type, id, failures, error, stack, isFailing };
   }
@@ -256,7 +257,7 @@ export class Retrier {
     const isWidespread = owner.table.outages?.includes(owner.endpoint) ?? false;
     if (thrown.kind === 'other') detector.failed(type, owner.group, isOwnFault, isWidespread, owner.ports.clock.now());
     else detector.unavailable(type);
-    breaker.lastErrors.set(type, thrown);
+    breaker.lastErrorNames.set(type, thrown.name ?? 'Error');
     breaker.update();
     if (thrown.kind === 'unavailable') return 'declared-outage';
     if (detector.isDown(type)) return 'suspected-outage';
