@@ -4,6 +4,7 @@ import { forBulkWork } from '../platform/store/pace';
 import type { Actor } from '../protocol/audit';
 import { checkStateEntry, revisionOf, type StateEntry } from '../protocol/state-text';
 import { hasCurrentProtocol } from '../protocol/version';
+import { isExpired } from '../state/expiry';
 import { ask } from './ask';
 import { writeAudit } from './audit';
 import { endpointsWithCaches } from './barrier';
@@ -30,6 +31,8 @@ export interface ImportSummary {
   readonly overwritten: number;
   /** Already as the entry has it. */
   readonly unchanged: number;
+  /** Not written, since the entry's time to live has ended. */
+  readonly expired: number;
   /** Left alone: the key has another state, or with `overwrite`, is committed too often to be written. */
   readonly skipped: number;
   /** The first few of those. */
@@ -46,9 +49,12 @@ export async function importStates(
 ): Promise<ImportSummary> {
   const store = openAggregate(forBulkWork(ports, writeUnitsPerSecond), aggregate);
   const importOne = async (entry: StateEntry) => {
+    if (isExpired(entry, ports.clock.wall())) return 'expired';
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const { base, found: before } = await store.load(entry.key);
-      if (before && before.revision === revisionOf(entry)) return 'unchanged';
+      // A revision does not cover the time to live, which only an import that overwrites may change.
+      const isSame = before?.revision === revisionOf(entry) && (!overwrite || before.expiresAt === entry.expiresAt);
+      if (isSame) return 'unchanged';
       if (before && !overwrite) break;
       if (await store.replace(base, entry)) return before ? 'overwritten' : 'imported';
     }
@@ -56,7 +62,7 @@ export async function importStates(
   };
 
   await writeAudit(ports, actor, 'import state', { aggregate, overwrite });
-  const summary = { imported: 0, overwritten: 0, unchanged: 0, skipped: 0, skippedKeys: [] as string[] };
+  const summary = { imported: 0, overwritten: 0, unchanged: 0, expired: 0, skipped: 0, skippedKeys: [] as string[] };
   let count = 0;
   await eachAtOnce(entries, AT_ONCE, async (entry) => {
     const outcome = await importOne(checkStateEntry(entry));

@@ -9,7 +9,7 @@ import { DAY_MS } from '../protocol/timing';
  */
 export const OUTLIVES_COPIES_MS = 45 * DAY_MS;
 
-export function isExpired({ expiresAt = Infinity }: Bookkeeping, now: number): boolean {
+export function isExpired({ expiresAt = Infinity }: Pick<Bookkeeping, 'expiresAt'>, now: number): boolean {
   return now >= expiresAt;
 }
 

@@ -165,6 +165,16 @@ describe('an import', () => {
     expect(await fresh.list()).toEqual(entriesOf(['ada']));
   });
 
+  it('overwrites a time to live that differs, and writes no state that has expired', async () => {
+    const world = await customerWorld([]);
+    const now = Math.ceil(world.ports.clock.wall());
+    const until = (expiresAt) => entriesOf(['ada']).map((entry) => ({ ...entry, expiresAt }));
+    await world.import(until(now + MINUTE_MS));
+    expect(await world.import(until(now + 2 * MINUTE_MS), { overwrite: true })).toMatchObject({ overwritten: 1 });
+    expect(await world.import(until(now - 1), { overwrite: true })).toMatchObject({ overwritten: 0, expired: 1 });
+    expect(await world.list()).toEqual(until(now + 2 * MINUTE_MS));
+  });
+
   it('goes on through throttles and lost replies', async () => {
     const world = await customerWorld([]);
     const entries = entriesOf(keysOf(100));

@@ -135,7 +135,7 @@ export async function importStates(session: Session, aggregate: string, given: s
       const soFar = `${number(done)} of ${counted(count, 'state')} are done, and it is safe to import the file again`;
       throw new Error(`${soFar}. The cause: ${session.explain(cause)}`, { cause });
     });
-  const { imported, overwritten, unchanged, skipped, skippedKeys } = summary;
+  const { imported, overwritten, unchanged, expired, skipped, skippedKeys } = summary;
   const which = skippedKeys.map((key) => shorten(key, 40)).join(', ') + (skipped > skippedKeys.length ? ', ...' : '');
   const why = overwrite
     ? 'commands keep changing them; pause their endpoint'
@@ -143,6 +143,7 @@ export async function importStates(session: Session, aggregate: string, given: s
   const lines = [
     `Imported ${counted(imported + overwritten, 'state')}${overwritten > 0 ? `, ${number(overwritten)} over another` : ''}.`,
     unchanged > 0 && `${number(unchanged)} had that state already.`,
+    expired > 0 && `Left out ${counted(expired, 'state')} whose "expiresAt" has passed.`,
     skipped > 0 && `Skipped ${counted(skipped, 'key')} (${which}), since ${why}.`,
   ];
   if (overwrite && skipped > 0) process.exitCode = 1;
