@@ -5,14 +5,25 @@ import { own } from '../protocol/json';
 import { withSleepingNodes } from '../routing/groups';
 import { viewTable } from './table';
 
+/** How many endpoints have nodes with no aggregate. Such a node runs a command without leaving a trace in the table. */
+export async function countStatelessEndpoints(ports: Ports): Promise<number> {
+  const { nodes } = await readNodes(ports);
+  return new Set(nodes.filter(({ aggregate }) => aggregate === undefined).map(({ endpoint }) => endpoint)).size;
+}
+
+async function readNodes(ports: Ports) {
+  const [table, view] = await Promise.all([viewTable(ports), readClusterView(ports)]);
+  return { table, nodes: withSleepingNodes(table, view?.nodes ?? []) };
+}
+
 /**
  * By name, the aggregates that nodes have been heard with, and the newest version of the state that they read. The version
  * is undefined where those nodes are gone. Nodes that sleep count as they last ran.
  */
 export async function readAggregatesInUse(ports: Ports): Promise<Map<string, number | undefined>> {
-  const [table, view] = await Promise.all([viewTable(ports), readClusterView(ports)]);
+  const { table, nodes } = await readNodes(ports);
   const versions = new Map<string, number | undefined>();
-  for (const { endpoint, aggregate } of withSleepingNodes(table, view?.nodes ?? [])) {
+  for (const { endpoint, aggregate } of nodes) {
     if (aggregate === undefined) continue;
     const abilities = own(table.abilities, endpoint);
     let version = 1;

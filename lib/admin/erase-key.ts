@@ -9,9 +9,10 @@ import { CHECKPOINT } from '../protocol/checkpoint';
 import { toSqsId } from '../protocol/key';
 import { PARTITIONS } from '../protocol/partitions';
 import { expireIdPages } from '../state/id-pages';
-import { repositoryFor } from '../state/repository';
-import { MOST_ERASED_IDS, tombstoneOf, type ErasedCommand } from '../state/tombstone';
+import { repositoryFor, type LoadedAggregate } from '../state/repository';
+import { MOST_ERASED_IDS, tombstoneOf, withErased, type ErasedCommand } from '../state/tombstone';
 import { eraseTimersOf, readTimersOf } from '../timers/store';
+import { trimmedOutboxes, type ErasureScope } from './erase-strays';
 
 const DELETES_AT_ONCE = 16;
 /** A record that a node is committing cannot be discarded. The node removes it within moments, or loses its lane. */
@@ -31,13 +32,14 @@ export interface ErasedCounts {
 export async function eraseItemsOf(
   ports: Ports,
   key: string,
+  scope: ErasureScope,
   aggregates: readonly string[],
   counts: ErasedCounts,
 ): Promise<boolean> {
   const group = toSqsId(key);
   const add = (name: keyof ErasedCounts) => (count: number) => void (counts[name] += count);
   // The tombstones come first: they end the timers, and keep a parked command that is retried meanwhile from running.
-  await writeTombstones(ports, group, aggregates).then(add('states'));
+  await writeTombstones(ports, group, scope, aggregates).then(add('states'));
   await eraseTimersOf(ports, group).then(add('timers'));
   const isUnparked = await discardAll(ports, group, add('parked'));
   await deleteAll(ports, PARTITIONS.result + group).then(add('results'));
@@ -47,19 +49,47 @@ export async function eraseItemsOf(
   return isUnparked;
 }
 
+/** Erases a key's timers ahead of the rest, and leaves its state for the commands that have yet to run. Returns how many. */
+export async function stopTimers(ports: Ports, group: string, aggregates: readonly string[]): Promise<number> {
+  // An erased record no longer has its command's id, so the aggregates take note of the ids first.
+  const commands = await readDelayedCommands(ports, group);
+  const note = ({ state, book }: LoadedAggregate) => ({ state, book: withErased(book, commands) });
+  if (commands.length > 0) await rewriteAggregates(ports, group, aggregates, note);
+  return eraseTimersOf(ports, group);
+}
+
 /** Returns how many aggregates had a state. */
-async function writeTombstones(ports: Ports, group: string, aggregates: readonly string[]): Promise<number> {
-  const commands = await readWaitingCommands(ports, group);
+async function writeTombstones(
+  ports: Ports,
+  group: string,
+  scope: ErasureScope,
+  aggregates: readonly string[],
+): Promise<number> {
+  const commands = await readDelayedCommands(ports, group);
+  for await (const { value } of listParked(ports, group))
+    addLatest(commands, { message: value.message, endpoint: value.chain });
   // A key whose very first command is parked has no item yet, and needs one to remember that command by.
-  const names = new Set(commands.length > 0 ? aggregates : []);
+  return rewriteAggregates(ports, group, commands.length > 0 ? aggregates : [], ({ book }) => {
+    const outbox = scope.mayOweSends(group) ? trimmedOutboxes(book, scope) : {};
+    return { state: undefined, book: { ...tombstoneOf(book, commands), outbox } };
+  });
+}
+
+/** Changes each aggregate that has the key, and each of `more`. Returns how many had a state. */
+async function rewriteAggregates(
+  ports: Ports,
+  group: string,
+  more: readonly string[],
+  change: (base: LoadedAggregate) => Pick<LoadedAggregate, 'state' | 'book'>,
+): Promise<number> {
+  const names = new Set(more);
   for await (const { sk } of readItems(ports, PARTITIONS.state + group)) names.add(sk);
   let states = 0;
   for (const name of names) {
     const repository = repositoryFor(ports, { name });
     for (;;) {
       const base = await repository.load(group);
-      const tombstone = { state: undefined, book: tombstoneOf(base.book, commands), executed: [] };
-      if (!(await repository.save(group, base, tombstone))) continue;
+      if (!(await repository.save(group, base, { ...change(base), executed: [] }))) continue;
       if (base.state !== undefined) states++;
       break;
     }
@@ -67,19 +97,19 @@ async function writeTombstones(ports: Ports, group: string, aggregates: readonly
   return states;
 }
 
-/** The latest of the key's parked and delayed commands, without their bodies. A tick goes by its token, and needs no id. */
-async function readWaitingCommands(ports: Ports, group: string): Promise<ErasedCommand[]> {
+async function readDelayedCommands(ports: Ports, group: string): Promise<ErasedCommand[]> {
   const commands: ErasedCommand[] = [];
-  const add = ({ message, endpoint }: ErasedCommand) => {
-    if (!message.tick) commands.push({ message: { ...message, raw: '', attributes: undefined }, endpoint });
-    if (commands.length > MOST_ERASED_IDS) commands.shift();
-  };
   for await (const { value } of readTimersOf(ports, group)) {
     const message = { ...value.command, sentAt: value.command.causeSentAt ?? 0, sequence: '0' };
-    if (value.status !== 'cancelled') add({ message, endpoint: '' });
+    if (value.status !== 'cancelled') addLatest(commands, { message, endpoint: '' });
   }
-  for await (const { value } of listParked(ports, group)) add({ message: value.message, endpoint: value.chain });
   return commands;
+}
+
+/** Keeps the latest commands, without their bodies. A tick goes by its token, and needs no id. */
+function addLatest(commands: ErasedCommand[], { message, endpoint }: ErasedCommand): void {
+  if (!message.tick) commands.push({ message: { ...message, raw: '', attributes: undefined }, endpoint });
+  if (commands.length > MOST_ERASED_IDS) commands.shift();
 }
 
 /** As `discard` does, with its marks against late copies, and with no copy for the audit. Returns whether all are gone. */

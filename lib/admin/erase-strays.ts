@@ -10,13 +10,20 @@ import {
   unlessMissing,
 } from '../platform/store/payloads';
 import { scanItems, type ScanOptions } from '../platform/store/scan';
-import { BOOKKEEPING } from '../protocol/bookkeeping';
+import { BOOKKEEPING, type Bookkeeping } from '../protocol/bookkeeping';
 import { STORED_OUTBOX, type Effect } from '../protocol/effects';
 import { readMeta, readSignal } from '../protocol/entry';
 import { PARTITIONS } from '../protocol/partitions';
 
-/** Whether a key, or its message group, is one of those that are being erased. */
-export type IsErased = (key: string) => boolean;
+/** Each takes a key, or its message group. */
+export interface ErasureScope {
+  isErased(key: string): boolean;
+  /**
+   * Whether an erased key may have a commit whose outbox has not gone out. What that sends to other keys is theirs, and would
+   * be lost if it were erased, so it stays until the key is erased again.
+   */
+  mayOweSends(key: string): boolean;
+}
 
 /** By id, the payloads to erase, each with the list to leave in its place. A single message leaves nothing. */
 export type StrayPayloads = Map<string, readonly Effect[] | undefined>;
@@ -25,22 +32,22 @@ export type StrayPayloads = Map<string, readonly Effect[] | undefined>;
 const FIRST_KEY = /[{,]"key":("[^"\\]*(?:\\.[^"\\]*)*")/;
 
 /** Finds the payloads of the erased keys, and takes what was sent to those keys out of the other keys' outboxes. */
-export async function scanForStrays(ports: Ports, isErased: IsErased, options: ScanOptions): Promise<StrayPayloads> {
+export async function scanForStrays(ports: Ports, scope: ErasureScope, options: ScanOptions): Promise<StrayPayloads> {
   const payloads: StrayPayloads = new Map();
   for await (const item of scanItems(ports, [PARTITIONS.state, PARTITIONS.payload], options)) {
-    if (item.pk.startsWith(PARTITIONS.state) && !isErased(item.pk.slice(PARTITIONS.state.length)))
-      await trimOutboxes(ports, item, isErased);
+    if (item.pk.startsWith(PARTITIONS.state) && !scope.isErased(item.pk.slice(PARTITIONS.state.length)))
+      await trimOutboxes(ports, item, scope);
     const id = payloadBegunBy(item);
     if (id === undefined || !item.blob) continue;
     const head = Buffer.from(item.blob).toString();
     if (head.startsWith('[{"kind":')) {
       const effects = (await readPayload(ports, STORED_OUTBOX, id).catch(unlessMissing)) ?? [];
-      const kept = withoutErased(effects, isErased);
+      const kept = withoutErased(effects, scope);
       // A payload of several chunks cannot be written in one step, so another key's is left until it expires.
       if (kept.length < effects.length && (kept.length === 0 || !isChunked(id))) payloads.set(id, kept);
     } else if (head === '[]') {
       if (isChunked(id)) payloads.set(id, []);
-    } else if (isErased(JSON.parse(FIRST_KEY.exec(head)?.[1] ?? '""') as string)) {
+    } else if (scope.isErased(JSON.parse(FIRST_KEY.exec(head)?.[1] ?? '""') as string)) {
       payloads.set(id, head.startsWith('[') ? [] : undefined);
     }
   }
@@ -51,27 +58,33 @@ export async function erasePayloads(ports: Ports, payloads: StrayPayloads): Prom
   for (const [id, list] of payloads) await (list ? replacePayload(ports, id, list) : deletePayload(ports, id));
 }
 
-async function trimOutboxes(ports: Ports, scanned: Item, isErased: IsErased): Promise<void> {
+async function trimOutboxes(ports: Ports, scanned: Item, scope: ErasureScope): Promise<void> {
   for (let item: Item | undefined = scanned; item; item = await ports.store.get(item)) {
     // Another key's item that cannot be read must not keep this key from being erased.
     const book = BOOKKEEPING.tryDecode(item.data);
     if (!book) return;
-    const trim = (outbox: readonly Effect[] | string) =>
-      typeof outbox === 'string' ? outbox : withoutErased(outbox, isErased);
-    const streams = Object.entries(book.outbox);
-    if (streams.every(([, outbox]) => trim(outbox).length === outbox.length)) return;
-    const outbox = Object.fromEntries(streams.map(([stream, effects]) => [stream, trim(effects)]));
+    const outbox = trimmedOutboxes(book, scope);
+    if (Object.entries(book.outbox).every(([stream, { length }]) => outbox[stream]?.length === length)) return;
     if (await ports.store.put({ ...item, rev: ports.newId(), data: BOOKKEEPING.encode({ ...book, outbox }) }, item.rev))
       return;
   }
 }
 
-function withoutErased(effects: readonly Effect[], isErased: IsErased): Effect[] {
-  return effects.filter((effect) => !keysOf(effect).some((key) => key !== undefined && isErased(key)));
+/** An outbox that is stored apart is left to the scan. */
+export function trimmedOutboxes({ outbox }: Bookkeeping, scope: ErasureScope): Bookkeeping['outbox'] {
+  const trim = (kept: readonly Effect[] | string) => (typeof kept === 'string' ? kept : withoutErased(kept, scope));
+  return Object.fromEntries(Object.entries(outbox).map(([stream, kept]) => [stream, trim(kept)]));
+}
+
+function withoutErased(effects: readonly Effect[], scope: ErasureScope): Effect[] {
+  return effects.filter((effect) => {
+    const [receiver, sender] = keysOf(effect);
+    return !scope.isErased(receiver) && (sender === undefined || !scope.isErased(sender) || scope.mayOweSends(sender));
+  });
 }
 
 /** The key that an effect is for, and the key whose handler has caused it. */
-function keysOf(effect: Effect): (string | undefined)[] {
+function keysOf(effect: Effect): [receiver: string, sender?: string] {
   switch (effect.kind) {
     case 'send':
     case 'publish': {

@@ -1,24 +1,19 @@
 import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';
-import { readItems } from '../platform/store/items';
 import { forBulkWork } from '../platform/store/pace';
 import type { ScanOptions } from '../platform/store/scan';
 import type { Actor, AuditRecord } from '../protocol/audit';
 import { toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
 import { checkName } from '../protocol/outgoing';
-import { PARTITIONS } from '../protocol/partitions';
-import { readAggregatesInUse } from './aggregates';
+import { countStatelessEndpoints, readAggregatesInUse } from './aggregates';
 import { eraseFromAudit, openAudit } from './audit';
-import { dropCachesOf, passBarrier } from './barrier';
+import { dropCachesOf } from './barrier';
 import { eraseItemsOf, type ErasedCounts } from './erase-key';
+import { settle } from './erase-settle';
 import { erasePayloads, scanForStrays } from './erase-strays';
-import { listHeldBack } from './held-back';
-import { park } from './park';
 
 const KEYS_AT_ONCE = 8;
-/** Each round lets one more of the messages land that the key's handlers have sent to the key itself. */
-const MOST_ROUNDS = 8;
 
 const OUT_OF_REACH = [
   'messages that are still queued, which run when their turn comes',
@@ -59,16 +54,22 @@ export async function eraseKeys(
 
   const audit = openAudit(ports, actor);
   await forEachKey((key) => audit('erase', { key: toSqsId(key) }));
-  const queuedAt = new Set<string>();
-  await forEachKey(async (key) => (await settle(ports, actor, key)).forEach((endpoint) => queuedAt.add(endpoint)));
+  const aggregates = [...(await readAggregatesInUse(ports)).keys()];
+  const statelessEndpoints = await countStatelessEndpoints(ports);
+  const counts = { states: 0, timers: 0, parked: 0, results: 0, rejections: 0 };
+  const [queuedAt, unsettled] = [new Set<string>(), new Set<string>()];
+  await forEachKey(async (key) => {
+    const late = await settle(ports, actor, key, { aggregates, statelessEndpoints, counts });
+    for (const endpoint of late) queuedAt.add(endpoint);
+    if (late.length > 0) unsettled.add(toSqsId(key));
+  });
+  const scope = { isErased, mayOweSends: (key: string) => unsettled.has(toSqsId(key)) };
 
   // The scan may take long. It comes first, so that it picks no payload of a command that is later than the tombstones.
-  const strays = await scanForStrays(ports, isErased, options);
-  const aggregates = [...(await readAggregatesInUse(ports)).keys()];
-  const counts = { states: 0, timers: 0, parked: 0, results: 0, rejections: 0 };
+  const strays = await scanForStrays(ports, scope, options);
   let complete = true;
   await forEachKey(async (key) => {
-    if (!(await eraseItemsOf(ports, key, aggregates, counts))) complete = false;
+    if (!(await eraseItemsOf(ports, key, scope, aggregates, counts))) complete = false;
     await dropCachesOf(ports, key);
   });
   const isTheirs = ({ original, details }: AuditRecord) =>
@@ -83,24 +84,4 @@ export async function eraseKeys(
     queuedAt: [...queuedAt].sort(),
     outOfReach: OUT_OF_REACH,
   };
-}
-
-/**
- * Lets the commands that were sent to a key before now run or be parked, since each would bring data back if it ran later.
- * Returns the endpoints that may still have some.
- */
-async function settle(ports: Ports, actor: Actor, key: string): Promise<string[]> {
-  let isParked = false;
-  const parkIfBackingOff = async () => {
-    if (isParked || !(await listHeldBack(ports, { key })).some(({ parkable }) => parkable)) return;
-    isParked = true;
-    await park(ports, actor, { key });
-  };
-  for (let round = 1, before: string | undefined; ; round++) {
-    const queuedAt = await passBarrier(ports, key, parkIfBackingOff);
-    let revisions = '';
-    for await (const { rev } of readItems(ports, PARTITIONS.state + toSqsId(key))) revisions += rev;
-    if (queuedAt.length > 0 || revisions === before || round === MOST_ROUNDS) return queuedAt;
-    before = revisions;
-  }
 }

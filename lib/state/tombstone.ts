@@ -15,12 +15,17 @@ const NEVER_RUN = { ending: 'rejected', forwardedTo: [], sent: [] } as const;
  * that a late copy cannot bring the data back. The fields are named one by one, so that one which is added later goes too.
  */
 export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
-  const { marks, idLog, name } = book;
+  const { marks, ids, sentAt, idLog, name } = withErased(book, erased);
+  return { stateVersion: 1, marks, ids, sentAt, idLog, name, outbox: {} };
+}
+
+/** The bookkeeping with these commands remembered as rejected, so that no copy of one runs. */
+export function withErased(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
   let { ids, sentAt } = book;
   for (const { message, endpoint } of erased) {
     const probe = probeFor(message, endpoint, book);
     if (!findId(ids, probe)) ids += idEntries(message, probe, NEVER_RUN);
     sentAt = Math.max(sentAt ?? 0, message.sentAt);
   }
-  return { stateVersion: 1, marks, ids, sentAt, idLog, name, outbox: {} };
+  return { ...book, ids, sentAt };
 }

@@ -1,4 +1,5 @@
 import { openAdmin } from '../../lib/admin';
+import { Unavailable } from '../../lib/node/errors';
 import { DAY_MS } from '../../lib/protocol/timing';
 import { enqueue, MINUTE_MS, skip } from '../faults/kit';
 import { deployed } from '../serverless/kit';
@@ -28,6 +29,7 @@ async function spread(world, key, address) {
   await world.untilIdle();
 }
 
+const after = (ms, handler) => (command, ctx, process) => process.sleep(ms).then(() => handler(command, ctx));
 const twoEndpoints = (options = {}) => customerWorld([customers('a'), customers('b')], options);
 
 describe('erasing a key', () => {
@@ -113,11 +115,67 @@ describe('erasing a key', () => {
   });
 
   it('first lets the commands run that are queued, and those that they send to the key', async () => {
-    const slowly = async (command, ctx, process) => process.sleep(700).then(() => Keep(command, ctx));
-    const world = await customerWorld([customers('a', { handlers: { Keep: slowly } })]);
+    const world = await customerWorld([customers('a', { handlers: { Keep: after(700, Keep) } })]);
     enqueue(world, 'Keep', 'ada', { tells: 'ada', told: { tells: 'ada', told: { email } } });
     expect(await world.erase('ada')).toMatchObject({ states: 1, queuedAt: [] });
     await world.untilIdle();
+    expect(itemsWith(world, email)).toEqual([]);
+  });
+
+  it('first lets a command run that endpoints with no aggregate are forwarding', async () => {
+    const forwarder = (endpoint, to) => ({
+      endpoint,
+      handlers: { Keep: after(1000, (_command, ctx) => ctx.forward(to)) },
+    });
+    const nodes = [forwarder('a', 'b'), forwarder('b', 'c'), customers('c', { handlers: { Keep: after(1000, Keep) } })];
+    const world = await customerWorld(nodes, {
+      config: { endpoints: { a: { lanes: 1 }, b: { lanes: 1 }, c: { lanes: 1 } } },
+    });
+    enqueue(world, 'Keep', 'ada', { email });
+    expect(await world.erase('ada')).toMatchObject({ states: 1, queuedAt: [] });
+    await world.untilIdle();
+    expect(itemsWith(world, email)).toEqual([]);
+  });
+
+  it('is not undone by a delayed command that would fall due while the table is read', async () => {
+    const world = await customerWorld([customers('a', { handlers: { Keep: after(3000, Keep) } })]);
+    await world.send('Keep', 'ada', { email }, { afterMs: 4000 });
+    world.network.interceptors.add(({ process, operation }) =>
+      process === world.operator && operation === 'scan' ? { heldBy: process.sleep(5000) } : undefined,
+    );
+    expect(await world.erase('ada')).toMatchObject({ timers: 1, queuedAt: [] });
+    await world.advance(5000);
+    expect(itemsWith(world, email)).toEqual([]);
+  });
+
+  it.each([0, 9000])(
+    'loses no command of %i bytes that the key has committed and not yet sent to another',
+    async (bytes) => {
+      const world = await customerWorld();
+      const [node] = world.nodes;
+      world.network.observers.add(({ process, operation, target }) => {
+        if (process === node && operation === 'put' && target === 'state#ada') node.crash();
+      });
+      enqueue(world, 'Keep', 'ada', { tells: 'bob', told: { email: 'payment', padding: 'x'.repeat(bytes) } });
+      await world.advance(8000);
+      expect(await world.erase('ada')).toMatchObject({ queuedAt: ['a'] });
+      await world.startNode(customers());
+      await world.until(() => world.stateOf('bob'), MINUTE_MS);
+      expect(await world.erase('ada')).toMatchObject({ queuedAt: [] });
+      expect(itemsWith(world, 'payment').map(({ pk }) => pk)).toEqual(['state#bob']);
+    },
+  );
+
+  it('leaves its error in no record of the keys that an outage held back with it', async () => {
+    const down = ({ body }) => Promise.reject(new Unavailable(`no mail for ${body.email}`));
+    const world = await customerWorld([customers('a', { handlers: { Keep: down } })]);
+    enqueue(world, 'Keep', 'ada', { email });
+    await world.advance(3000);
+    for (let n = 0; n < 40; n++) enqueue(world, 'Keep', `other-${n}`);
+    await world.advance(300);
+    await world.run(world.admin.park(OPERATOR, {}));
+    await world.erase('ada');
+    expect(world.inspect.parked().some(({ error }) => error.startsWith('HeldBack'))).toBe(true);
     expect(itemsWith(world, email)).toEqual([]);
   });
 

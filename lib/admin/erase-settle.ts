@@ -1,0 +1,46 @@
+// Brings a key to rest before it is erased, since whatever ran for it afterwards would bring data back.
+import type { Ports } from '../platform/ports';
+import { readItems } from '../platform/store/items';
+import type { Actor } from '../protocol/audit';
+import { toSqsId } from '../protocol/key';
+import { PARTITIONS } from '../protocol/partitions';
+import { passBarrier } from './barrier';
+import { stopTimers, type ErasedCounts } from './erase-key';
+import { listHeldBack } from './held-back';
+import { park } from './park';
+
+/** Each round lets one more of the messages land that the key's handlers have sent to the key itself. */
+const MOST_ROUNDS = 8;
+
+interface Settling {
+  readonly aggregates: readonly string[];
+  readonly statelessEndpoints: number;
+  readonly counts: ErasedCounts;
+}
+
+/**
+ * Lets the commands that were sent to a key before now run or be parked, and erases its timers, which could otherwise fall due
+ * while the table is being read. Returns the endpoints that may still have some of its commands.
+ */
+export async function settle(ports: Ports, actor: Actor, key: string, settling: Settling): Promise<string[]> {
+  const { aggregates, statelessEndpoints, counts } = settling;
+  const group = toSqsId(key);
+  let isParked = false;
+  const parkIfBackingOff = async () => {
+    if (isParked || !(await listHeldBack(ports, { key })).some(({ parkable }) => parkable)) return;
+    isParked = true;
+    await park(ports, actor, { key });
+  };
+  for (let round = 1, quietRounds = 0, before: string | undefined; ; round++) {
+    const queuedAt = await passBarrier(ports, key, parkIfBackingOff);
+    const stopped = await stopTimers(ports, group, aggregates);
+    counts.timers += stopped;
+    let revisions = '';
+    for await (const { rev } of readItems(ports, PARTITIONS.state + group)) revisions += rev;
+    quietRounds = revisions === before && stopped === 0 ? quietRounds + 1 : 0;
+    before = revisions;
+    // A round looks quiet while a command passes through an endpoint with no aggregate, so each of those gets one more.
+    if (queuedAt.length > 0 || quietRounds > statelessEndpoints || round === MOST_ROUNDS + statelessEndpoints)
+      return queuedAt;
+  }
+}
