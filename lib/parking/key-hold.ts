@@ -8,6 +8,7 @@ import type { Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
+import { wasMovedUnordered } from '../routing/generations';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
 import { discardedFrom, isDroppedSend, lastDiscarded, LATE_MS, mayBeSentAgain } from './discard-marks';
 import type { HeldKeys } from './held-keys';
@@ -282,7 +283,7 @@ export class KeyHold {
     // Marks are otherwise read again only once the chain has ended.
     if ((hasChain || this.lastMark === undefined) && mayBeSentAgain(message, this.progress.landedAt)) return true;
     const lateMs = this.progress.landedAt - message.sentAt;
-    const hasMoved = () => this.owner.table.generations.some(({ unordered }) => unordered?.includes(message.type));
+    const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
     return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());
   }
 

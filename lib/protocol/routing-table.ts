@@ -167,6 +167,8 @@ const storedTableSchema = z.object({
   /** The generations that have not retired, oldest first. The last is the current one. */
   generations: z.array(generationSchema),
   successions: z.array(successionSchema),
+  /** The `unordered` types of the generations that have retired. A forwarder may have stalled since before such a move. */
+  onceUnordered: z.optional(z.array(z.string())),
   lanes: z.array(storedLaneSchema),
   nextLaneId: z.number(),
   paused: z.array(z.string()),

@@ -202,7 +202,15 @@ export function retireGeneration(
   const lanes = table.lanes.map((lane) =>
     oldest.drains.includes(lane.id) ? { ...lane, clearedOf: oldest.number } : lane,
   );
-  return { ...table, generations, lanes, rulesVersion: table.version + 1 };
+  const onceUnordered = oldest.unordered
+    ? [...new Set([...(table.onceUnordered ?? []), ...oldest.unordered])]
+    : table.onceUnordered;
+  return { ...table, generations, onceUnordered, lanes, rulesVersion: table.version + 1 };
+}
+
+/** Whether a type has ever been moved without waiting for its source. */
+export function wasMovedUnordered({ generations, onceUnordered = [] }: RoutingTable, type: string): boolean {
+  return onceUnordered.includes(type) || generations.some(({ unordered }) => unordered?.includes(type));
 }
 
 /** Lanes that no live generation sends to. */

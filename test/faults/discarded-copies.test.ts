@@ -71,9 +71,10 @@ describe('a discarded command does not run when its first copy lands afterwards'
   });
 
   it.each([
-    ['is under way', 0],
-    ['has ended', 30_000],
-  ])('in the new lane of an unordered move that %s', async (_when, afterMs) => {
+    ['is under way', 0, false],
+    ['has ended', 30_000, false],
+    ['another change of routes has followed', 30_000, true],
+  ])('in the new lane of an unordered move that %s', async (_when, afterMs, changesAgain) => {
     const stage = await failing();
     const { world, parked } = stage;
     const stale = world.startForwarder('stale', 3);
@@ -85,6 +86,10 @@ describe('a discarded command does not run when its first copy lands afterwards'
     await world.until(() => parked().length === 1);
     await world.ask({ kind: 'move', types: ['Add'], to: 'b', split: true, unordered: true });
     await world.advance(1000 + afterMs);
+    if (changesAgain) {
+      await world.deploy({ ...CONFIG, forwarding: 'parallel', routes: [{ type: 'New', to: 'b' }, ...CONFIG.routes] });
+      await world.advance(30_000);
+    }
     await stage.discardOnceParked();
     late.release();
     stale.thaw();
