@@ -2,8 +2,8 @@ import { idOf } from '../parking/chain';
 import { discardRecords, type DiscardSummary } from '../parking/discard';
 import type { Ports } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
+import { EarlierCommits } from '../router/earlier-commits';
 import { openAudit } from './audit';
-import { EarlierCommits } from './earlier-commits';
 import { selectParked, type Selection } from './failures';
 import { skipTick } from './timers';
 

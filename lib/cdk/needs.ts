@@ -63,12 +63,15 @@ export const operator = ({ retry }: Resources): Needs => ({
   queues: [[SEND, [retry]]],
 });
 
-/** The leader also drains lanes that have no node, as a node with no handlers would. */
-export const router = ({ entry, inboxes, externalQueues, control }: Resources): Needs => ({
+/**
+ * The leader also drains lanes that have no node, as a node with no handlers would. And it reads the bookkeeping of keys
+ * that have been parked for a day, and sends the outboxes that their nodes have left.
+ */
+export const router = ({ entry, inboxes, externalQueues, control, events }: Resources): Needs => ({
   table: {
     GetItem: ['deployment', 'table', 'lease', 'rules', 'watch', 'result', 'timer', ...OWNING, ...PARKING],
-    Query: ['request', 'functions', 'wake', 'parked', 'note', 'due'],
-    PutItem: ['table', 'lease', 'rules', 'snapshot', 'wake', 'result', ...OWNING, ...PARKING, ...TIMERS],
+    Query: ['request', 'functions', 'wake', 'parked', 'note', 'due', 'state', 'ids'],
+    PutItem: ['table', 'lease', 'rules', 'snapshot', 'wake', 'result', 'rejected', ...OWNING, ...PARKING, ...TIMERS],
     DeleteItem: ['request', 'wake', ...PARKING, ...TIMERS],
   },
   queues: [
@@ -77,7 +80,7 @@ export const router = ({ entry, inboxes, externalQueues, control }: Resources): 
     [SEND, externalQueues],
   ],
   lanes: { actions: [...CONSUME, ...SEND, ...DEPTH] },
-  topics: [control],
+  topics: [control, events],
 });
 
 /** What routers may do to the entry queue's mapping. */

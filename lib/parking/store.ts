@@ -109,7 +109,9 @@ export function readParked(ports: StorePorts, place: ParkedAddress): Promise<Sto
 
 /** A record's whole message. */
 export async function messageOf(ports: StorePorts, { message, payload }: Parked): Promise<Message> {
-  return payload ? readPayload(ports, STORED_MESSAGE, payload) : message;
+  if (!payload) return message;
+  // Proofs are added to the record alone, since a payload is never written again.
+  return { ...(await readPayload(ports, STORED_MESSAGE, payload)), ...(message.proofs && { proofs: message.proofs }) };
 }
 
 /** With `ifRev`, returns false if the record has changed. */

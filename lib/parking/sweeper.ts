@@ -28,15 +28,22 @@ export async function sweepPage(ports: Ports, table: RoutingTable, after?: strin
     // Under one id, SQS lets a chain that is merely slow have a wake only every five minutes.
     if (wake) await ingress.signal(group, wake, digest(`wake ${rev}`));
   });
-  return { records: records.length, next };
+  return { records, next };
 }
 
-/** Sweeps page after page. `table` gives one while the router acts as leader. */
-export function runSweeper(ports: Ports, table: () => RoutingTable | undefined): Loop {
+/** Sweeps page after page, and hands each on to `onSwept`. `table` gives one while the router acts as leader. */
+export function runSweeper(
+  ports: Ports,
+  table: () => RoutingTable | undefined,
+  onSwept: (ports: Ports, table: RoutingTable, records: readonly Stored<Parked>[]) => Promise<void>,
+): Loop {
   let after: string | undefined;
   async function sweep(): Promise<void> {
     const known = table();
-    if (known) after = (await sweepPage(ports, known, after)).next;
+    if (!known) return;
+    const { records, next } = await sweepPage(ports, known, after);
+    after = next;
+    await onSwept(ports, known, records);
   }
   return new Loop(ports, 'wake parked messages', sweep, () => (after === undefined ? SWEEP_EVERY_MS : PAGE_EVERY_MS));
 }

@@ -42,6 +42,22 @@ const tickSchema = z.object({
 /** What marks a command as one firing of a named timer. */
 export type Tick = Shape<typeof tickSchema>;
 
+const proofSchema = z.object({
+  /** These three are what the aggregate remembered of the command. */
+  ending: z.enum(['handled', 'rejected', 'forwarded']),
+  forwardedTo: z.array(z.string()),
+  sent: z.array(z.string()),
+  /** The message's `forwards` at that time. A command that comes back from a forward is no copy. */
+  forwards: z.number(),
+  /** How far back the id was, unless it was among the latest: behind this many, and with none that was sent later. */
+  behind: z.optional(z.object({ newerIds: z.number(), sentAt: z.number() })),
+  /** The commit was of this very message, and its outbox has gone out. */
+  isFinished: flag,
+});
+
+/** Shows that an aggregate has run a parked command, also once it has forgotten that. See lib/router/parked-proofs.ts. */
+export type Proof = Shape<typeof proofSchema>;
+
 export const messageSchema = z.object({
   id: z.string(),
   /** For what a handler with no aggregate sent: the ids that a copy has if its command first came under protocol 1. */
@@ -81,6 +97,8 @@ export const messageSchema = z.object({
   /** A router has had it before, so another copy may have reached its lane. */
   resent: flag,
   tick: z.optional(tickSchema),
+  /** By the aggregate's name. Only a message that has been parked for a day has any. */
+  proofs: z.optional(z.record(z.string(), proofSchema)),
   /** The protocol that was in force when it was routed. See version.ts. */
   protocol: z.optional(z.number()),
 });

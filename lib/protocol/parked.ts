@@ -52,6 +52,12 @@ export const PARKED = new Format<Parked>({
   versionFor: ({ message }) => formatHolding([message]),
 });
 
+/** How far the routers' daily round of the parked records has come, or when it ended. */
+export const PROOF_ROUND = new Format<{ readonly after?: string; readonly endedAt?: number }>({
+  name: 'the round of parked records',
+  schema: z.object({ after: z.optional(z.string()), endedAt: z.optional(z.number()) }),
+});
+
 const retrySchema = z.object({
   group: z.string(),
   chain: z.string(),

@@ -11,6 +11,7 @@ import { countUnattended } from '../scaling/lane-counts';
 import { isDueBeforeNextTick } from '../scaling/mode';
 import { hasJustWorked, isNapOver } from '../scaling/rest';
 import { earliestDueAt } from '../timers/store';
+import { keepProofs } from './parked-proofs';
 
 /**
  * The last resort of a sleeping context, run by each minute's tick. It looks for work whose wake-up was lost or never
@@ -52,8 +53,9 @@ export class NightWatch {
     const { sweptTo } = this;
     const { records, next } = await sweepPage(ports, table, sweptTo);
     this.sweptTo = next;
+    await keepProofs(ports, table, records);
     // A later page may be nearly empty, but there is a full one before it.
-    return { parked: Math.max(records, sweptTo === undefined ? 0 : SWEEP_PAGE), unattended };
+    return { parked: Math.max(records.length, sweptTo === undefined ? 0 : SWEEP_PAGE), unattended };
   }
 }
 

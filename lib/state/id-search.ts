@@ -1,5 +1,6 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
-import type { Message } from '../protocol/message';
+import { own } from '../protocol/json';
+import type { Message, Proof } from '../protocol/message';
 import { bucketOf, countIds, findId, type Probe, type Remembered } from './id-entries';
 import { reachOf, type IdWindow } from './id-log';
 import type { IdPages } from './id-pages';
@@ -9,6 +10,8 @@ export type Sought = Pick<Message, 'sentAt' | 'causeSentAt'>;
 
 export interface SearchResult {
   readonly found?: Remembered;
+  /** Where that was, if in a page. */
+  readonly behind?: Proof['behind'];
   /** Where the search has stopped short of the oldest id: no command that it left out was sent after this. */
   readonly forgottenUpTo?: number;
 }
@@ -17,6 +20,14 @@ export interface SearchResult {
 export interface IdSource extends Pick<IdPages, 'cached' | 'extend'> {
   readonly group: string;
   readonly window: IdWindow;
+}
+
+/** The proof that a message carries of an aggregate's having run it, if a search with this window would have gone that far. */
+export function proofFor(message: Message, aggregate: string | undefined, window: IdWindow): Proof | undefined {
+  const proof = message.proofs && aggregate !== undefined ? own(message.proofs, aggregate) : undefined;
+  if (!proof || (proof.ending === 'forwarded' && proof.forwards !== (message.forwards ?? 0))) return undefined;
+  const { behind } = proof;
+  return !behind || reachOf(message, window)(behind.newerIds, behind.sentAt) ? proof : undefined;
 }
 
 /** Looks for an earlier copy of a message in the bookkeeping, and in the pages that are within reach. */
@@ -42,7 +53,7 @@ export async function searchIds(
       // Archived ids have expired. Or another writer has archived this page, and then the commit will conflict.
       if (!page) break;
       const found = findId(page.ids, probe);
-      if (found) return { sentAt, result: { found } };
+      if (found) return { sentAt, result: { found, behind: { newerIds: total - cursor, sentAt } } };
       [cursor, sentAt] = [page.start, page.earlierSentAt];
     }
     return { sentAt };

@@ -1,5 +1,5 @@
 import type { Item } from '../platform/ports';
-import { newItem, readAll, readItems, type StorePorts } from '../platform/store/items';
+import { newItem, readItems, type StorePorts } from '../platform/store/items';
 import { BOOKKEEPING, type Bookkeeping } from '../protocol/bookkeeping';
 import { PARTITIONS } from '../protocol/partitions';
 import { isExpired } from './expiry';
@@ -53,9 +53,9 @@ export async function readStates(ports: StorePorts, group: string): Promise<Map<
   return states;
 }
 
-/** The bookkeeping of each aggregate that has this key. */
-export async function readBookkeepings(ports: StorePorts, group: string): Promise<Bookkeeping[]> {
-  const books: Bookkeeping[] = [];
-  for await (const { value } of readAll(ports, BOOKKEEPING, PARTITIONS.state + group)) books.push(value);
+/** The bookkeeping of each aggregate that has this key, by the aggregate's name. */
+export async function readBookkeepings(ports: StorePorts, group: string): Promise<Map<string, Bookkeeping>> {
+  const books = new Map<string, Bookkeeping>();
+  for await (const { sk, data } of readItems(ports, PARTITIONS.state + group)) books.set(sk, BOOKKEEPING.decode(data));
   return books;
 }

@@ -45,6 +45,9 @@ const SELDOM_NEEDED = [
   'Router dynamodb:PutItem release#*',
   // To finish the outbox of a command that is discarded after it had committed.
   'Operate dynamodb:PutItem rejected',
+  // For a command that has been parked for a day.
+  ...['Query state#*', 'Query ids#*', 'PutItem rejected'].map((call) => `Router dynamodb:${call}`),
+  'Router sns:Publish Table-events.fifo',
   // For a delayed command that is set again after an operator has cancelled it.
   'Forwarder dynamodb:GetItem note#*',
   // To withdraw a request that no leader answers.

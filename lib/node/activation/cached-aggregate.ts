@@ -6,11 +6,12 @@ import { readOutbox } from '../../messaging/effects';
 import { AttemptError } from '../../platform/attempt-error';
 import type { Watermark } from '../../protocol/bookkeeping';
 import { own } from '../../protocol/json';
-import type { Arrival } from '../../protocol/message';
+import type { Arrival, Proof } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, streamOf } from '../../state/bookkeeping';
 import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
+import { proofFor } from '../../state/id-search';
 import {
   asHandled,
   migrated,
@@ -62,6 +63,10 @@ export class CachedAggregate implements AppliedMessages {
     const search = async (arrival: Arrival) =>
       work.searches.set(arrival, await this.history.find(base.book, arrival.message, work.probeOf(arrival)));
     if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
+    for (const arrival of arrivals) {
+      const found = this.proofOf(arrival);
+      if (found) work.searches.set(arrival, { found });
+    }
     return work;
   }
 
@@ -163,6 +168,8 @@ export class CachedAggregate implements AppliedMessages {
 
   /** A message that was applied has come again, so whoever committed it may have died before sending its outbox. */
   async resendOutbox({ book }: LoadedAggregate, arrival: Arrival): Promise<void> {
+    // By now the outbox may have expired, or its receivers may have forgotten what it sent.
+    if (this.proofOf(arrival)?.isFinished) return;
     const stream = streamOf(arrival);
     const mark = own(book.marks, stream);
     const name = mark && `${stream} ${formatPosition(mark)}`;
@@ -184,6 +191,11 @@ export class CachedAggregate implements AppliedMessages {
   async lastApplied(key: string, stream: Pick<Arrival, 'source' | 'endpoint'>): Promise<Watermark | undefined> {
     const stored = this.current ?? (await this.loadIfPossible(key));
     return stored && own(stored.book.marks, streamOf(stream));
+  }
+
+  private proofOf({ message }: Arrival): Proof | undefined {
+    const { settings } = this.node;
+    return proofFor(message, settings.aggregateName, settings);
   }
 
   /** The one test of whether the cache can be used. A stale one would be safe, but would have handlers run twice. */

@@ -54,7 +54,7 @@ export class UnitOfWork {
   book: Bookkeeping;
   readonly executed: Executed[] = [];
   readonly timers: TimerChanges = new Map();
-  /** What a search of the aggregate's pages has come to for each arrival, where it has pages. */
+  /** What a search of the aggregate's pages has come to for each arrival, or what the arrival's own proof says. */
   readonly searches = new Map<Arrival, SearchResult>();
   private readonly probes = new Map<Arrival, Probe>();
 

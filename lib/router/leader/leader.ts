@@ -21,6 +21,7 @@ import { tableFits, tableReadUnits } from '../../routing/table-store';
 import { readFunctions } from '../../scaling/function-store';
 import { isDueBeforeNextTick } from '../../scaling/mode';
 import { Firer } from '../../timers/firer';
+import { keepProofs } from '../parked-proofs';
 import { LaneCensus } from './lane-census';
 import { LeaderForwarding } from './leader-forwarding';
 import { needsNotice } from './notice-writer';
@@ -59,7 +60,7 @@ export class Leader {
     this.firer = new Firer(ports, () => (term.acts ? services.keeper.table?.deployment : undefined));
     this.scaler = new Scaler(services, term, () => this.runNow());
     this.forwarding = new LeaderForwarding(services, term, this.firer, this.scaler);
-    this.sweeping = runSweeper(ports, () => (term.acts ? services.keeper.table : undefined));
+    this.sweeping = runSweeper(ports, () => (term.acts ? services.keeper.table : undefined), keepProofs);
     this.steering = new Loop(
       ports,
       'update the routing table',

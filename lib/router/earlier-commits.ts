@@ -1,0 +1,102 @@
+import { performEffect, readOutbox } from '../messaging/effects';
+import type { Ingress } from '../messaging/ingress';
+import { LONGEST_RESULT_MS, resultOfEnding } from '../messaging/results';
+import { arrivalOf, runnerOf } from '../parking/chain';
+import type { EarlierCommit } from '../parking/discard';
+import { ServiceError, type Ports } from '../platform/ports';
+import { MissingPayload } from '../platform/store/payloads';
+import type { Bookkeeping } from '../protocol/bookkeeping';
+import type { Effect } from '../protocol/effects';
+import { LIMITS } from '../protocol/limits';
+import type { Proof } from '../protocol/message';
+import type { Parked } from '../protocol/parked';
+import { isBelowMark, streamOf } from '../state/bookkeeping';
+import { probeFor } from '../state/id-entries';
+import { IdPages } from '../state/id-pages';
+import { proofFor, searchIds } from '../state/id-search';
+import { readBookkeepings } from '../state/store';
+
+/** For each of the keys that are worked on at once. */
+const ID_CACHE_BYTES = 4 * 1024 * 1024;
+
+/** The nodes' settings are not known here, so a search goes as far back as any node could. */
+const WIDEST_WINDOW = { idWindow: LIMITS.rememberedIds, idWindowMs: LONGEST_RESULT_MS };
+
+/**
+ * Finds the parked commands of one key that Laneway's own store shows as applied. A node can die between its commit and its
+ * acknowledgement, and the command can then be parked with no node to notice. Or the record is a repeat of an applied one.
+ */
+export class EarlierCommits {
+  private books?: Promise<Map<string, Bookkeeping>>;
+  /** By stream and aggregate, the sending of its outbox. */
+  private readonly sent = new Map<string, Promise<void>>();
+  private readonly pages: IdPages;
+
+  constructor(
+    private readonly ports: Ports,
+    private readonly ingress: Ingress,
+  ) {
+    this.pages = new IdPages(ports, ID_CACHE_BYTES);
+  }
+
+  /** Sends what the command's handler sent, since its record is the last thing that would have a node do so. */
+  async finish(record: Parked): Promise<EarlierCommit | undefined> {
+    const proofs = Object.values(await this.prove(record));
+    const ending = proofs.find(({ ending }) => ending !== 'forwarded')?.ending;
+    if (ending === 'handled' || ending === 'rejected')
+      return { result: await resultOfEnding(this.ports, record.message, runnerOf(record), ending) };
+    const books = [...(await this.booksOf(record)).values()];
+    const isCommitted =
+      proofs.some(({ isFinished }) => isFinished) || books.some((book) => isBelowMark(book, arrivalOf(record)));
+    if (!isCommitted) return undefined;
+    // The next endpoint answers a forwarded command. Any other has been passed over, or applied and its id forgotten.
+    return { result: proofs[0] && { status: 'unknown' } };
+  }
+
+  /** The record's proofs, with those that the stored state adds. It first sends the outboxes that may hold its sends. */
+  async prove(record: Parked): Promise<Record<string, Proof>> {
+    const { pages } = this;
+    const { group, chain, message } = record;
+    const arrival = arrivalOf(record);
+    const source = { group, window: WIDEST_WINDOW, cached: pages.cached.bind(pages), extend: pages.extend.bind(pages) };
+    const proofs = new Map(Object.entries(message.proofs ?? {}));
+    for (const [name, book] of await this.booksOf(record)) {
+      const known = proofFor(message, name, WIDEST_WINDOW);
+      if (known?.isFinished) continue;
+      const isFinished = isBelowMark(book, arrival) || undefined;
+      if (isFinished) await this.sendOutboxOnce(name, book, streamOf(arrival));
+      const { found, behind } = await searchIds(book, message, probeFor(message, chain, book), source);
+      // A proof is only ever replaced by one of a later copy, since an id goes further back as its key is used.
+      if (!found || (known && !isFinished && sentBy(known) >= sentBy({ behind }))) continue;
+      proofs.set(name, { ...found, forwards: message.forwards ?? 0, behind, isFinished });
+    }
+    return Object.fromEntries(proofs);
+  }
+
+  private booksOf({ group }: Parked): Promise<Map<string, Bookkeeping>> {
+    return (this.books ??= readBookkeepings(this.ports, group));
+  }
+
+  private sendOutboxOnce(aggregate: string, book: Bookkeeping, stream: string): Promise<void> {
+    const name = `${stream} ${aggregate}`;
+    const sending = this.sent.get(name) ?? this.sendOutbox(book, stream);
+    this.sent.set(name, sending);
+    return sending;
+  }
+
+  private async sendOutbox(book: Bookkeeping, stream: string): Promise<void> {
+    const { ports, ingress } = this;
+    const effects = await readOutbox(ports, book, stream).catch(unlessFutile);
+    const send = (effect: Effect) => performEffect({ ports, ingress }, effect, LONGEST_RESULT_MS).catch(unlessFutile);
+    await Promise.all((effects ?? []).map(send));
+  }
+}
+
+const sentBy = ({ behind }: Pick<Proof, 'behind'>) => behind?.sentAt ?? Infinity;
+
+/** An outbox that has expired, or a message that AWS finds invalid, must not keep its record from being discarded. */
+function unlessFutile(error: unknown): undefined {
+  if (error instanceof MissingPayload || (error instanceof ServiceError && /Invalid/.test(error.code)))
+    return undefined;
+  throw error;
+}

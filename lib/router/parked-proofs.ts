@@ -1,0 +1,54 @@
+// A record can stay parked for ever, and what shows that its command was applied cannot: rows, pages of ids and outboxes
+// expire, at its own key and at the keys that it has sent to. So once a day the routers go through the parked records. For
+// each that an aggregate has applied, they send what the commit may have left unsent, and copy the proof into the record.
+import { Ingress } from '../messaging/ingress';
+import { messageOf, pageParked, saveParked } from '../parking/store';
+import { eachAtOnce } from '../platform/async/locks';
+import { warnSparingly } from '../platform/async/loop';
+import type { Ports } from '../platform/ports';
+import { read, single, write, type Stored } from '../platform/store/items';
+import { unlessMissing } from '../platform/store/payloads';
+import { PROOF_ROUND, type Parked } from '../protocol/parked';
+import { PARTITIONS } from '../protocol/partitions';
+import type { RoutingTable } from '../protocol/routing-table';
+import { DAY_MS } from '../protocol/timing';
+import { EarlierCommits } from './earlier-commits';
+
+const PAGE = 200;
+const KEYS_AT_ONCE = 8;
+
+/** No message group has a space in it, so this is no key's partition. */
+const ROUND_KEY = single(`${PARTITIONS.note} proofs`);
+
+/** Takes the day's round one page further, unless it is done. Call it with each sweep of the parked records. It never rejects. */
+export async function keepProofs(ports: Ports, table: RoutingTable, swept: readonly Stored<Parked>[]): Promise<void> {
+  const now = ports.clock.wall();
+  // A younger record is left alone, since an operator may be working on it.
+  const isOld = ({ value }: Stored<Parked>) => now - value.parkedAt > DAY_MS;
+  const warn = (error: unknown) => warnSparingly(ports, 'check whether parked commands were applied', error);
+  if (!swept.some(isOld)) return;
+  try {
+    const { after, endedAt } = (await read(ports, PROOF_ROUND, ROUND_KEY))?.value ?? {};
+    if (endedAt !== undefined && Math.abs(now - endedAt) < DAY_MS) return;
+    const { records, next } = await pageParked(ports, PAGE, after);
+    const byKey = new Map<string, Stored<Parked>[]>();
+    for (const stored of records.filter(isOld))
+      byKey.set(stored.value.group, [...(byKey.get(stored.value.group) ?? []), stored]);
+    const ingress = new Ingress(ports, table.deployment);
+    await eachAtOnce(byKey.values(), KEYS_AT_ONCE, async (ofKey) => {
+      const commits = new EarlierCommits(ports, ingress);
+      for (const stored of ofKey) await keepProof(ports, commits, stored).catch(warn);
+    });
+    await write(ports, PROOF_ROUND, ROUND_KEY, next === undefined ? { endedAt: now } : { after: next });
+  } catch (error) {
+    warn(error);
+  }
+}
+
+async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<Parked>): Promise<void> {
+  const { value: record } = stored;
+  const message = await messageOf(ports, record).catch(unlessMissing);
+  const proofs = message && (await commits.prove({ ...record, message }));
+  if (proofs && JSON.stringify(proofs) !== JSON.stringify(message.proofs ?? {}))
+    await saveParked(ports, { ...record, message: { ...record.message, proofs } }, stored);
+}
