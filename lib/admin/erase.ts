@@ -10,7 +10,7 @@ import { countStatelessEndpoints, readAggregatesInUse } from './aggregates';
 import { eraseFromAudit, openAudit } from './audit';
 import { dropCachesOf } from './barrier';
 import { eraseItemsOf, type ErasedCounts } from './erase-key';
-import { settle } from './erase-settle';
+import { awaitViewWithout, settle } from './erase-settle';
 import { erasePayloads, scanForStrays } from './erase-strays';
 
 const KEYS_AT_ONCE = 8;
@@ -28,7 +28,7 @@ export interface EraseSummary extends Readonly<ErasedCounts> {
   readonly payloads: number;
   /** Audit records that have lost their body or state. */
   readonly auditBodies: number;
-  /** False if a parked message is left, since a node was committing it. Erase again. */
+  /** False if a parked message is left that a node was committing, or an error in the leader's view. Erase again. */
   readonly complete: boolean;
   /** The endpoints that may still have earlier commands of a key queued. Erase again once they have run those. */
   readonly queuedAt: readonly string[];
@@ -76,6 +76,7 @@ export async function eraseKeys(
     isErased(details.key) || (typeof original === 'string' ? strays.has(original) : isErased(original?.key));
   const auditBodies = await eraseFromAudit(ports, isTheirs);
   await erasePayloads(ports, strays);
+  if (!(await awaitViewWithout(ports, (group) => groups.has(group) && !unsettled.has(group)))) complete = false;
   return {
     ...counts,
     payloads: strays.size,

@@ -179,6 +179,22 @@ describe('erasing a key', () => {
     expect(itemsWith(world, email)).toEqual([]);
   });
 
+  it('says that commands may be queued while the key goes on sending to itself', async () => {
+    const again = ({ key, body }, ctx) => ctx.send('Keep', key, (ctx.state = body));
+    const world = await customerWorld([customers('a', { handlers: { Keep: after(500, again) } })]);
+    enqueue(world, 'Keep', 'ada', { email });
+    expect((await world.erase('ada')).queuedAt).toContain('a');
+  });
+
+  it("returns only once the leader's view has lost the error of a command that has just been parked", async () => {
+    const world = await customerWorld([customers('a', { retry: { attempts: 3 } })]);
+    await world.send('Keep', 'ada', { email, fails: true });
+    await world.until(() => world.inspect.parked().length > 0);
+    expect(partitionsWith(world, email)).toContain('snapshot');
+    expect(await world.erase('ada')).toMatchObject({ parked: 1, complete: true });
+    expect(itemsWith(world, email)).toEqual([]);
+  });
+
   it('parks and erases a command that is backing off', async () => {
     const world = await customerWorld([customers('a', { retry: { attempts: 5, backoffMs: 30_000 } })]);
     await world.send('Keep', 'ada', { email, fails: true });

@@ -38,7 +38,9 @@ export async function erase(
   if (!complete) process.exitCode = 1;
   await session.report(summary, [
     erased.length > 0 ? `Erased ${erased.join(', ')}.` : `Nothing was stored of ${named}.`,
-    ...(complete ? [] : ['A parked message is left, since a node is committing it. Erase again.']),
+    ...(complete
+      ? []
+      : ["A parked message that a node is committing is left, or an error in the leader's view. Erase again."]),
     ...(queuedAt.length > 0
       ? [`Earlier commands may still be queued for ${queuedAt.join(', ')}. Erase again once they have run.`]
       : []),
