@@ -23,7 +23,8 @@ const MS_PER_WAITER = 5;
 export interface AppliedMessages {
   /** The last message that was applied in an endpoint's order. */
   lastApplied(key: string, stream: Pick<Arrival, 'source' | 'endpoint'>): Promise<Watermark | undefined>;
-  wasApplied(arrival: Arrival): Promise<boolean>;
+  /** Whether a message of a retired generation has been applied. Its outbox has gone out if so. */
+  wasStrayApplied(arrival: Arrival): Promise<boolean>;
 }
 
 /** What is left to do once a step has passed the fence. */
@@ -99,6 +100,12 @@ export class KeyFence {
 
   /** The last message that this endpoint has handled or parked under the generations before the marker's. */
   private async settledBefore({ key, source, generation }: Marker): Promise<Position | undefined> {
+    // What ran under the marker's own generation, in another lane, says nothing of the messages before it.
+    return latest(...(await this.marksOf(key, source)).filter((mark) => mark.generation < generation));
+  }
+
+  /** How far the key has come at this endpoint, by its checkpoint, its state and its chain. */
+  private async marksOf(key: string, source: string): Promise<Watermark[]> {
     const applied = await this.state.lastApplied(key, { source, endpoint: this.owner.endpoint });
     const parked = await this.hold.lastRecord();
     const candidates = [
@@ -106,8 +113,7 @@ export class KeyFence {
       applied && { ...applied, source },
       parked && { ...positionOf(parked.message), source: parked.source, generation: parked.generation },
     ];
-    // What ran under the marker's own generation, in another lane, says nothing of the messages before it.
-    return latest(...candidates.filter((mark) => mark?.source === source && mark.generation < generation));
+    return candidates.flatMap((mark) => (mark?.source === source ? [mark] : []));
   }
 
   /** Waits until each older lane has released the key. Returns the position up to which they have settled it. */
@@ -157,14 +163,25 @@ export class KeyFence {
   private async withoutStrays(arrivals: readonly Arrival[]): Promise<Arrival[]> {
     const kept: Arrival[] = [];
     for (const arrival of await this.hold.withoutDiscarded(arrivals, true)) {
-      if (this.isStillHere(arrival.message, arrival.generation)) kept.push(arrival);
-      else if (!this.progress.isSettled(arrival) && !(await this.state.wasApplied(arrival))) {
+      const isOvertaken = await this.isOvertaken(arrival);
+      if (!isOvertaken && this.isStillHere(arrival.message, arrival.generation)) kept.push(arrival);
+      else if ((isOvertaken || !this.progress.isSettled(arrival)) && !(await this.state.wasStrayApplied(arrival))) {
         const why =
           'it came to its old lane after the move had ended, and may be a late copy; retry it if it never ran';
         await this.parkStray(arrival, why);
       }
     }
     return kept;
+  }
+
+  /**
+   * Whether the key has gone on in another lane while this message was hidden. A node can hide one and die, and a leader
+   * that has never heard that node retires the generation. How far the key has come then says nothing of the message.
+   */
+  private async isOvertaken({ message, source, generation }: Arrival): Promise<boolean> {
+    if (!this.progress.isRedelivery) return false;
+    const marks = await this.marksOf(message.key, source);
+    return marks.some((mark) => mark.generation > generation && !isAfter(message, mark));
   }
 
   private isStillHere(message: Message | QueryMessage, generation: number): boolean {

@@ -57,6 +57,10 @@ const schema = z.object({
   name: z.optional(z.string()),
   /** By stream, the effects of its last commit, or the stored payload that holds them. They may not have gone out. */
   outbox: z.record(z.string(), z.union([z.array(effectSchema), z.string()])),
+  /** The last outboxes of streams under earlier generations, stored apart. See `withOutbox`. */
+  formerOutboxes: z.optional(
+    z.array(z.object({ stream: z.string(), mark: watermarkSchema, payload: z.string(), replacedAt: z.number() })),
+  ),
 });
 
 /** What is committed with an aggregate's state to make it exact. */

@@ -4,10 +4,12 @@ import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
 import { readOutbox } from '../../messaging/effects';
 import { AttemptError } from '../../platform/attempt-error';
+import { readPayload } from '../../platform/store/payloads';
 import type { Watermark } from '../../protocol/bookkeeping';
+import { STORED_OUTBOX } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
-import { formatPosition } from '../../protocol/position';
+import { formatPosition, isAfter } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, streamOf } from '../../state/bookkeeping';
 import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
@@ -118,7 +120,11 @@ export class CachedAggregate implements AppliedMessages {
     const keepMs = repository.keepMs(work);
     const trimmed = await history.trim(base.book, book, keepMs);
     const isDeletion = state === undefined && base.state !== undefined;
-    const change = { state, executed, book: await withOutbox(owner, trimmed.book, arrival, effects, isDeletion) };
+    const change = {
+      state,
+      executed,
+      book: await withOutbox(owner, base.book, trimmed.book, arrival, effects, isDeletion),
+    };
     if (owner.lane.hasReached('abandoned')) throw new Interrupted();
     const save = () => repository.save(arrival.message.key, base, change);
     const saved = await this.callStore(repository, 'save', save).catch((error: unknown) => {
@@ -186,6 +192,29 @@ export class CachedAggregate implements AppliedMessages {
     if (!stored || !isBelowMark(stored.book, arrival)) return false;
     // If AWS refuses its outbox, the message must stay, so that an operator can retry it.
     return this.resendOutbox(stored, arrival).then(() => true, unlessAttemptFailed(false));
+  }
+
+  /**
+   * The same for a message whose generation has retired. Later ones may have overtaken it in another lane, so the mark
+   * alone proves nothing, and its outbox may have been replaced.
+   */
+  async wasStrayApplied(arrival: Arrival): Promise<boolean> {
+    const { owner, node } = this;
+    const { message, endpoint } = arrival;
+    const stored = await this.loadIfPossible(message.key);
+    if (!stored || !isBelowMark(stored.book, arrival)) return false;
+    const { book } = stored;
+    const finish = async () => {
+      if (!(await this.history.find(book, message, probeFor(message, endpoint, book))).found) return false;
+      const former = book.formerOutboxes?.find(
+        ({ stream, mark }) => stream === streamOf(arrival) && !isAfter(message, mark),
+      );
+      if (!former) return this.resendOutbox(stored, arrival).then(() => true);
+      const read = () => readPayload(owner.ports, STORED_OUTBOX, former.payload);
+      await sendEffects(owner, message, await owner.retryWhileOwned('read an outbox', read), node.settings.idWindowMs);
+      return true;
+    };
+    return finish().catch(unlessAttemptFailed(false));
   }
 
   async lastApplied(key: string, stream: Pick<Arrival, 'source' | 'endpoint'>): Promise<Watermark | undefined> {

@@ -1,35 +1,53 @@
 import type { KeyOwner } from '../../lanes/key-owner';
 import { performEffect } from '../../messaging/effects';
-import { INLINE_BYTES, storePayload } from '../../platform/store/payloads';
+import { INLINE_BYTES, OUTLIVES_QUEUES_MS, storePayload } from '../../platform/store/payloads';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
+import { LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import { streamOf } from '../../state/bookkeeping';
 import { OUTLIVES_COPIES_MS } from '../../state/expiry';
 
 /**
- * The bookkeeping with the outbox of an arrival's stream replaced by a commit's effects. The outbox before it has gone out, or
- * the stream would not have gone on. Large effects are stored apart, so that they cannot crowd the state out of its item.
+ * `next` with the outbox of an arrival's stream replaced by a commit's effects. `marks` are those before the commit. The outbox
+ * before it has gone out, or its lane would not have gone on. Large effects are stored apart, so that they cannot crowd the state out of its item.
  *
  * An outbox holds bodies and results, and only its own stream's next commit drops it. That may never come once the state is
  * deleted, or once the routes have changed. Nobody here can tell whether it has gone out, so it is then stored apart too,
  * where it expires.
+ *
+ * The same goes for the stream's own outbox at its first commit of a generation. The key may have changed lanes, and its
+ * fence may have fallen while the command that is to send that outbox was hidden in the old one.
  */
 export async function withOutbox(
   owner: KeyOwner,
-  book: Bookkeeping,
+  { marks }: Pick<Bookkeeping, 'marks'>,
+  next: Bookkeeping,
   arrival: Arrival,
   effects: readonly Effect[],
   isDeletion: boolean,
 ): Promise<Bookkeeping> {
+  const { sentAt: now } = arrival.message;
+  const former = next.formerOutboxes?.filter(({ replacedAt }) => now - replacedAt < OUTLIVES_QUEUES_MS);
+  let book = former ? { ...next, formerOutboxes: former.length > 0 ? former : undefined } : next;
   if (effects.length === 0 && Object.keys(book.outbox).length === 0) return book;
   const storeApart = (kept: readonly Effect[]) =>
     owner.retryWhileOwned('store an outbox', () => storePayload(owner.ports, STORED_OUTBOX, kept, OUTLIVES_COPIES_MS), {
       refusalFails: true,
     });
   const stream = streamOf(arrival);
-  const { [stream]: _sent, ...others } = book.outbox;
+  const { [stream]: last, ...others } = book.outbox;
+  const mark = own(marks, stream);
+  if (last && mark && mark.generation < (own(next.marks, stream)?.generation ?? 0)) {
+    const replaced = {
+      stream,
+      mark,
+      payload: typeof last === 'string' ? last : await storeApart(last),
+      replacedAt: now,
+    };
+    book = { ...book, formerOutboxes: [...(former ?? []), replaced].slice(-LIMITS.liveGenerations) };
+  }
   const outbox = { ...others };
   for (const [other, kept] of Object.entries(others)) {
     const mayBeLeft = isDeletion || (own(book.marks, other)?.generation ?? 0) < arrival.generation;

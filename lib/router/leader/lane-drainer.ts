@@ -20,7 +20,7 @@ const STOP_MS = 20_000;
 const HANDOVER_CHECK_MS = 250;
 
 /** The drainer has no state, so nothing proves to it that a message was applied. */
-const NO_STATE: AppliedMessages = { lastApplied: async () => undefined, wasApplied: async () => false };
+const NO_STATE: AppliedMessages = { lastApplied: async () => undefined, wasStrayApplied: async () => false };
 
 /**
  * Stands in for the nodes of an endpoint that has none, so that its lanes can drain. It joins the cluster as a node
@@ -60,7 +60,7 @@ class KeyDrainer implements KeyWorker {
   async work(delivery: LaneDelivery): Promise<void> {
     const { owner, progress, onParked } = this;
     await progress.begin(delivery);
-    const hold = new KeyHold(owner, owner.worker.heldKeys, progress, { ...NO_STATE, onParked });
+    const hold = new KeyHold(owner, owner.worker.heldKeys, progress, { wasApplied: async () => false, onParked });
     const fence = new KeyFence(owner, progress, hold, NO_STATE);
     if (progress.isRedelivery) hold.doubt();
     for (const step of delivery.steps) {

@@ -1,0 +1,51 @@
+import { retry } from '../../lib/admin/retry';
+import { Unavailable } from '../../lib/node/errors';
+import { OPERATOR, range } from '../stories/kit';
+import { Count, defaultWorld, enqueue, MINUTE_MS } from './kit';
+
+const configWith = (lanes) => ({
+  name: 'faults',
+  endpoints: { a: { lanes }, b: { lanes: 1 } },
+  routes: ['Pay', 'Count'].map((type) => ({ type, to: 'a' })),
+  subscriptions: { Paid: ['b'] },
+});
+
+describe('when a node dies with commands hidden, the routers restart, and later commands overtake those in new lanes', () => {
+  it.each([
+    ['that had yet to run', 'handler', [4]],
+    ['whose events had yet to go out', 'outbox', [4]],
+    ['whose keys have come back to their lane', 'handler', [4, 1]],
+  ])('the commands %s count once, and so do their events', async (_which, waitsFor, laneCounts) => {
+    let isDown = waitsFor === 'handler';
+    function Pay(command, ctx) {
+      if (isDown) throw new Unavailable('the bank is down');
+      ctx.publish('Paid', { n: Count(command, ctx) });
+    }
+    const payer = { endpoint: 'a', aggregate: { name: 'payer' }, handlers: { Pay, Count } };
+    const shop = { endpoint: 'b', aggregate: { name: 'shop' }, handlers: { Paid: Count } };
+    const world = await defaultWorld([payer, shop], { config: configWith(1) });
+    const keys = range(6).map((n) => `k${n}`);
+    const target = world.deployment.eventsTopicArn;
+    world.intercept({ process: world.nodes[0], operation: 'publish', target }, { fails: 'refused' });
+    for (const key of keys) enqueue(world, 'Pay', key);
+    await world.advance(125_000);
+    for (const process of [world.nodes[0], ...world.routers]) process.crash();
+    isDown = false;
+    await world.advance(2500);
+    world.startRouter(1);
+    await world.startNode(payer);
+    for (const lanes of laneCounts) {
+      await world.deploy(configWith(lanes));
+      await world.until(() => world.inspect.table.generations.length === 2);
+      if (lanes > 1) for (const key of keys) enqueue(world, 'Count', key);
+      await world.until(() => world.inspect.table.generations.length === 1);
+      await world.advance(1000);
+    }
+    await world.advance(MINUTE_MS);
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.untilIdle();
+
+    const counts = keys.map((key) => ['payer', 'shop'].map((name) => world.inspect.state(name, key)));
+    expect(counts).toEqual(keys.map(() => [2, 1]));
+  });
+});
