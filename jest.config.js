@@ -1,6 +1,13 @@
+/** Each of these takes half a minute or more. `npm run test:slow` runs them, and `npm test` all the others. */
+const SLOW = ['install/install', 'cli/scripts', 'simulation/mutations', 'faults/waiting', 'faults/late-copies'].map(
+  (name) => `<rootDir>/test/${name}.test.ts`,
+);
+const script = process.env.npm_lifecycle_event;
+
 module.exports = {
   roots: ['<rootDir>/test', '<rootDir>/examples'],
-  testMatch: ['**/*.test.ts'],
+  testMatch: script === 'test:slow' ? SLOW : ['**/*.test.ts'],
+  testPathIgnorePatterns: script === 'test' ? SLOW : [],
   testEnvironment: '<rootDir>/test/support/environment.cjs',
   setupFiles: ['<rootDir>/test/support/offline.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },

@@ -1,5 +1,7 @@
 // Brings a key to rest before it is erased, since whatever ran for it afterwards would bring data back.
 import { readClusterView } from '../cluster/view-store';
+import { Ingress } from '../messaging/ingress';
+import { listParked } from '../parking/store';
 import { sleep } from '../platform/async/time';
 import type { Ports } from '../platform/ports';
 import { readItems } from '../platform/store/items';
@@ -7,6 +9,7 @@ import type { Actor } from '../protocol/audit';
 import { toSqsId } from '../protocol/key';
 import { PARTITIONS } from '../protocol/partitions';
 import { laneEndpoints } from '../protocol/routing-table';
+import { EarlierCommits } from '../router/earlier-commits';
 import { passBarrier } from './barrier';
 import { stopTimers, type ErasedCounts } from './erase-key';
 import { listHeldBack } from './held-back';
@@ -32,6 +35,7 @@ interface Settling {
 export async function settle(ports: Ports, actor: Actor, key: string, settling: Settling): Promise<string[]> {
   const { aggregates, statelessEndpoints, counts } = settling;
   const group = toSqsId(key);
+  await sendOwedOutboxes(ports, group);
   let isParked = false;
   const parkIfBackingOff = async () => {
     if (isParked || !(await listHeldBack(ports, { key })).some(({ parkable }) => parkable)) return;
@@ -51,6 +55,15 @@ export async function settle(ports: Ports, actor: Actor, key: string, settling: 
     // The key is still busy, and its next command may be at any endpoint.
     if (round === MOST_ROUNDS + statelessEndpoints) return laneEndpoints(await viewTable(ports));
   }
+}
+
+/**
+ * A command can be parked after its commit, if its node has died before sending what it sent. Its record is then the last
+ * thing that would have that go out, and what it sends to other keys is theirs.
+ */
+async function sendOwedOutboxes(ports: Ports, group: string): Promise<void> {
+  const commits = new EarlierCommits(ports, new Ingress(ports, (await viewTable(ports)).deployment));
+  for await (const { value } of listParked(ports, group)) await commits.prove(value);
 }
 
 /**

@@ -48,18 +48,18 @@ export const reader = ({ entry }: Resources): Needs => ({
 });
 
 /** On top of a reader's. It sends barriers through the entry queue, and asks the leader to park a key that backs off. */
-export const eraser = ({ entry, control }: Resources): Needs => ({
+export const eraser = ({ entry, control, events }: Resources): Needs => ({
   table: {
-    PutItem: ['request', 'audit', 'state', 'ids', 'result', 'note', 'timer', ...PARKING],
+    PutItem: ['request', 'audit', 'state', 'ids', 'result', 'rejected', 'note', 'timer', ...PARKING],
     DeleteItem: ['request', 'result', 'rejected', 'due', ...PARKING],
   },
   queues: [[SEND, [entry]]],
-  topics: [control],
+  topics: [control, events],
 });
 
 /** On top of an eraser's and a sender's. */
 export const operator = ({ retry }: Resources): Needs => ({
-  table: { PutItem: ['redirects', 'rejected'] },
+  table: { PutItem: ['redirects'] },
   queues: [[SEND, [retry]]],
 });
 

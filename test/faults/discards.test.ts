@@ -1,4 +1,5 @@
 import { discard } from '../../lib/admin/discard';
+import { eraseKeys } from '../../lib/admin/erase';
 import { retry } from '../../lib/admin/retry';
 import { Rejected } from '../../lib/node/errors';
 import { OPERATOR, range } from '../stories/kit';
@@ -34,7 +35,8 @@ describe('a discard', () => {
     expect([await resultOf(world), world.inspect.state('n', 'k')]).toEqual(['handled', 1]);
   });
 
-  it('sends what a command had committed before its node died and the leader parked it', async () => {
+  /** A command has committed, its node has died before sending its outbox, and the leader has parked it. */
+  async function parkedAfterItsCommit() {
     const handlers = { Count, Transfer: (command, ctx) => ctx.send('Count', 'shop', Count(command, ctx)) };
     const { config } = routing();
     const nodes = ['a', 'b'].map((endpoint) => ({ endpoint, aggregate, handlers }));
@@ -46,7 +48,18 @@ describe('a discard', () => {
     await world.deploy({ name: 'faults', ...config, routes: [{ type: '*', to: 'b' }] });
     await world.until(() => world.inspect.parked().length, 10 * MINUTE_MS);
     expect(world.inspect.state('n', 'shop')).toBeUndefined();
+    return world;
+  }
 
+  it('that is part of erasing a key sends what the key had committed for another', async () => {
+    const world = await parkedAfterItsCommit();
+    expect(await world.run(eraseKeys(world.ports, OPERATOR, ['k']))).toMatchObject({ parked: 1, states: 1 });
+    await world.untilIdle();
+    expect([world.inspect.state('n', 'k'), world.inspect.state('n', 'shop')]).toEqual([undefined, 1]);
+  });
+
+  it('sends what a command had committed before its node died and the leader parked it', async () => {
+    const world = await parkedAfterItsCommit();
     expect(await discardIn(world)).toEqual({ discarded: 1, mayHaveApplied: 1, tooLate: 0 });
     await world.untilIdle();
     expect([await resultOf(world), world.inspect.state('n', 'shop')]).toEqual(['applied', 1]);

@@ -96,7 +96,7 @@ async function followReadme(name, source) {
     );
     for (const file of ['mine.mjs', 'mine.cjs']) {
       expect(JSON.parse(await shell(cwd, `set -a; . ./.env; node ${file}`))).toEqual({
-        functions: 3,
+        functions: 4,
         status: 'rejected',
         testNode: 'function',
       });

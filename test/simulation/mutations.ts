@@ -1,7 +1,7 @@
 import { runSeeds, withProgram, type Override } from './bundle';
 import { EDITS } from './edit-mutations';
 import { SLEEP } from './lambda-mutations';
-import { ARCHIVE_FLOOD, idWindowMsOf, planFor, type Action, type Plan } from './plan';
+import { ARCHIVE_FLOOD, firstSeeds, idWindowMsOf, type Action, type Plan } from './plan';
 import { READS } from './read-mutations';
 import type { Promised, Violation } from './violation';
 
@@ -334,7 +334,7 @@ const TIMERS: readonly Mutation[] = [
   {
     rule: 'a tick runs only while its aggregate has its token',
     overrides: [['isAwaited', '() => true']],
-    breaks: ['exact state'],
+    breaks: ['exact state', 'nothing is lost'],
     focus: namesTimers,
   },
   {
@@ -406,8 +406,7 @@ export interface Catch {
 
 /** Runs seeds on the code without the rule, until one fails. */
 export async function hunt({ overrides, focus, sought }: Mutation): Promise<Catch> {
-  const seeds: number[] = [];
-  for (let seed = 1; seeds.length < MOST_SEEDS; seed++) if (focus(planFor(seed))) seeds.push(seed);
+  const seeds = firstSeeds(MOST_SEEDS, focus);
   return withProgram(overrides, async (program) => {
     for (let tried = 0; tried < seeds.length;) {
       const summary = await runSeeds(program, seeds.slice(tried));

@@ -198,3 +198,9 @@ function drawPlan(seed: number): Plan {
     compensates: rough && seed % 3 === 0,
   };
 }
+
+export function firstSeeds(count: number, fits: (plan: Plan) => unknown): number[] {
+  const seeds: number[] = [];
+  for (let seed = 1; seeds.length < count; seed++) if (fits(planFor(seed))) seeds.push(seed);
+  return seeds;
+}

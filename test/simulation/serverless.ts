@@ -73,8 +73,10 @@ export class Serverless {
     this.traffic!.trickle(surgeMs, 1000);
     for (const end = world.now + surgeMs + LONGEST_LULL_MS; world.now < end && !this.sim.violation;) {
       await world.advance(random.between(500, 5000));
-      if (this.provocations <= 0 && world.now > end - LONGEST_LULL_MS) return;
-      if (this.isAsleep()) this.provoke();
+      if (!this.isAsleep()) continue;
+      if (this.provocations > 0) this.provoke();
+      // The steps often use up every provocation before the routers sleep, and waking them must be met too.
+      else return this.traffic!.burst();
     }
   }
 

@@ -1,14 +1,9 @@
 // The story follows the common paths. The simulation's faults reach the rare ones, which need their permissions too.
 import * as needs from '../../lib/cdk/needs';
 import { PARTITIONS } from '../../lib/protocol/partitions';
-import { ARCHIVE_FLOOD, planFor } from '../simulation/plan';
+import { ARCHIVE_FLOOD, firstSeeds } from '../simulation/plan';
 import { Simulation } from '../simulation/simulation';
 
-const firstSeeds = (count, fits) => {
-  const seeds = [];
-  for (let seed = 1; seeds.length < count; seed++) if (fits(planFor(seed))) seeds.push(seed);
-  return seeds;
-};
 const SEEDS = new Set([
   ...firstSeeds(20, () => true),
   ...firstSeeds(2, ({ floods }) => floods.includes(ARCHIVE_FLOOD)),

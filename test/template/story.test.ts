@@ -43,8 +43,11 @@ const SELDOM_NEEDED = [
   ...['node', 'Router'].flatMap((role) => [`${role} dynamodb:GetItem note#*`, `${role} dynamodb:PutItem note#*`]),
   ...['node', 'Router'].map((role) => `${role} dynamodb:Query note#*`),
   'Router dynamodb:PutItem release#*',
-  // To finish the outbox of a command that is discarded after it had committed.
-  'Operate dynamodb:PutItem rejected',
+  // To finish the outbox of a command that is discarded or erased after it had committed.
+  ...['Operate', 'Erase'].map((role) => `${role} dynamodb:PutItem rejected`),
+  'Erase sns:Publish Table-events.fifo',
+  // To find that the mapping forwards nothing, which the router looks for only a minute after the last command.
+  'Router sqs:GetQueueAttributes Entry',
   // For a command that has been parked for a day.
   ...['Query state#*', 'Query ids#*', 'PutItem rejected'].map((call) => `Router dynamodb:${call}`),
   'Router sns:Publish Table-events.fifo',
