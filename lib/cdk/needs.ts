@@ -65,7 +65,7 @@ export const operator = ({ retry }: Resources): Needs => ({
 
 /**
  * The leader also drains lanes that have no node, as a node with no handlers would. And it reads the bookkeeping of keys
- * that have been parked for a day, and sends the outboxes that their nodes have left.
+ * that have a stray or have been parked for a day, and sends the outboxes that their nodes have left.
  */
 export const router = ({ entry, inboxes, externalQueues, control, events }: Resources): Needs => ({
   table: {

@@ -8,12 +8,12 @@ import { MissingPayload } from '../platform/store/payloads';
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Effect } from '../protocol/effects';
 import { LIMITS } from '../protocol/limits';
-import type { Proof } from '../protocol/message';
+import type { Arrival, Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
-import { isBelowMark, streamOf } from '../state/bookkeeping';
+import { formerOutboxOf, isBelowMark, streamOf } from '../state/bookkeeping';
 import { probeFor } from '../state/id-entries';
 import { IdPages } from '../state/id-pages';
-import { proofFor, searchIds } from '../state/id-search';
+import { proofFor, searchIds, type SearchResult } from '../state/id-search';
 import { readBookkeepings } from '../state/store';
 
 /** For each of the keys that are worked on at once. */
@@ -55,17 +55,15 @@ export class EarlierCommits {
 
   /** The record's proofs, with those that the stored state adds. It first sends the outboxes that may hold its sends. */
   async prove(record: Parked): Promise<Record<string, Proof>> {
-    const { pages } = this;
-    const { group, chain, message } = record;
+    const { group, message } = record;
     const arrival = arrivalOf(record);
-    const source = { group, window: WIDEST_WINDOW, cached: pages.cached.bind(pages), extend: pages.extend.bind(pages) };
     const proofs = new Map(Object.entries(message.proofs ?? {}));
     for (const [name, book] of await this.booksOf(record)) {
       const known = proofFor(message, name, WIDEST_WINDOW);
       if (known?.isFinished) continue;
       const isFinished = isBelowMark(book, arrival) || undefined;
       if (isFinished) await this.sendOutboxOnce(name, book, streamOf(arrival));
-      const { found, behind } = await searchIds(book, message, probeFor(message, chain, book), source);
+      const { found, behind } = await this.search(group, book, arrival);
       // A proof is only ever replaced by one of a later copy, since an id goes further back as its key is used.
       if (!found || (known && !isFinished && sentBy(known) >= sentBy({ behind }))) continue;
       proofs.set(name, { ...found, forwards: message.forwards ?? 0, behind, isFinished });
@@ -73,7 +71,24 @@ export class EarlierCommits {
     return Object.fromEntries(proofs);
   }
 
-  private booksOf({ group }: Parked): Promise<Map<string, Bookkeeping>> {
+  /** Whether a message of a retired generation has been applied, as a node would find. Its outbox has gone out if so. */
+  async finishStray(group: string, arrival: Arrival): Promise<boolean> {
+    for (const book of (await this.booksOf({ group })).values()) {
+      if (!isBelowMark(book, arrival) || !(await this.search(group, book, arrival)).found) continue;
+      const [stream, former] = [streamOf(arrival), formerOutboxOf(book, arrival)];
+      await this.sendOutbox(former ? { ...book, outbox: { [stream]: former } } : book, stream);
+      return true;
+    }
+    return false;
+  }
+
+  private search(group: string, book: Bookkeeping, { message, endpoint }: Arrival): Promise<SearchResult> {
+    const { pages } = this;
+    const source = { group, window: WIDEST_WINDOW, cached: pages.cached.bind(pages), extend: pages.extend.bind(pages) };
+    return searchIds(book, message, probeFor(message, endpoint, book), source);
+  }
+
+  private booksOf({ group }: Pick<Parked, 'group'>): Promise<Map<string, Bookkeeping>> {
     return (this.books ??= readBookkeepings(this.ports, group));
   }
 

@@ -26,3 +26,9 @@ export function withApplied(book: Bookkeeping, arrival: Arrival, idEntries: stri
   const marks = { ...book.marks, [streamOf(arrival)]: { ...positionOf(message), generation } };
   return { ...book, marks, ids: book.ids + idEntries, sentAt: Math.max(book.sentAt ?? 0, message.sentAt) };
 }
+
+/** Where the outbox that may hold an applied message's sends is stored, if a later generation has replaced it. */
+export function formerOutboxOf({ formerOutboxes }: Bookkeeping, arrival: Arrival): string | undefined {
+  return formerOutboxes?.find(({ stream, mark }) => stream === streamOf(arrival) && !isAfter(arrival.message, mark))
+    ?.payload;
+}

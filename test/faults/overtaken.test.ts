@@ -3,10 +3,11 @@ import { Unavailable } from '../../lib/node/errors';
 import { OPERATOR, range } from '../stories/kit';
 import { Count, defaultWorld, enqueue, MINUTE_MS } from './kit';
 
+/** With no lanes, `a` is dropped and `c` takes its types. */
 const configWith = (lanes) => ({
   name: 'faults',
-  endpoints: { a: { lanes }, b: { lanes: 1 } },
-  routes: ['Pay', 'Count'].map((type) => ({ type, to: 'a' })),
+  endpoints: { ...(lanes && { a: { lanes } }), b: { lanes: 1 }, c: { lanes: 1 } },
+  routes: ['Pay', 'Count'].map((type) => ({ type, to: lanes ? 'a' : 'c' })),
   subscriptions: { Paid: ['b'] },
 });
 
@@ -14,6 +15,7 @@ describe('when a node dies with commands hidden, the routers restart, and later 
   it.each([
     ['that had yet to run', 'handler', [4]],
     ['whose events had yet to go out', 'outbox', [4]],
+    ['whose events had yet to go out of an endpoint that is dropped', 'outbox', [0]],
     ['whose keys have come back to their lane', 'handler', [4, 1]],
   ])('the commands %s count once, and so do their events', async (_which, waitsFor, laneCounts) => {
     let isDown = waitsFor === 'handler';
@@ -33,11 +35,11 @@ describe('when a node dies with commands hidden, the routers restart, and later 
     isDown = false;
     await world.advance(2500);
     world.startRouter(1);
-    await world.startNode(payer);
+    await world.startNode({ ...payer, endpoint: laneCounts[0] ? 'a' : 'c' });
     for (const lanes of laneCounts) {
       await world.deploy(configWith(lanes));
       await world.until(() => world.inspect.table.generations.length === 2);
-      if (lanes > 1) for (const key of keys) enqueue(world, 'Count', key);
+      if (lanes !== 1) for (const key of keys) enqueue(world, 'Count', key);
       await world.until(() => world.inspect.table.generations.length === 1);
       await world.advance(1000);
     }

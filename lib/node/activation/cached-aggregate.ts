@@ -9,9 +9,9 @@ import type { Watermark } from '../../protocol/bookkeeping';
 import { STORED_OUTBOX } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
-import { formatPosition, isAfter } from '../../protocol/position';
+import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
-import { isBelowMark, streamOf } from '../../state/bookkeeping';
+import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
 import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
 import { proofFor } from '../../state/id-search';
 import {
@@ -206,11 +206,9 @@ export class CachedAggregate implements AppliedMessages {
     const { book } = stored;
     const finish = async () => {
       if (!(await this.history.find(book, message, probeFor(message, endpoint, book))).found) return false;
-      const former = book.formerOutboxes?.find(
-        ({ stream, mark }) => stream === streamOf(arrival) && !isAfter(message, mark),
-      );
+      const former = formerOutboxOf(book, arrival);
       if (!former) return this.resendOutbox(stored, arrival).then(() => true);
-      const read = () => readPayload(owner.ports, STORED_OUTBOX, former.payload);
+      const read = () => readPayload(owner.ports, STORED_OUTBOX, former);
       await sendEffects(owner, message, await owner.retryWhileOwned('read an outbox', read), node.settings.idWindowMs);
       return true;
     };

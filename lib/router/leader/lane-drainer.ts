@@ -13,14 +13,24 @@ import type { Ports } from '../../platform/ports';
 import type { Deployment } from '../../protocol/deployment';
 import { own } from '../../protocol/json';
 import type { Arrival } from '../../protocol/message';
+import { EarlierCommits } from '../earlier-commits';
 
 const PREFETCH = 256;
 const CACHE_BYTES = 4 * 1024 * 1024;
 const STOP_MS = 20_000;
 const HANDOVER_CHECK_MS = 250;
 
-/** The drainer has no state, so nothing proves to it that a message was applied. */
-const NO_STATE: AppliedMessages = { lastApplied: async () => undefined, wasStrayApplied: async () => false };
+/**
+ * The drainer keeps no state, and leaves it to a node to find that what it has parked was applied. A stray is the exception:
+ * its retry gets a new position, at which no node would send the outbox.
+ */
+const straysOnly = (owner: KeyOwner): AppliedMessages => ({
+  lastApplied: async () => undefined,
+  wasStrayApplied: (arrival) =>
+    owner.retryWhileOwned('look for a stray in the state', () =>
+      new EarlierCommits(owner.ports, owner.ingress).finishStray(owner.group, arrival),
+    ),
+});
 
 /**
  * Stands in for the nodes of an endpoint that has none, so that its lanes can drain. It joins the cluster as a node
@@ -61,7 +71,7 @@ class KeyDrainer implements KeyWorker {
     const { owner, progress, onParked } = this;
     await progress.begin(delivery);
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, { wasApplied: async () => false, onParked });
-    const fence = new KeyFence(owner, progress, hold, NO_STATE);
+    const fence = new KeyFence(owner, progress, hold, straysOnly(owner));
     if (progress.isRedelivery) hold.doubt();
     for (const step of delivery.steps) {
       const admitted = await fence.admit(await decodeStep(owner, step));
