@@ -59,9 +59,13 @@ const rules = [
   },
   {
     name: 'router-runs-no-handlers',
-    comment: 'A router runs no handlers and keeps no state. What it shares with nodes belongs in lib/lanes.',
+    comment: 'A router runs no handlers, and only reads bookkeeping. What it shares with nodes belongs in lib/lanes.',
     from: { path: inLib('router') },
-    to: { path: inLib('node', 'state'), reachable: true },
+    to: {
+      path: inLib('node', 'state'),
+      pathNot: '^lib/state/(bookkeeping|expiry|id-[a-z]+|store)\\.ts$',
+      reachable: true,
+    },
   },
   {
     name: 'command-goes-through-admin',
