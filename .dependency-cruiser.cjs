@@ -20,7 +20,7 @@ const DECISIONS = [
   'protocol/',
   'config/',
   'routing/(fence|generations|groups|key-lanes|moves|overrides|park-orders|refusals|requests|rules|steering|subscriptions).ts',
-  'cluster/(lane-assignment|lease|membership|outages|ownership|placement|strain|turns|upgrade).ts',
+  'cluster/(hidden-messages|lane-assignment|lease|membership|outages|ownership|placement|strain|turns|upgrade).ts',
   'scaling/(damper|endpoints|load|mode|node-count|plan|rest|seats|shortage|traffic).ts',
   'parking/(chain|redirects).ts',
   'state/(bookkeeping|expiry|id-log|tombstone).ts',

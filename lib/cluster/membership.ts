@@ -114,15 +114,13 @@ export class Membership {
     return this.alive(now).filter((member): member is Member<NodeBeat> => member.beat.kind === 'node');
   }
 
-  /**
-   * The last heartbeats of nodes that died or left with messages deferred. Those messages may still be hidden in their
-   * lanes, where no other node can see them, so their generation must not retire yet.
-   */
-  departedDeferrers(now: number): NodeBeat[] {
+  /** What nodes that died or left had deferred: whose, of which generation, and for how much longer it may stay hidden. */
+  leftHidden(now: number): { endpoint: string; generation: number; ms: number }[] {
     return [...this.members.values()].flatMap((member) => {
       const { beat, heardAt } = member;
-      const recent = this.departed.has(member) && now - heardAt < deferredMsOf(beat) + TIMING.clearMs;
-      return recent && beat.kind === 'node' && beat.deferredGeneration !== undefined ? { ...beat, lanes: [] } : [];
+      if (!this.departed.has(member) || beat.kind !== 'node' || beat.deferredGeneration === undefined) return [];
+      const ms = heardAt + deferredMsOf(beat) + TIMING.clearMs - now;
+      return ms > 0 ? { endpoint: beat.endpoint, generation: beat.deferredGeneration, ms } : [];
     });
   }
 

@@ -188,6 +188,10 @@ const storedTableSchema = z.object({
   protocol: z.optional(z.number()),
   /** The contended keys on which one node alone may run commands for now: see lib/cluster/turns.ts. */
   turns: z.optional(z.array(z.extend(contendedKeySchema, { node: z.string(), sinceVersion: z.number() }))),
+  /** An endpoint's messages of that generation or later may be hidden for `ms`: see lib/cluster/hidden-messages.ts. */
+  hidden: z.optional(
+    z.array(z.object({ endpoint: z.string(), generation: z.number(), ms: z.number(), sinceVersion: z.number() })),
+  ),
   /** Left out where nothing runs in Lambda. */
   scale: z.optional(scaleSchema),
 });

@@ -180,6 +180,8 @@ function undrainedLanes(table: RoutingTable, nodes: readonly NodeBeat[], isDelet
     const held = Math.min(node.oldestGeneration ?? Infinity, node.deferredGeneration ?? Infinity);
     if (oldest && held <= oldest.number) busy.add(node.endpoint);
   }
+  for (const { endpoint, generation } of table.hidden ?? [])
+    if (oldest && generation <= oldest.number) busy.add(endpoint);
   const isClear = (lane: Lane, generation: number) => {
     const owner = ownerOf(lane);
     if ((clear.get(`${owner} ${lane.id}`) ?? 0) > generation) return true;

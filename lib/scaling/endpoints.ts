@@ -11,6 +11,8 @@ import { leastNodes, wantedSeats } from './seats';
 import { nextShortage, type Shortage } from './shortage';
 import { assumedTraffic, nextTraffic, type Traffic } from './traffic';
 
+/** A node that wakes must receive its keys, try them and report them before the leader knows that they still wait. */
+const OUTAGE_SHOWS_MS = 15_000;
 const SHORTAGE_HELP = "raise the account's concurrency quota, or read the function's log for a node that cannot start";
 const STEADY_REASON = 'its traffic is steady, and a second node shortens a failover';
 
@@ -87,8 +89,8 @@ export function planEndpoint(
   if (why && isAsleep !== wasAsleep)
     decided.splice(0, Infinity, [`${name} ${isAsleep ? 'falls asleep' : 'wakes'}`, why]);
 
-  const isOutageOver = perSecond > 0 && keysInOutage(endpoint.nodes) === 0;
   const neededAt = endpoint.reason || (wasAsleep && !isAsleep) ? Math.max(now, last.neededAt) : last.neededAt;
+  const isOutageOver = keysInOutage(endpoint.nodes) === 0 && now - neededAt > OUTAGE_SHOWS_MS;
   return {
     ...{ groups, rest, perSecond },
     memory: { ...remembered, neededAt },

@@ -3,7 +3,6 @@ import type { Decision } from '../protocol/cluster-view';
 import type { NodeBeat } from '../protocol/heartbeat';
 import { laneEndpoints, type RoutingTable } from '../protocol/routing-table';
 import type { FunctionSeats, Mode, Scale, ScaledGroup } from '../protocol/scale';
-import { TIMING } from '../protocol/timing';
 import { endpointsToDrain, unusedLanes } from '../routing/generations';
 import type { Plan } from '../routing/steering';
 import { hasNapped, initialMemory, planEndpoint, type EndpointMemory, type EndpointPlan } from './endpoints';
@@ -18,12 +17,6 @@ import {
   type Overload,
 } from './mode';
 import { assumedTraffic, nextTraffic, type Traffic } from './traffic';
-
-/**
- * A node that died before this term may have left messages hidden for this long, and its heartbeats, which said so, went
- * to another leader.
- */
-const INHERITED_MS = TIMING.waitingVisibilitySeconds * 1000 + TIMING.clearMs;
 
 const TRICKLE_PER_SECOND = 0.1;
 
@@ -142,12 +135,11 @@ function planEndpoints(table: RoutingTable & { scale: Scale }, last: ScaleMemory
   const { now, membership } = inputs;
   const members = membership.nodes(now);
   const draining = endpointsToDrain(table);
-  const hiding = membership.departedDeferrers(now);
   const reasonFor = (name: string) => {
     if (inputs.woken.has(name)) return 'a command or a deploy needs it';
     if (draining.has(name)) return 'its lanes must drain';
     // A node that has left says for how long its messages stay hidden, unless it left to sleep through an outage.
-    const isHiding = !hasNapped(table, name) && hiding.some(({ endpoint }) => endpoint === name);
+    const isHiding = !hasNapped(table, name) && table.hidden?.some(({ endpoint }) => endpoint === name);
     return isHiding && !table.paused.includes(name) ? 'a node has left messages hidden in its lanes' : undefined;
   };
   const plans = new Map<string, EndpointPlan>();
@@ -161,12 +153,7 @@ function planEndpoints(table: RoutingTable & { scale: Scale }, last: ScaleMemory
       reason: reasonFor(name),
       isInformed: membership.hasHeardAll(now),
     };
-    let memory = last.endpoints.get(name);
-    if (!memory) {
-      const isInherited = table.lanes.some((lane) => lane.endpoint === name && lane.assignment.state !== 'unowned');
-      const neededAt = isInherited ? now + INHERITED_MS - (table.deployment.config.sleepAfterSeconds || 0) * 1000 : now;
-      memory = { ...initialMemory(view, last.traffic.isSteady, now), neededAt: Math.max(now, neededAt) };
-    }
+    const memory = last.endpoints.get(name) ?? initialMemory(view, last.traffic.isSteady, now);
     plans.set(name, planEndpoint(table, view, memory, inputs));
   }
   return plans;

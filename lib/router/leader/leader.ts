@@ -1,3 +1,4 @@
+import { HiddenMessages } from '../../cluster/hidden-messages';
 import type { LeaderTerm } from '../../cluster/leader-term';
 import { planNodeLimit } from '../../cluster/node-limit';
 import { planOutages } from '../../cluster/outages';
@@ -44,6 +45,7 @@ export class Leader {
   private readonly orphanLanes: OrphanLaneDrainer;
   private readonly census: LaneCensus;
   private readonly forwarding: LeaderForwarding;
+  private readonly hidden = new HiddenMessages();
   private deployment?: Stored<Deployment>;
   private functions: readonly FunctionSeats[] = [];
   private requests: readonly PendingRequest[] = [];
@@ -185,10 +187,8 @@ export class Leader {
       ),
     ];
     const steps: Step[] = [
-      (table) =>
-        informed
-          ? planRetirement(table, [...nodes, ...membership.departedDeferrers(now)], this.census.isDeleted)
-          : { table, decisions: [] },
+      (table) => ({ table: this.hidden.plan(table, membership, now), decisions: [] }),
+      (table) => (informed ? planRetirement(table, nodes, this.census.isDeleted) : { table, decisions: [] }),
       ...(withChanges ? changes : []),
       (table) => this.census.planRemovals(table),
       (table) => ({ table: expireParkOrders(table, wall), decisions: [] }),
