@@ -82,6 +82,8 @@ export class Iam {
   readonly granted = new Map<string, Permission>();
   readonly allowed = new Map<string, Call>();
   readonly denied: Call[] = [];
+  /** Actions that are refused as any other, but are left out of `denied`. */
+  readonly tolerated = new Set<string>();
   /** The verdicts under the present policies. Most calls repeat, and judging each anew would slow the gateway to a halt. */
   private readonly verdicts = new Map<string, boolean>();
 
@@ -110,7 +112,7 @@ export class Iam {
     for (const use of key ? keyUses(action) : [])
       calls.push({ principal, action: use, resource: key, context: source });
     const refused = calls.filter((call) => !this.judge(call));
-    this.denied.push(...refused);
+    this.denied.push(...refused.filter(({ action }) => !this.tolerated.has(action)));
     if (refused.length === 0) for (const call of calls) this.allowed.set(JSON.stringify(call), call);
     return refused.length === 0;
   }

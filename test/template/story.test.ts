@@ -362,6 +362,8 @@ describe('after a rollback that removes lanes and the forwarder, and replaces ru
       expect(Number(Attributes.ApproximateNumberOfMessages)).toBeGreaterThan(0);
     });
 
+    // Until the leader has read the new config it may ask for the mapping, whose grant goes at the end of the deploy.
+    account.iam.tolerated.add('lambda:GetEventSourceMapping');
     await stack.deploy(assemblies.rolledBack);
     await Promise.all(keys.map((key) => client.send('Add', key, { n: 2 })));
     await eventually(() => expect(shifts().filter((shift) => before.includes(shift))).toHaveLength(0));
