@@ -1,7 +1,9 @@
-/** Each of these takes half a minute or more. `npm run test:slow` runs them, and `npm test` all the others. */
-const SLOW = ['install/install', 'cli/scripts', 'simulation/mutations', 'faults/waiting', 'faults/late-copies'].map(
-  (name) => `<rootDir>/test/${name}.test.ts`,
-);
+/** Each of these takes about half a minute or more. `npm run test:slow` runs them, and `npm test` all the others. */
+const SLOW = [
+  ...['install/install', 'cli/scripts', 'processes/processes', 'simulation/mutations'],
+  ...['template/story', 'template/bank', 'template/rare-calls'],
+  ...['faults/waiting', 'faults/late-copies', 'faults/long-parked'],
+].map((name) => `<rootDir>/test/${name}.test.ts`);
 const script = process.env.npm_lifecycle_event;
 
 module.exports = {
