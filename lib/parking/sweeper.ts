@@ -26,7 +26,8 @@ export async function sweepPage(ports: Ports, table: RoutingTable, after?: strin
   await eachAtOnce(heads, AT_ONCE, async ({ value: { group, chain }, rev }: Stored<Parked>) => {
     const wake = (await dueWakes(ports, table.successions, group, chain)).find((due) => due.chain === chain);
     // Under one id, SQS lets a chain that is merely slow have a wake only every five minutes.
-    if (wake) await ingress.signal(group, wake, digest(`wake ${rev}`));
+    // A wake is dropped if its endpoint has gone meanwhile, so new rules, which may bring it back, make a new id.
+    if (wake) await ingress.signal(group, wake, digest(`wake ${rev} ${table.rulesVersion}`));
   });
   return { records, next };
 }

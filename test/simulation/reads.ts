@@ -7,9 +7,9 @@ import { fromItem } from '../../lib/platform/store/items';
 import type { Signal } from '../../lib/protocol/entry';
 import { PARKED } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
-import { START_OF_TIME } from '../model/time';
 import { stateIn } from '../model/inspector';
 import { Random } from '../model/random';
+import { START_OF_TIME } from '../model/time';
 import { OWN_PARTITION, unitOf, type Account } from './bank';
 import type { Duty } from './ledger';
 import type { Simulation } from './simulation';
@@ -72,7 +72,8 @@ export class Reads {
 
   /** The entry queue has accepted a signal. */
   signalled(signal: Signal, key: string): void {
-    if (signal.kind !== 'query') return;
+    // The answer to a query that was sent twice may be to its first copy.
+    if (signal.kind !== 'query' || this.earlier.has(signal.query.id)) return;
     const isOrdered = ({ line, type, key: its }: Duty) => line && type === QUERY && its === key;
     this.earlier.set(signal.query.id, [...this.sim.ledger.duties.values()].filter(isOrdered));
   }

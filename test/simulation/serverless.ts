@@ -51,8 +51,9 @@ export class Serverless {
       const node = (process: Process) => ({ ...fleet.nodeOptions(endpoint, () => process), vitals });
       await this.stack.deployNodes({ endpoint, maxCount: MOST_NODES, node, onStarted: (one) => isolation.add(one) });
     }
-    // What an endpoint's lanes hold when its nodes are removed is rightly parked, which a run with no fault rules out.
-    for (const endpoint of plan.mood === 'rough' ? this.deployed : []) {
+    // What an endpoint's lanes hold when its nodes are removed is rightly parked, which a run with no fault rules out,
+    // and a gentle one would take for a command that waits too long.
+    for (const endpoint of plan.mood === 'rough' && !this.plan.isGentle ? this.deployed : []) {
       if (!endpoints[endpoint] && this.deployed.delete(endpoint)) await this.stack.removeNodes(endpoint);
     }
   }

@@ -101,7 +101,11 @@ export class Traffic {
     const { random, plan, ledger, fleet, report } = this.sim;
     // With no aggregate nothing remembers a `send`, and docs/sending.md says that its repeat stays `unknown`.
     if (plan.store === 'none') return;
-    const commands = this.repeatable().filter((one) => isAnswered(one) && ledger.hasAccepted(one));
+    // An erase deletes the key's results, and with them the record of a discard.
+    const isForgotten = (duty: Duty) => duty.erased && !ledger.hasSucceeded(duty);
+    const commands = this.repeatable().filter(
+      (one) => isAnswered(one) && ledger.hasAccepted(one) && !isForgotten(ledger.dutyOf(one)),
+    );
     const discarded = commands.filter((one) => ledger.dutyOf(one).discarded);
     for (const message of new Set([random.pick(discarded), random.pick(commands), random.pick(commands)])) {
       if (!message) continue;
