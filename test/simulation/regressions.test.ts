@@ -1,5 +1,7 @@
 // Faults that the simulation has found, each forced to happen.
 import { discard } from '../../lib/admin/discard';
+import { saveParked, waitingRecord } from '../../lib/parking/store';
+import { sweepPage } from '../../lib/parking/sweeper';
 import { ACTOR } from './operator';
 import { CONFIG, movingKeys, setStage, withLanes } from './stage';
 
@@ -276,5 +278,25 @@ describe('a command that has been discarded', () => {
     await world.send('Add', 'k', { n: 2 });
     await world.untilIdle();
     expect([state(), parked()]).toEqual([[2], []]);
+  });
+});
+
+describe('a chain that stands still behind no failure', () => {
+  it('gets a wake again once the rules have changed, since the last may have found its endpoint gone', async () => {
+    const { world } = await setStage({});
+    const { ports, deployment } = world;
+    const message = { id: 'm', type: 'Add', key: 'k', raw: '{}', sentAt: 0, sequence: '1' };
+    const at = { group: 'k', chain: 'a', source: deployment.entryId, generation: 1, message };
+    await world.run(saveParked(ports, waitingRecord(ports, at)));
+    const { table } = world.inspect;
+    for (const router of world.routers) router.crash();
+
+    const wakesAfterSweep = async (rulesVersion) => {
+      await world.run(sweepPage(ports, { ...table, rulesVersion }));
+      return world.queue(deployment.entryQueueUrl).depth;
+    };
+    expect(await wakesAfterSweep(table.rulesVersion)).toBe(1);
+    expect(await wakesAfterSweep(table.rulesVersion)).toBe(1);
+    expect(await wakesAfterSweep(table.rulesVersion + 1)).toBe(2);
   });
 });

@@ -24,6 +24,8 @@ const DELAYS_MS = [0, 100, 700, 2000, 5000];
 const LAST_TICK = 3;
 /** In a still run, how long after it is due and stored a timer may be fired. A notice can wait in the inbox. */
 const LATE_MS = 1000;
+/** A receive may return only some of what waits, and a forwarder's notice that it misses waits out another pause. */
+const MISSED_NOTICE_MS = 600;
 
 /** What a command's handler does with timers. `body` is the body of the command that comes later. */
 export type TimerOrder =
@@ -121,7 +123,8 @@ export class Timers {
     const { duty, storedAt } = this.slots.get(`${key} ${signal.slot}`)!;
     if (duty.sendings.size === 0) duty.acceptedAt = world.now;
     const lateMs = Math.min(world.ports.clock.wall() - dueAtOf(signal.slot), world.now - storedAt);
-    if (plan.mood === 'still' && lateMs > LATE_MS) report('progress', `${duty.name} is fired ${lateMs} ms late`);
+    const mostMs = LATE_MS + (plan.parallel && plan.weather.ragged > 0 ? MISSED_NOTICE_MS : 0);
+    if (plan.mood === 'still' && lateMs > mostMs) report('progress', `${duty.name} is fired ${lateMs} ms late`);
     if (this.random.chance(0.1)) this.operate(2 * plan.latencyMs[1], () => this.cancelAllOf(key));
     return [duty];
   }
