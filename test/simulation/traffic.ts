@@ -1,6 +1,7 @@
 import type { Answer } from '../../lib/client/answers';
 import type { Client } from '../../lib/client/client';
 import type { Body } from './bank';
+import type { Duty } from './ledger';
 import { EVENT, GATES, idWindowMsOf, PRINT, RELAY } from './plan';
 import type { Simulation } from './simulation';
 
