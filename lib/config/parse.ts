@@ -5,6 +5,7 @@ import { LIMITS } from '../protocol/limits';
 import { compilePattern } from './pattern';
 import { count, describeProblems, needs, settings, type Problem } from './problems';
 import { suggest } from './suggest';
+import { typePatternProblem } from './type-names';
 
 type Path = readonly PropertyKey[];
 
@@ -19,8 +20,6 @@ export class ConfigError extends Error {
 const DEFAULT_LANES = 16;
 const NAME = /^[A-Za-z][A-Za-z0-9_-]{0,39}$/;
 const NAME_RULE = 'must start with a letter and have at most 40 letters, digits, "-" or "_"';
-const TYPE = /^(?!$)[^*]*\*?$/;
-const TYPE_RULE = 'must be a type, or the start of one followed by a single "*"';
 
 const LONGEST_IDLE_SECONDS = 86_400;
 const LONGEST_RETENTION_DAYS = 36_500;
@@ -44,7 +43,7 @@ const schema = settings({
   routes: z
     .array(
       settings({
-        type: z.string(needs('a message type')).regex(TYPE, TYPE_RULE).max(LIMITS.typeBytes),
+        type: z.string(needs('a message type')).max(LIMITS.typeBytes),
         when: z.custom<Record<string, unknown>>().optional(),
         to: endpointName,
       }),
@@ -124,14 +123,19 @@ function checkRules({ routes, subscriptions }: Record<string, unknown>, endpoint
     if (typeof name !== 'string' || endpoints.includes(name)) return;
     report(path, `"${name}" is not an endpoint; ${suggest(name, endpoints)}`);
   };
+  const checkType = (type: unknown, path: Path) => {
+    const problem = typeof type === 'string' && typePatternProblem(type);
+    if (problem) report(path, problem);
+  };
   (Array.isArray(routes) ? routes : []).forEach((route: unknown, index) => {
     if (!isRecord(route)) return;
+    checkType(route.type, ['routes', index, 'type']);
     checkEndpoint(route.to, ['routes', index, 'to']);
     if (route.when === undefined) return;
     compilePattern(route.when, (path, problem) => report(['routes', index, 'when', ...path], problem));
   });
   for (const [type, subscribers] of Object.entries(isRecord(subscriptions) ? subscriptions : {})) {
-    if (!TYPE.test(type)) report(['subscriptions', type], `the name ${TYPE_RULE}`);
+    checkType(type, ['subscriptions', type]);
     if (Array.isArray(subscribers)) subscribers.forEach((name, i) => checkEndpoint(name, ['subscriptions', type, i]));
   }
 }

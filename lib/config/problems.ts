@@ -1,4 +1,6 @@
+import { inspect } from 'node:util';
 import * as z from 'zod';
+import { isPlain } from '../protocol/exact-json';
 import { suggest } from './suggest';
 
 // Pieces of schemas whose messages name the value received and the way out.
@@ -15,8 +17,20 @@ export function describeProblems(subject: string, problems: readonly Problem[]):
   return `${subject} ${problems.length === 1 ? 'a problem' : `${problems.length} problems`}:\n${lines.join('\n')}`;
 }
 
-const found = (input: unknown) =>
-  input === undefined ? 'is missing' : `is ${(JSON.stringify(input) ?? `a ${typeof input}`).slice(0, 60)}`;
+/** A value as its writer would know it. JSON would show an instance of a class, a Map or a promise as "{}". */
+function show(input: unknown): string {
+  if (typeof input === 'function') return 'a function';
+  if (typeof input === 'string') return JSON.stringify(input);
+  if (typeof input !== 'object' || input === null) return inspect(input);
+  if (!Array.isArray(input) && !isPlain(input)) return `an instance of ${input.constructor?.name || 'a class'}`;
+  try {
+    return JSON.stringify(input);
+  } catch {
+    return inspect(input, { breakLength: Infinity });
+  }
+}
+
+const found = (input: unknown) => (input === undefined ? 'is missing' : `is ${show(input).slice(0, 60)}`);
 export const needs = (what: string) => ({
   error: ({ input }: { input?: unknown }) => `${found(input)}; it must be ${what}`,
 });

@@ -1,6 +1,7 @@
 import { KeyedQueue, Semaphore } from '../platform/async/locks';
 import { retrying } from '../platform/async/retry';
 import type { EntryOutcome, Ports } from '../platform/ports';
+import { brand } from '../protocol/brand';
 import { Batcher } from '../platform/sqs/batcher';
 import type { Deployment } from '../protocol/deployment';
 import { signalMessage, type Signal } from '../protocol/entry';
@@ -14,6 +15,10 @@ const KEYS_IN_FLIGHT = 320;
 /** A message that was held back, so that it could not overtake an earlier one of its key that failed. */
 export class NotSent extends Error {
   override readonly name = 'NotSent';
+
+  static {
+    brand(this, 'NotSent');
+  }
 }
 
 function holdBack(earlierError: unknown): never {

@@ -1,15 +1,24 @@
 import { checkOptionNames } from '../config/options';
 import { AttemptError } from '../platform/attempt-error';
+import { brand } from '../protocol/brand';
 import { LIMITS } from '../protocol/limits';
 
 /** Thrown by a handler that refuses a command. The refusal is recorded, nothing is retried, and the key goes on. */
 export class Rejected extends Error {
   override readonly name: string = 'Rejected';
+
+  static {
+    brand(this, 'Rejected');
+  }
 }
 
 /** Thrown by a handler when what it depends on is down. The node backs off and probes, and spends no attempt. */
 export class Unavailable extends Error {
   override readonly name: string = 'Unavailable';
+
+  static {
+    brand(this, 'Unavailable');
+  }
 }
 
 /**
@@ -19,6 +28,10 @@ export class Unavailable extends Error {
 export class RetryLater extends Error {
   override readonly name: string = 'RetryLater';
   readonly afterMs: number;
+
+  static {
+    brand(this, 'RetryLater');
+  }
 
   constructor(message: string, options: { readonly afterMs: number; readonly cause?: unknown }) {
     super(message, options);

@@ -1,6 +1,9 @@
 import * as z from 'zod';
 import { AWS_OPTION_NAMES } from '../config/options';
-import { count, describeProblems, needs, settings } from '../config/problems';
+import { count, describeProblems, needs, settings, type Problem } from '../config/problems';
+import { strayCharacterProblem } from '../config/type-names';
+import { isPlain } from '../protocol/exact-json';
+import { isRecord } from '../protocol/json';
 import { LIMITS } from '../protocol/limits';
 import { DAY_MS } from '../protocol/timing';
 
@@ -31,14 +34,32 @@ const aggregate = settings({
 const retry = { attempts: count(1_000_000).optional(), backoffMs: count(MOST_TIMER_MS, 0).optional() };
 
 const forEachType = (value: z.ZodType, what: string) =>
-  z.record(z.string().regex(/^[^*]+$/), value.optional(), needs(`an object with ${what} for each type, named in full`));
+  z
+    .record(
+      z.string().regex(/^[^*]+$/),
+      value.optional(),
+      needs(`a plain object with ${what} for each type, named in full`),
+    )
+    .superRefine((byType, check) => {
+      for (const message of Object.keys(byType).flatMap((type) => strayCharacterProblem(type) ?? []))
+        check.addIssue({ code: 'custom', message });
+    });
+
+/** Any public method of a class would become a handler, its helpers too, so the user names the ones that are meant. */
+const handlers = z
+  .custom((value) => !isRecord(value) || isPlain(value) || Symbol.toStringTag in value, {
+    error: ({ input }) =>
+      `is an instance of ${(input as object).constructor?.name || 'a class'}, whose handlers cannot be told from its other methods; ` +
+      'name each in a plain object, as in { Deposit: (command, ctx) => accounts.Deposit(command, ctx) }',
+  })
+  .pipe(forEachType(callback, 'a function'));
 
 const schema = settings({
   endpoint: text('the name of an endpoint'),
   name: text('a name').optional(),
   zone: text('the name of a zone').optional(),
-  handlers: forEachType(callback, 'a function'),
-  queries: forEachType(callback, 'a function').optional(),
+  handlers,
+  queries: handlers.optional(),
   onExhausted: callback.optional(),
   aggregate: aggregate.optional(),
   retry: settings({ ...retry, byType: forEachType(settings(retry), 'settings').optional() }).optional(),
@@ -55,8 +76,15 @@ const schema = settings({
   log: anything,
 });
 
+/** A node copies its options, which leaves behind the methods and getters of a class. */
+function inheritedProblems(options: unknown): Problem[] {
+  return Object.keys(schema.shape)
+    .filter((name) => isRecord(options) && name in options && !Object.hasOwn(options, name))
+    .map((name) => ({ path: [name], message: 'is inherited, as from a class; give the options as a plain object' }));
+}
+
 /** Throws a TypeError that lists every problem. */
 export function checkOptions(options: unknown): void {
-  const { error } = schema.safeParse(options);
-  if (error) throw new TypeError(describeProblems("the node's options have", error.issues));
+  const problems = [...(schema.safeParse(options).error?.issues ?? []), ...inheritedProblems(options)];
+  if (problems.length > 0) throw new TypeError(describeProblems("the node's options have", problems));
 }

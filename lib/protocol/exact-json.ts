@@ -42,7 +42,7 @@ function findFlaw(value: unknown, lenient: boolean, depth: number): Flaw | undef
 }
 
 /** Also true of an object from another realm, such as a test runner's. */
-function isPlain(value: object): boolean {
+export function isPlain(value: object): boolean {
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }

@@ -5,10 +5,10 @@ export function toJson(value: unknown): string {
   return JSON.stringify(value).replace(/[\ufffe\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
 }
 
-/** The value of `text`, or undefined if it is not JSON. */
+/** The value of `text`, or undefined if it is not JSON. A byte order mark, which .NET writes first, is passed over. */
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text.startsWith('\ufeff') ? text.slice(1) : text);
   } catch {
     return undefined;
   }

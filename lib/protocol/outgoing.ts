@@ -1,3 +1,4 @@
+import { brand } from './brand';
 import { checkDeclaredBody, type CheckedBody, type MessageKind, type Messages } from './declarations';
 import { META_ATTRIBUTE, metaAttribute, readMeta } from './entry';
 import { toExactJson } from './exact-json';
@@ -41,6 +42,10 @@ export interface Prepared {
 /** A message that cannot be sent as it is. */
 export class InvalidMessage extends Error {
   override readonly name = 'InvalidMessage';
+
+  static {
+    brand(this, 'InvalidMessage');
+  }
 }
 
 const FORBIDDEN_CHARACTER = /[^\t\n\r\x20-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;

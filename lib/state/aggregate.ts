@@ -1,3 +1,4 @@
+import { brand } from '../protocol/brand';
 import type { Unchecked } from '../protocol/declarations';
 
 export interface AggregateBase<State> {
@@ -68,4 +69,8 @@ export interface OwnAggregate<State = Unchecked> extends AggregateBase<State> {
 /** Thrown by an aggregate's `save` when the stored version is not the expected one. The commands run again. */
 export class Conflict extends Error {
   override readonly name: string = 'Conflict';
+
+  static {
+    brand(this, 'Conflict');
+  }
 }

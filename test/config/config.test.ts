@@ -74,6 +74,21 @@ describe('a config', () => {
     expect([0, 1].map((more) => problemsOf({ ...BASE, ...fields(more) }).length)).toEqual([0, 1]);
   });
 
+  it('is refused for a type with something unseen at an end, and not for spaces within one', () => {
+    const types = [' Deposit ', 'Deposit\u200b', 'Order* ', 'Object Created', 'EC2 *'];
+    const config = {
+      ...BASE,
+      routes: types.map((type) => ({ type, to: 'accounts' })),
+      subscriptions: { 'Paid\n': [] },
+    };
+    expect(problemsOf(config)).toEqual([
+      expect.stringMatching(/^routes\[0\]\.type: " Deposit " has spaces/),
+      expect.stringMatching(/^routes\[1\].*U\+200B/),
+      expect.stringMatching(/^routes\[2\].*has spaces/),
+      expect.stringMatching(/^subscriptions.*U\+000A/),
+    ]);
+  });
+
   it('that is far too large is refused with one line', () => {
     expect(problemsOf({ ...BASE, routes: routes(100_000) })).toEqual([expect.stringMatching(/split the context/)]);
   });

@@ -24,6 +24,12 @@ describe('a pattern', () => {
     [[{ prefix: { 'equals-ignore-case': 'EU' } }], ['eu-west'], ['us']],
     [[{ suffix: '.png' }], ['a.png'], ['a.png.gz']],
     [[{ 'equals-ignore-case': 'Eu' }], ['eU'], ['eur']],
+    [[{ 'equals-ignore-case': 'straße' }], ['STRASSE', 'Straße', 'STRAẞE'], ['STRASE', 'STRASSEN']],
+    [[{ 'equals-ignore-case': 'sıra' }], ['SIRA'], ['sira']],
+    [[{ prefix: { 'equals-ignore-case': 'groß' } }], ['GROSSE'], ['GROS']],
+    [[{ suffix: { 'equals-ignore-case': 'straße' } }], ['HAUPTSTRASSE'], ['TRASSE']],
+    [[{ 'anything-but': { 'equals-ignore-case': 'straße' } }], ['WEG'], ['STRASSE']],
+    [[{ numeric: ['<=', 5, '>=', 5] }], [5], [4, 6]],
     [[{ numeric: ['>', 0, '<=', 5] }], [0.1, 5], [0, 5.1, '3']],
     [[{ 'anything-but': ['eu', 3] }], ['us', 4, null], ['eu', 3, undefined]],
     [[{ 'anything-but': { prefix: 'eu' } }], ['us'], ['eu-west']],
@@ -44,6 +50,56 @@ describe('a pattern', () => {
     expect(matches(pattern, { order, buyer: { vip: true } })).toBe(true);
     expect(matches(pattern, { order, region: 'us' })).toBe(false);
     expect(matches(pattern, { order: { items: [] }, region: 'eu' })).toBe(false);
+  });
+
+  it('takes a dotted name and nested objects for the same, in the pattern and in the body', () => {
+    const spellings = (leaf) => [
+      { a: { b: { c: leaf } } },
+      { 'a.b': { c: leaf } },
+      { a: { 'b.c': leaf } },
+      { 'a.b.c': leaf },
+    ];
+    const listed = (leaf) => [{ a: [{}, { b: [{ c: leaf }] }] }, { 'a.b': [{ c: leaf }] }, { a: [{ 'b.c': [leaf] }] }];
+    const answers = (rule, leaf) =>
+      new Set(
+        spellings(rule).flatMap((one) => [...spellings(leaf), ...listed(leaf)].map((body) => matches(one, body))),
+      );
+    expect([answers(['x'], 'x'), answers(['x'], 'y')]).toEqual([new Set([true]), new Set([false])]);
+    expect(spellings('x').some((body) => matches({ 'a.b.c': [{ exists: false }] }, body))).toBe(false);
+  });
+
+  it('needs one element of a list to have all the fields, however they are spelt', () => {
+    const items = [
+      { sku: 'x', count: 1 },
+      { sku: 'y', count: 2 },
+    ];
+    expect([1, 2].map((count) => matches({ 'items.sku': ['x'], items: { count: [count] } }, { items }))).toEqual([
+      true,
+      false,
+    ]);
+  });
+
+  it.each(
+    [
+      [[{ numeric: ['>', 30, '<', 1] }], /can never match/],
+      [[{ numeric: ['>=', 1, '<', 1] }], /can never match/],
+      [[{ numeric: ['>', 0, '>', 5] }], /a lower and an upper bound/],
+      [[{ numeric: ['=', 0, '<', 5] }], /a lower and an upper bound/],
+      [[{ 'anything-but': { prefix: 'a', x: 1 } }], /"x" beside "prefix"/],
+      [[{ suffix: { 'equals-ignore-case': 'a', x: 1 } }], /"x" beside/],
+      [[{ 'anything-but': { suffix: ['a', ''] } }], /empty suffix/],
+      [[{ 'anything-but': [] }], /empty list/],
+      [{ numeric: ['>', 5] }, /belongs in a list/],
+      [{ 'anything-but': ['a'] }, /belongs in a list/],
+      [{ ['a.'.repeat(50_000)]: [1] }, /more than 100 parts/],
+    ].map(([rule, problem]) => [String(problem), rule, problem]),
+  )('that must be a slip is refused with %s', (_, field, problem) => {
+    expect(problemsOf({ field })).toEqual([expect.stringMatching(problem)]);
+  });
+
+  it('that an earlier release has stored goes on working, though a config would be refused for it', () => {
+    const stored = { field: [{ 'anything-but': { prefix: 'a', x: 1 } }] };
+    expect(['a', 'b'].map((field) => matches(stored, { field }))).toEqual([false, true]);
   });
 
   it('does not find what every object inherits', () => {

@@ -22,6 +22,29 @@ describe('starting a node', () => {
       expect(message).toMatch(problem);
   });
 
+  class Accounts {
+    Deposit() {}
+  }
+  class Options {
+    endpoint = 'a';
+    handlers = {};
+    onExhausted() {}
+  }
+  const given = (more) => ({ endpoint: 'a', handlers: {}, ...more });
+
+  it.each([
+    [/handlers: is an instance of Accounts, whose handlers cannot be told/, given({ handlers: new Accounts() })],
+    [/queries: is an instance of Accounts/, given({ queries: new Accounts() })],
+    [/handlers: is an instance of Map; it must be a plain object/, given({ handlers: new Map() })],
+    [/handlers: is an instance of Promise/, given({ handlers: Promise.resolve({}) })],
+    [/handlers: "Deposit " has spaces/, given({ handlers: { 'Deposit '() {} } })],
+    [/concurrency: is NaN/, given({ concurrency: NaN })],
+    [/concurrency: is 5n/, given({ concurrency: 5n })],
+    [/onExhausted: is inherited/, new Options()],
+  ])('names what it was given: %s', async (problem, options) => {
+    await expect(startNode(options)).rejects.toThrow(problem);
+  });
+
   it('with no context says where to find one', async () => {
     await expect(startNode({ endpoint: 'a', handlers: {} })).rejects.toThrow(/set LANEWAY_CONTEXT/);
   });

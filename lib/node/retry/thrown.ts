@@ -1,5 +1,5 @@
 import { inspect, types } from 'node:util';
-import { isRecord } from '../../protocol/json';
+import { causesOf, messageWithCauses, wordsOf } from '../../platform/causes';
 import { NonRetryableError, Rejected, RetryLater, Unavailable } from '../errors';
 
 const ERROR_LENGTH = 2000;
@@ -7,7 +7,6 @@ const STACK_LENGTH = 8000;
 
 /** How the system and the common HTTP clients say that a connection was refused or timed out. */
 const CONNECTION_FAILED = /\b(ECONNREFUSED|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)\b/;
-const CAUSES_SEARCHED = 32;
 
 /** What is kept of something that the user's code has thrown. */
 export interface Thrown {
@@ -54,7 +53,9 @@ export function describeThrown(thrown: unknown): Thrown {
   // The stack of a permanent error shows only Laneway's own code.
   const stack = kind === 'permanent' ? undefined : attempt(() => inspect(error).slice(0, STACK_LENGTH));
   const afterMs = attempt(() => (error instanceof RetryLater ? error.afterMs : undefined));
-  return { kind, name, text: `${name}: ${textOf(() => error.message)}`.slice(0, ERROR_LENGTH), stack, afterMs };
+  const message =
+    attempt(() => typeof error.message === 'string' && messageWithCauses(error)) || textOf(() => error.message);
+  return { kind, name, text: `${name}: ${message}`.slice(0, ERROR_LENGTH), stack, afterMs };
 }
 
 /** What was thrown if it is an Error, and otherwise an Error that has it as its cause. */
@@ -71,18 +72,5 @@ export function rejectionReason(thrown: unknown): string | undefined {
 function kindOf(thrown: unknown): Thrown['kind'] {
   if (thrown instanceof NonRetryableError) return 'permanent';
   if (thrown instanceof Unavailable) return 'unavailable';
-  // A Set goes on to what is added while it is walked, and meets each cause of a cycle once.
-  const causes = new Set([thrown]);
-  for (const cause of causes) {
-    const {
-      code,
-      message,
-      cause: deeper,
-      errors,
-    } = (isRecord(cause) ? cause : { message: cause }) as Record<string, unknown>;
-    if ([code, message].some((text) => typeof text === 'string' && CONNECTION_FAILED.test(text))) return 'connection';
-    const more = [deeper, ...(Array.isArray(errors) ? errors.slice(0, CAUSES_SEARCHED) : [])];
-    for (const next of more) if (causes.size < CAUSES_SEARCHED) causes.add(next);
-  }
-  return 'other';
+  return causesOf(thrown).some((cause) => CONNECTION_FAILED.test(wordsOf(cause))) ? 'connection' : 'other';
 }

@@ -1,5 +1,6 @@
 import { ConfiguredRetryStrategy } from '@smithy/core/retry';
 import { UndiciHttpHandler } from '@smithy/undici-http-handler';
+import { messageWithCauses } from '../causes';
 import { ServiceError, type EntryOutcome } from '../ports';
 import {
   CALL_TIMEOUT_MS,
@@ -108,7 +109,9 @@ export function toServiceError(service: ServiceError['service'], cause: unknown)
   const transient = status
     ? status >= 500 || status < 400 || THROTTLED.test(name)
     : Boolean(code) || /Timeout/.test(name);
-  return new ServiceError(service, status ? name : (code ?? name), transient, message, { cause });
+  return new ServiceError(service, status ? name : (code ?? name), transient, message || messageWithCauses(cause), {
+    cause,
+  });
 }
 
 interface BatchReply {
