@@ -2,7 +2,7 @@
 
 /** The folders of lib/, lowest first. A folder may import only from the lines above its own, so folders form no cycle. */
 const LAYERS = [
-  ['protocol'],
+  ['protocol', 'text'],
   ['platform', 'config'],
   ['routing'],
   ['cluster', 'messaging'],
@@ -18,6 +18,7 @@ const LAYERS = [
 /** The files and folders of lib/ that only decide. Add a file here when it takes its time and its data as arguments. */
 const DECISIONS = [
   'protocol/',
+  'text/',
   'config/',
   'routing/(fence|generations|groups|key-lanes|moves|overrides|park-orders|refusals|requests|rules|steering|subscriptions).ts',
   'cluster/(hidden-messages|lane-assignment|lease|membership|outages|ownership|placement|strain|turns|upgrade).ts',

@@ -1,4 +1,4 @@
-import type { Ports } from '../platform/ports';
+import type { Item, Ports } from '../platform/ports';
 import { readItems, write, type StorePorts } from '../platform/store/items';
 import { Pace, withPacedPuts } from '../platform/store/pace';
 import { INLINE_BYTES, readPayload, storePayload, unlessMissing } from '../platform/store/payloads';
@@ -8,6 +8,7 @@ import { messageBytes, STORED_MESSAGE, type Message } from '../protocol/message'
 import { PARTITIONS } from '../protocol/partitions';
 import { DAY_MS } from '../protocol/timing';
 import { readDeployment } from '../routing/deployment-store';
+import { cutPage, RECORDS_A_STEP, type Page, type PageRequest } from './pages';
 
 type AuditWriter = (action: string, details: object, message?: Message) => Promise<void>;
 
@@ -41,21 +42,57 @@ export interface AuditEntry extends Omit<AuditRecord, 'original'> {
   readonly original?: Message;
 }
 
+/** An entry in a list. Its original can be as large as a message, so that is read only when it is asked for. */
+export interface AuditLine extends Omit<AuditRecord, 'original'> {
+  readonly id: string;
+  readonly hasOriginal: boolean;
+}
+
+/** DynamoDB takes up to days to delete an expired item. */
+const isKept = ({ clock }: StorePorts, { expiresAt = Infinity }: Item) => expiresAt * 1000 > clock.wall();
+
+async function entryOf(ports: StorePorts, { data }: Item): Promise<AuditEntry> {
+  const { original, ...record } = AUDIT_RECORD.decode(data);
+  const isStoredApart = typeof original === 'string';
+  return {
+    ...record,
+    original: isStoredApart ? await readPayload(ports, STORED_MESSAGE, original).catch(unlessMissing) : original,
+  };
+}
+
 /** Newest first. */
 export async function* listAudit(ports: StorePorts): AsyncGenerator<AuditEntry> {
-  for await (const { data, expiresAt = Infinity } of readItems(ports, PARTITIONS.audit, {
-    descending: true,
-    limit: 200,
-  })) {
-    // DynamoDB takes up to days to delete an expired item.
-    if (expiresAt * 1000 <= ports.clock.wall()) continue;
-    const { original, ...record } = AUDIT_RECORD.decode(data);
-    const isStoredApart = typeof original === 'string';
-    yield {
-      ...record,
-      original: isStoredApart ? await readPayload(ports, STORED_MESSAGE, original).catch(unlessMissing) : original,
-    };
+  for await (const item of readItems(ports, PARTITIONS.audit, { descending: true, limit: 200 })) {
+    if (isKept(ports, item)) yield await entryOf(ports, item);
   }
+}
+
+export async function readAuditEntry(ports: StorePorts, id: string): Promise<AuditEntry | undefined> {
+  const item = await ports.store.get({ pk: PARTITIONS.audit, sk: id });
+  return item && isKept(ports, item) ? entryOf(ports, item) : undefined;
+}
+
+/** Newest first. `search` is text, in either case, that is in the name, the action, the reason or a detail. */
+export async function pageAudit(
+  ports: StorePorts,
+  search: string | undefined,
+  { after, limit }: PageRequest,
+): Promise<Page<AuditLine>> {
+  const query = { descending: true, after, limit: search ? RECORDS_A_STEP : limit + 1 };
+  const { items, next } = await ports.store.query(PARTITIONS.audit, query);
+  const lines = items
+    .filter((item) => isKept(ports, item))
+    .map(({ sk: id, data }) => {
+      const { original, ...record } = AUDIT_RECORD.decode(data);
+      return { ...record, id, hasOriginal: original !== undefined };
+    })
+    .filter(({ who, action, reason, details }) =>
+      [who, action, reason, ...Object.values(details)]
+        .join('\n')
+        .toLowerCase()
+        .includes(search?.toLowerCase() ?? ''),
+    );
+  return cutPage(lines, limit, ({ id }) => id, { next, read: items.length });
 }
 
 /** Takes the body and the error out of each record that `isErased` picks, and keeps who did what. Returns how many. */

@@ -1,7 +1,7 @@
 import { readClusterView } from '../cluster/view-store';
 import { endpointOf, isLoose } from '../parking/chain';
 import { holdAt } from '../parking/holds';
-import { listParked } from '../parking/store';
+import { pageBehindChain, pageParked } from '../parking/store';
 import type { Ports } from '../platform/ports';
 import { nameOf } from '../protocol/heartbeat';
 import { own, parseJson } from '../protocol/json';
@@ -13,6 +13,7 @@ import { laneIn } from '../routing/rules';
 import { readStates } from '../state/store';
 import { failureOf, type Failure } from './failures';
 import { readKeyWaits, type HeldBack } from './held-back';
+import { RECORDS_A_STEP } from './pages';
 import { wakefulnessOf, type Wakefulness } from './sleep';
 import { viewTable } from './table';
 import { listTimers, type Timer } from './timers';
@@ -71,13 +72,13 @@ interface KeyRecords {
 }
 
 /** Where a key lives in each endpoint, what holds it there, its timers, and its state in Laneway's own store. */
-export async function explainKey(ports: Ports, key: string): Promise<Explanation> {
+export async function explainKey(ports: Ports, key: string, mostCounted = Infinity): Promise<Explanation> {
   const group = toSqsId(key);
   const [table, view, states, { heads, counts }, timers] = await Promise.all([
     viewTable(ports),
     readClusterView(ports),
     readStates(ports, group),
-    readRecords(ports, group),
+    readRecords(ports, group, mostCounted),
     readFirstTimers(ports, key),
   ]);
   const waits = await readKeyWaits(ports, view, laneEndpoints(table), key);
@@ -111,9 +112,27 @@ async function readFirstTimers(ports: Ports, key: string): Promise<Pick<Explanat
   return { timers, hasMoreTimers: false };
 }
 
-async function readRecords(ports: Ports, group: string): Promise<KeyRecords> {
+/** A key's records, but no more than `most` of each chain. */
+async function* listFirstOfChains(ports: Ports, group: string, most: number): AsyncGenerator<Parked> {
+  const counts = new Map<string, number>();
+  let after: string | undefined;
+  do {
+    const { records, next } = await pageParked(ports, Math.min(most, RECORDS_A_STEP), after, group);
+    after = next;
+    for (const { value: record } of records) {
+      const count = (counts.get(record.chain) ?? 0) + 1;
+      counts.set(record.chain, count);
+      yield record;
+      if (count < most) continue;
+      after = pageBehindChain(record);
+      break;
+    }
+  } while (after !== undefined);
+}
+
+async function readRecords(ports: Ports, group: string, mostCounted: number): Promise<KeyRecords> {
   const { heads, counts }: KeyRecords = { heads: new Map(), counts: new Map() };
-  for await (const { value: record } of listParked(ports, group)) {
+  for await (const record of listFirstOfChains(ports, group, mostCounted)) {
     if (!heads.has(record.chain)) heads.set(record.chain, record);
     const { parked = 0, loose = 0 } = counts.get(endpointOf(record)) ?? {};
     counts.set(endpointOf(record), { parked: parked + 1, loose: loose + Number(isLoose(record.chain)) });

@@ -4,6 +4,7 @@ import { sameChain } from '../parking/retry';
 import { listParked, messageOf, readParked } from '../parking/store';
 import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
+import { digest } from '../protocol/json';
 import { toSqsId } from '../protocol/key';
 import type { Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
@@ -21,6 +22,13 @@ export interface Selection {
   /** Text that the error contains. */
   readonly error?: string;
   readonly status?: Failure['status'];
+  /**
+   * Text, in either case, that is in the key, the type, an id, the error, the error of the failure that it waits behind,
+   * or a body of up to 8 KiB.
+   */
+  readonly search?: string;
+  /** The `id` of a group in a tally: its failures, and what waits behind them. */
+  readonly errorGroup?: string;
   /** Leaves out what was parked later. */
   readonly parkedUntil?: number;
 }
@@ -70,23 +78,55 @@ export function failureOf(record: Parked): Failure {
   };
 }
 
+/** The record that holds this one back, or else itself. `previous` is that of the record that is listed before it. */
+export function blockerOf(record: Parked, previous: Parked | undefined): Parked {
+  const isBehind = previous && record.status !== 'failed' && !isLoose(record.chain) && sameChain(record, previous);
+  return isBehind ? previous : record;
+}
+
+/** What the failures of one group have in common. */
+export function kindOf(record: Parked): FailureKind {
+  const error = record.error?.slice(0, 300).replace(/\b[\da-f-]*\d[\da-f-]*\b/gi, '#') ?? '(waiting for its turn)';
+  return { endpoint: endpointOf(record) ?? null, type: record.message.type, error };
+}
+
+/** It goes into the audit, so it names the endpoint and the type, and hides the error, which can quote a body. */
+export function errorGroupOf(record: Parked): string {
+  const kind = kindOf(record);
+  return `${kind.endpoint ?? '-'}/${kind.type.slice(0, 60)}/${digest(JSON.stringify(kind)).slice(0, 10)}`;
+}
+
+/** The test of whether a record is selected. */
+export function selects(selection: Selection): (record: Parked, blocker: Parked) => boolean {
+  const { id, key, type, endpoint, error, status, errorGroup, parkedUntil = Infinity } = selection;
+  const group = key === undefined ? undefined : toSqsId(key);
+  const search = selection.search?.toLowerCase();
+  const searched = (record: Parked, blocker: Parked) => {
+    const { key, type, id, raw } = record.message;
+    return [key, type, id, idOf(record), record.error, blocker.error, raw];
+  };
+  return (record, blocker) =>
+    (id === undefined || id === idOf(record) || id === record.message.id) &&
+    (group ?? record.group) === record.group &&
+    (type ?? record.message.type) === record.message.type &&
+    (endpoint === undefined || endpoint === endpointOf(record)) &&
+    (error === undefined || Boolean(record.error?.includes(error))) &&
+    (status === undefined || status === failureOf(record).status) &&
+    (search === undefined || searched(record, blocker).some((text) => text?.toLowerCase().includes(search))) &&
+    (errorGroup === undefined || errorGroup === errorGroupOf(blocker)) &&
+    record.parkedAt <= parkedUntil;
+}
+
 /** The selected records, page by page: by key, then endpoint, then in the order that they will run. */
 export async function* selectParked(ports: Ports, selection: Selection = {}): AsyncGenerator<Stored<Parked>> {
-  const { id, key, type, endpoint, error, status, parkedUntil = Infinity } = selection;
+  const { id, key } = selection;
   const place = id === undefined ? undefined : parseId(id);
   const named = place && (await readParked(ports, place));
-  const group = key === undefined ? undefined : toSqsId(key);
-  for await (const stored of named ? [named] : listParked(ports, group)) {
-    const { value: record } = stored;
-    const fits =
-      (id === undefined || id === idOf(record) || id === record.message.id) &&
-      (group ?? record.group) === record.group &&
-      (type ?? record.message.type) === record.message.type &&
-      (endpoint === undefined || endpoint === endpointOf(record)) &&
-      (error === undefined || record.error?.includes(error)) &&
-      (status === undefined || status === failureOf(record).status) &&
-      record.parkedAt <= parkedUntil;
-    if (fits) yield stored;
+  const isSelected = selects(selection);
+  let blocker: Parked | undefined;
+  for await (const stored of named ? [named] : listParked(ports, key === undefined ? undefined : toSqsId(key))) {
+    blocker = blockerOf(stored.value, blocker);
+    if (isSelected(stored.value, blocker)) yield stored;
   }
 }
 
@@ -135,9 +175,12 @@ export async function* selectRejections(ports: Ports, selection: Selection): Asy
   }
 }
 
-export interface FailureGroup extends Pick<Failure, 'endpoint' | 'type'> {
+interface FailureKind extends Pick<Failure, 'endpoint' | 'type'> {
   /** With `#` for each number or id, which would otherwise make every error a group of its own. */
   readonly error: string;
+}
+
+export interface FailureGroup extends FailureKind {
   failed: number;
   /** How many wait behind the failed ones. */
   waiting: number;
@@ -150,21 +193,18 @@ const MOST_GROUPS = 1000;
 /** The largest first. Past a thousand kinds of error, the rest are counted together. */
 export async function groupFailures(records: AsyncIterable<Stored<Parked>>): Promise<FailureGroup[]> {
   const groups = new Map<string, FailureGroup>();
-  const groupOf = ({ endpoint, type, error, id }: Failure) => {
-    const pattern = error?.slice(0, 300).replace(/\b[\da-f-]*\d[\da-f-]*\b/gi, '#') ?? '(waiting for its turn)';
-    let kind = { endpoint, type, error: pattern };
+  const groupOf = (record: Parked) => {
+    let kind = kindOf(record);
     if (groups.size >= MOST_GROUPS && !groups.has(JSON.stringify(kind)))
       kind = { endpoint: null, type: '', error: '(others)' };
-    const group = groups.get(JSON.stringify(kind)) ?? { ...kind, failed: 0, waiting: 0, example: id };
+    const group = groups.get(JSON.stringify(kind)) ?? { ...kind, failed: 0, waiting: 0, example: idOf(record) };
     groups.set(JSON.stringify(kind), group);
     return group;
   };
   let head: { record: Parked; group: FailureGroup } | undefined;
   for await (const { value: record } of records) {
-    const failure = failureOf(record);
-    if (!head || failure.status === 'failed' || isLoose(record.chain) || !sameChain(record, head.record))
-      head = { record, group: groupOf(failure) };
-    head.group[failure.status]++;
+    if (!head || blockerOf(record, head.record) === record) head = { record, group: groupOf(record) };
+    head.group[failureOf(record).status]++;
   }
   return [...groups.values()].sort((a, b) => b.failed - a.failed || b.waiting - a.waiting);
 }

@@ -1,5 +1,6 @@
 import type { Answer, QueryAnswer } from '../client/answers';
 import type { DiscardSummary } from '../parking/discard';
+import { readRedirects } from '../parking/redirect-store';
 import type { Ports } from '../platform/ports';
 import type { ScanOptions } from '../platform/store/scan';
 import type { Actor } from '../protocol/audit';
@@ -12,11 +13,12 @@ import type { ListOptions } from '../state/listing';
 import { openActivityFeed, viewRefresher, type ActivityFeed, type ActivityFilter } from './activity';
 import { readAggregatesInUse } from './aggregates';
 import { ask, type Granted } from './ask';
-import { listAudit, type AuditEntry } from './audit';
+import { listAudit, pageAudit, readAuditEntry, type AuditEntry, type AuditLine } from './audit';
 import { describeContext, type ContextInfo } from './context';
 import { discard } from './discard';
 import { eraseKeys, type EraseSummary } from './erase';
 import { explainKey, type Explanation } from './explain';
+import { pageFailures, pageWaiting, tallyFailures, type Tally, type TallyRequest } from './failure-pages';
 import {
   countFailures,
   findFailure,
@@ -42,6 +44,8 @@ import {
   type MovePlan,
   type MoveProgress,
 } from './moves';
+import { readOverview, readThroughput, type Overview, type Throughput } from './overview';
+import { withPacedReads, type Page, type PageRequest } from './pages';
 import { park, type ParkSelection, type ParkSummary } from './park';
 import { pinKey, unpinKey, unspreadKeys, waitForDrain, type Pinned, type Unpinned, type Unspread } from './placement';
 import { dropRedirect, listRedirects, putRedirect, type RedirectView } from './redirects';
@@ -62,8 +66,10 @@ import {
 import { readNapping } from './sleep';
 import { getState, scanStates, setState, type StateChange, type StateView, type StateWritten } from './state';
 import { importStates, type ImportOptions, type ImportSummary } from './state-import';
+import { pageStates, type StateFilter, type StateLine } from './state-pages';
 import { readStatus, type Status } from './status';
 import { cancelTimers, listTimers, type CancelSummary, type Timer, type TimerSelection } from './timers';
+import { traceMessage, type Trace, type TraceRequest } from './trace';
 
 export type { Answer, QueryAnswer } from '../client/answers';
 export type { DiscardSummary } from '../parking/discard';
@@ -73,17 +79,22 @@ export type { MoveRequest } from '../protocol/requests';
 export type { Rejection } from '../protocol/results';
 export type { Activity, ActivityFeed, ActivityFilter, ActivityUpdate } from './activity';
 export type { Granted } from './ask';
-export type { AuditEntry } from './audit';
+export type { AuditEntry, AuditLine } from './audit';
 export type { ContextInfo } from './context';
 export type { Explanation, KeyAtEndpoint } from './explain';
 export type { Failure, FailureCount, FailureDetail, FailureGroup, Selection } from './failures';
+export type { TalliedGroup, Tally } from './failure-pages';
+export type { LaneStatus, LiveNode, Overview, Throughput } from './overview';
+export type { Page } from './pages';
+export type { StateLine } from './state-pages';
+export type { Trace, TriedRoute } from './trace';
 export type { HeldBack, HeldBackSelection } from './held-back';
 export { needsRedirect, type MoveLeftover, type MovePlan, type MoveProgress } from './moves';
 export type { ParkSelection, ParkSummary } from './park';
 export type { Pinned, Unpinned, Unspread } from './placement';
 export type { RedirectView } from './redirects';
 export { wordRefusal, type Outcome, type Refusal } from './refusals';
-export type { RetryOptions, RetrySummary } from './retry';
+export { bodyRevision, type RetryOptions, type RetrySummary } from './retry';
 export type { RoutesView } from './routes';
 export type { BulkResult, NumberedCommand, RawCommand, RouteCheck, RouteProblem } from './send';
 export type { EraseSummary } from './erase';
@@ -102,10 +113,16 @@ export type { PendingDeploy } from './table';
 export interface Admin {
   context(): Promise<ContextInfo>;
   status(): Promise<Status>;
+  overview(): Promise<Overview>;
+  throughput(): Promise<Throughput>;
   routes(): Promise<RoutesView>;
-  explain(key: string): Promise<Explanation>;
+  trace(message: TraceRequest): Promise<Trace>;
+  /** With `mostCounted`, the counting of each chain's parked messages stops there, so that it takes a bounded time. */
+  explain(key: string, mostCounted?: number): Promise<Explanation>;
   /** Newest first. */
   audit(): AsyncIterable<AuditEntry>;
+  auditPage(search: string | undefined, request: PageRequest): Promise<Page<AuditLine>>;
+  auditEntry(id: string): Promise<AuditEntry | undefined>;
   /** Heartbeats and the leader's decisions. */
   activity(filter: ActivityFilter): Promise<Outcome<ActivityFeed>>;
   /** Has the leader store its view every second for a while. Call it before each look of a live display. */
@@ -126,6 +143,7 @@ export interface Admin {
   state(aggregate: string, key: string): Promise<StateView | undefined>;
   /** Every state of an aggregate, in no useful order and in bounded memory. It reads the whole table. */
   states(aggregate: string, options?: ListOptions): AsyncIterable<StateEntry>;
+  statePage(filter: StateFilter, request: PageRequest): Promise<Page<StateLine>>;
   setState(actor: Actor, aggregate: string, change: StateChange): Promise<Outcome<StateWritten>>;
   importStates(
     actor: Actor,
@@ -142,6 +160,11 @@ export interface Admin {
   cancelTimers(actor: Actor, selection: TimerSelection, onProgress?: (count: number) => void): Promise<CancelSummary>;
 
   failures(selection: Selection): AsyncIterable<Failure>;
+  failurePage(selection: Selection, request: PageRequest): Promise<Page<Failure>>;
+  /** What waits behind the parked message with this id. */
+  waitingPage(id: string, request: PageRequest): Promise<Page<Failure>>;
+  /** Counts by error, a step at a time. */
+  tally(selection: Selection, request: TallyRequest): Promise<Tally>;
   /** Refused unless exactly one parked message is selected. */
   failure(selection: Selection): Promise<Outcome<Failure>>;
   /** As `failure`, with the body and the attempts. */
@@ -151,14 +174,17 @@ export interface Admin {
   rejections(selection: Selection): AsyncIterable<Rejection>;
   /** Keys that wait, and are not parked. */
   heldBack(selection: HeldBackSelection): Promise<HeldBack[]>;
-  /** Parks the commands that are backing off or held back in an outage. An empty selection parks them all. */
   /** The endpoints that sleep through an outage, whose keys `heldBack` cannot list. */
   napping(endpoint?: string): Promise<string[]>;
+  /** Parks the commands that are backing off or held back in an outage. An empty selection parks them all. */
   park(actor: Actor, selection: ParkSelection): Promise<Outcome<ParkSummary>>;
-  correctBody(actor: Actor, selection: Selection, raw: string): Promise<Outcome<Failure>>;
+  /** With `ifRevision`, it is refused unless that is the `bodyRevision` of the body that is stored. */
+  correctBody(actor: Actor, selection: Selection, raw: string, ifRevision?: string): Promise<Outcome<Failure>>;
   retry(actor: Actor, selection: Selection, options?: RetryOptions): Promise<RetrySummary>;
   discard(actor: Actor, selection: Selection, onProgress?: (count: number) => void): Promise<DiscardSummary>;
+  /** It reads every parked message, to count those of each redirect. */
   redirects(): Promise<RedirectView[]>;
+  uncountedRedirects(): Promise<readonly Redirect[]>;
   addRedirect(actor: Actor, redirect: Redirect): Promise<Outcome<readonly Redirect[]>>;
   removeRedirect(actor: Actor, from: string, type?: string): Promise<Outcome<readonly Redirect[]>>;
 
@@ -188,12 +214,18 @@ export interface Admin {
 }
 
 export function openAdmin(ports: Ports): Admin {
+  const paced = withPacedReads(ports);
   return {
     context: () => describeContext(ports),
     status: () => readStatus(ports),
     routes: () => readRoutes(ports),
-    explain: (key) => explainKey(ports, key),
+    overview: () => readOverview(ports),
+    throughput: () => readThroughput(ports),
+    trace: (message) => traceMessage(ports, message),
+    explain: (key, mostCounted) => explainKey(ports, key, mostCounted),
     audit: () => listAudit(ports),
+    auditPage: (search, request) => pageAudit(paced, search, request),
+    auditEntry: (id) => readAuditEntry(ports, id),
     activity: (filter) => openActivityFeed(ports, filter),
     keepViewFresh: viewRefresher(ports),
 
@@ -206,6 +238,7 @@ export function openAdmin(ports: Ports): Admin {
     aggregates: () => readAggregatesInUse(ports),
     state: (aggregate, key) => getState(ports, aggregate, key),
     states: (aggregate, options) => scanStates(ports, aggregate, options),
+    statePage: (filter, request) => pageStates(paced, filter, request),
     setState: (actor, aggregate, change) => setState(ports, actor, aggregate, change),
     importStates: (actor, aggregate, entries, options) => importStates(ports, actor, aggregate, entries, options),
     erase: (actor, keys, options) => eraseKeys(ports, actor, keys, options),
@@ -214,6 +247,9 @@ export function openAdmin(ports: Ports): Admin {
     cancelTimers: (actor, selection, onProgress) => cancelTimers(ports, actor, selection, onProgress),
 
     failures: (selection) => listFailures(ports, selection),
+    failurePage: (selection, request) => pageFailures(paced, selection, request),
+    waitingPage: (id, request) => pageWaiting(ports, id, request),
+    tally: (selection, request) => tallyFailures(paced, selection, request),
     failure: (selection) => findFailure(ports, selection),
     failureDetail: (selection) => readFailureDetail(ports, selection),
     failureGroups: (selection) => groupFailures(selectParked(ports, selection)),
@@ -222,10 +258,11 @@ export function openAdmin(ports: Ports): Admin {
     heldBack: (selection) => listHeldBack(ports, selection),
     napping: (endpoint) => readNapping(ports, endpoint),
     park: (actor, selection) => park(ports, actor, selection),
-    correctBody: (actor, selection, raw) => correctBody(ports, actor, selection, raw),
+    correctBody: (actor, selection, raw, ifRevision) => correctBody(ports, actor, selection, raw, ifRevision),
     retry: (actor, selection, options) => retry(ports, actor, selection, options),
     discard: (actor, selection, onProgress) => discard(ports, actor, selection, onProgress),
-    redirects: () => listRedirects(ports),
+    redirects: () => listRedirects(paced),
+    uncountedRedirects: () => readRedirects(ports),
     addRedirect: (actor, redirect) => putRedirect(ports, actor, redirect),
     removeRedirect: (actor, from, type) => dropRedirect(ports, actor, from, type),
 
@@ -233,7 +270,7 @@ export function openAdmin(ports: Ports): Admin {
     move: (actor, request) => ask(ports, actor, request),
     moveProgress: (generation) => readMoveProgress(ports, generation),
     waitForMove: (generation, onProgress) => waitForMove(ports, generation, onProgress),
-    moveLeftovers: (plan) => readLeftovers(ports, plan),
+    moveLeftovers: (plan) => readLeftovers(paced, plan),
     redirectLeftover: (actor, leftover) => redirectLeftover(ports, actor, leftover),
 
     pin: (actor, pin) => pinKey(ports, actor, pin),

@@ -2,12 +2,16 @@ import { idOf } from '../parking/chain';
 import { retryRecords } from '../parking/retry';
 import { messageOf, saveParked } from '../parking/store';
 import type { Ports } from '../platform/ports';
+import type { Stored } from '../platform/store/items';
 import type { Actor } from '../protocol/audit';
 import { lazyBody, typeOf } from '../protocol/entry';
+import { digest } from '../protocol/json';
 import { AWS_LIMITS } from '../protocol/limits';
 import { messageBytes } from '../protocol/message';
 import { checkText } from '../protocol/outgoing';
+import type { Parked } from '../protocol/parked';
 import { isRefused, refuse } from '../protocol/refusal';
+import type { RoutingTable } from '../protocol/routing-table';
 import { requireTable } from '../routing/table-store';
 import { writeAudit } from './audit';
 import { failureOf, selectOne, selectParked, type Failure, type Selection } from './failures';
@@ -38,6 +42,16 @@ export async function retry(
   options: RetryOptions = {},
 ): Promise<RetrySummary> {
   const { value: table } = await requireTable(ports);
+  if (!options.dryRun) await writeAudit(ports, actor, 'retry', selection);
+  return retryAndCount(ports, table, selectParked(ports, selection), options);
+}
+
+export async function retryAndCount(
+  ports: Ports,
+  table: RoutingTable,
+  records: AsyncIterable<Stored<Parked>>,
+  options: RetryOptions,
+): Promise<RetrySummary> {
   const totals = { failed: 0, waiting: 0 };
   const [destinations, stranded] = [new Map<string, number>(), new Map<string, number>()];
   const count = (counts: Map<string, number>, name: string) => void counts.set(name, (counts.get(name) ?? 0) + 1);
@@ -47,8 +61,7 @@ export async function retry(
     stranded: Object.fromEntries(stranded),
   });
 
-  if (!options.dryRun) await writeAudit(ports, actor, 'retry', selection);
-  await retryRecords(ports, table, selectParked(ports, selection), {
+  await retryRecords(ports, table, records, {
     dryRun: options.dryRun,
     onRecord({ status }, target) {
       if (target.kind === 'stranded') return count(stranded, target.endpoint);
@@ -60,16 +73,22 @@ export async function retry(
   return summary();
 }
 
+/** Changes with the body, so that a correction can be made on condition of the body that the operator has read. */
+export const bodyRevision = (raw: string) => digest(raw);
+
 /** Replaces the body of the one record that is selected, and keeps the original in the audit. */
 export async function correctBody(
   ports: Ports,
   actor: Actor,
   selection: Selection,
   raw: string,
+  ifRevision?: string,
 ): Promise<Outcome<Failure>> {
   const stored = await selectOne(ports, selection);
   if (isRefused(stored)) return stored;
   const original = await messageOf(ports, stored.value);
+  if (ifRevision !== undefined && ifRevision !== bodyRevision(original.raw))
+    return refuse({ code: 'changed-meanwhile' });
   if (messageBytes({ ...original, body: checkText('the body', raw) }) > AWS_LIMITS.queueMessageBytes) {
     return refuse({ code: 'message-too-large', limitBytes: AWS_LIMITS.queueMessageBytes });
   }

@@ -84,21 +84,27 @@ const DEPTHS_AT_ONCE = 32;
 const compare = (one: string, other: string) => Number(one > other) - Number(one < other);
 
 export async function readStatus(ports: Ports): Promise<Status> {
+  return (await readStatusWithSources(ports)).status;
+}
+
+/** The status, and what it was made from. `depths` has each lane's backlog, by the lane's id. */
+export async function readStatusWithSources(ports: Ports) {
   const lease = await readLiveLease(ports);
   const [table, view, parked] = await Promise.all([
     viewTable(ports),
     readClusterView(ports),
     sampleParked(ports, PARKED_COUNTED),
   ]);
-  const [entryBacklog, backlogs, pendingDeploy, waking] = await Promise.all([
+  const [entryBacklog, depths, pendingDeploy, waking] = await Promise.all([
     ports.queues.depth(table.deployment.entryQueueUrl),
-    readBacklogs(ports, table.lanes),
+    readDepths(ports, table.lanes),
     readPendingDeploy(ports, table),
     isAsleep(table) && readWakeUps(ports).then(({ size }) => size > 0),
   ]);
   // The last leader may have failed to store the view in which its nodes had left.
   const nodes = isAsleep(table) && !lease ? [] : (view?.nodes ?? []);
-  return {
+  const backlogs = sumByEndpoint(table.lanes, depths);
+  const status: Status = {
     name: table.deployment.config.name,
     mode: table.scale?.mode ?? null,
     waking,
@@ -118,6 +124,7 @@ export async function readStatus(ports: Ports): Promise<Status> {
     drainingGenerations: table.generations.length - 1,
     pendingDeploy,
   };
+  return { status, table, view, depths };
 }
 
 /** The lease, if its holder is alive. One that looks old is watched for a renewal, since the two clocks may differ. */
@@ -183,10 +190,19 @@ function endpointStatus(table: RoutingTable, name: string, all: readonly NodeVie
 
 /** By endpoint, SQS's approximate count of the messages in these lanes. */
 export async function readBacklogs(ports: Ports, lanes: readonly Lane[]): Promise<Map<string, number>> {
-  const backlogs = new Map<string, number>();
-  await eachAtOnce(lanes, DEPTHS_AT_ONCE, async ({ endpoint, url }) => {
-    const depth = (await depthIfExists(ports, url)) ?? 0;
-    backlogs.set(endpoint, (backlogs.get(endpoint) ?? 0) + depth);
+  return sumByEndpoint(lanes, await readDepths(ports, lanes));
+}
+
+async function readDepths(ports: Ports, lanes: readonly Lane[]): Promise<Map<number, number>> {
+  const depths = new Map<number, number>();
+  await eachAtOnce(lanes, DEPTHS_AT_ONCE, async ({ id, url }) => {
+    depths.set(id, (await depthIfExists(ports, url)) ?? 0);
   });
-  return backlogs;
+  return depths;
+}
+
+function sumByEndpoint(lanes: readonly Lane[], depths: ReadonlyMap<number, number>): Map<string, number> {
+  const sums = new Map<string, number>();
+  for (const { id, endpoint } of lanes) sums.set(endpoint, (sums.get(endpoint) ?? 0) + (depths.get(id) ?? 0));
+  return sums;
 }

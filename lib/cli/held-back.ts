@@ -1,26 +1,15 @@
 import type { HeldBack } from '../admin';
-import { counted, number } from './numbers';
-import { commandLine, shorten, timestamp } from './text';
+import { HELD_BACK_BECAUSE } from '../admin/words';
+import { shorten } from '../text/lines';
+import { counted, number } from '../text/numbers';
+import { commandLine, timestamp } from './text';
 
 const KEYS_SHOWN = 5;
-
-/** Each follows the word "because". */
-const BECAUSE: Record<HeldBack['reason'], string> = {
-  retry: 'the command has failed, and is backing off',
-  outage: 'the handler keeps failing, which looks like an outage',
-  outbox: 'the command has committed, and what its handler sent has not gone out',
-  fence: 'of a change of lanes that the old lane has not finished',
-  ability: 'the node has no handler for the command, or cannot read its state',
-  conflict: 'another endpoint is changing the same state',
-  slot: 'slow handlers have all the slots that they may, or an earlier call has not returned',
-  quarantine: 'a node crashed while the command ran, so it waits to run apart from others',
-  aws: 'a call to AWS keeps failing',
-};
 
 /** Who waits, where, since when and why, in one sentence. */
 export function heldBackSentence({ endpoint, type, keys, since, reason }: HeldBack): string {
   const what = `${counted(keys, 'key')}${type === null ? '' : ` with ${type}`}`;
-  return `Held back at ${endpoint} since ${timestamp(since)}: ${what}, because ${BECAUSE[reason]}.`;
+  return `Held back at ${endpoint} since ${timestamp(since)}: ${what}, because ${HELD_BACK_BECAUSE[reason]}.`;
 }
 
 /** One group in full, with up to `stackLines` of its stack. */

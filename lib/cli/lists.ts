@@ -1,4 +1,4 @@
-import { counted } from './numbers';
+import { counted } from '../text/numbers';
 import { inPages, print, printJsonList } from './output';
 import type { Session } from './session';
 import { table, type Column } from './text';

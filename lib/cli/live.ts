@@ -1,6 +1,6 @@
 import { sleep } from '../platform/async/time';
 import { ServiceError } from '../platform/ports';
-import { safe } from './output';
+import { safe } from '../text/lines';
 import type { Session } from './session';
 import { signalled } from './signals';
 

@@ -1,18 +1,7 @@
 import { createInterface } from 'node:readline';
+import { safe } from '../text/lines';
 
-// Senders choose keys, types and error text, so all that the command prints goes through here.
-
-/** Control characters, line and paragraph separators, and the marks that reorder text. */
-const UNSAFE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
-const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
-
-/** One line of text that cannot control a terminal. The escapes are JSON's. */
-export function safe(text: string): string {
-  return text.replace(
-    UNSAFE,
-    (char) => SHORT_ESCAPES[char] ?? `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}
+// Senders choose keys, types and error text, so all that the command prints goes through `safe`.
 
 const joined = (lines: readonly string[]) => lines.map((line) => `${safe(line)}\n`).join('');
 

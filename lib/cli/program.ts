@@ -1,8 +1,8 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { version } from '../../package.json';
+import { safe } from '../text/lines';
 import type * as Commands from './commands';
 import { DURATION_SHAPE, parseDuration, parseTime, TIME_SHAPE } from './input/times';
-import { safe } from './output';
 import { SAFE_REPEAT_LIMIT } from './repeats';
 
 // Only names and help are here. A command's code, and the SDK with it, loads when the command runs.
@@ -68,6 +68,7 @@ function selecting(command: Command): Command {
     .option('--type <type>', 'those of this type', once)
     .option('--endpoint <name>', 'those parked at this endpoint', once)
     .option('--error <text>', 'those whose error contains this text', once)
+    .option('--search <text>', 'those with this text in their key, type, id, error or body, in either case', once)
     .addOption(new Option('--status <status>', 'only the failed, or only the waiting').choices(['failed', 'waiting']));
 }
 
@@ -183,13 +184,16 @@ scanning(defineChange('erase <keys...>', 'erase all that is stored of a key, in 
 program.commandsGroup('Fix failures:');
 selecting(define('failures [id]', 'list what is parked or held back, or show one parked message in detail', 'failures'))
   .option('--group', 'count them by error')
-  .addOption(new Option('--rejected', 'list what handlers have rejected instead').conflicts(['group', 'status']))
+  .addOption(
+    new Option('--rejected', 'list what handlers have rejected instead').conflicts(['group', 'status', 'search']),
+  )
   .addOption(
     new Option('--held-back', 'list only the keys that wait, and are not parked').conflicts([
       'group',
       'rejected',
       'id',
       'status',
+      'search',
     ]),
   )
   .option('--limit <count>', 'list no more than this many', wholeNumber(1));

@@ -1,5 +1,5 @@
 import { LIMITS } from '../protocol/limits';
-import { number } from './numbers';
+import { number } from '../text/numbers';
 
 // The help imports this file, so it must load nothing heavy.
 

@@ -1,26 +1,9 @@
 import Table from 'cli-table3';
 import type { Decision } from '../protocol/cluster-view';
-import { safe } from './output';
-
-export const percent = (share: number) => `${Math.round(share * 100)}%`;
+import { safe } from '../text/lines';
+import { clockTime } from '../text/numbers';
 
 export const timestamp = (at: number) => `${new Date(at).toISOString().slice(0, 19)}Z`;
-
-export function shorten(text: string, most: number): string {
-  if (text.length <= most) return text;
-  return `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, '')}…`;
-}
-
-/** Sorted numbers, with runs joined: "0-3,7". */
-export function ranges(numbers: readonly number[]): string {
-  const runs: [number, number][] = [];
-  for (const value of numbers) {
-    const run = runs.at(-1);
-    if (run?.[1] === value - 1) run[1] = value;
-    else runs.push([value, value]);
-  }
-  return runs.map(([from, to]) => (from === to ? from : `${from}-${to}`)).join(',') || '-';
-}
 
 /** A command line that a shell reads back as these words. */
 export function commandLine(...words: string[]): string {
@@ -71,14 +54,6 @@ export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]
 /** Blocks of lines, with an empty line between those that have any. */
 export const paragraphs = (...blocks: (readonly string[])[]) =>
   blocks.filter((block) => block.length > 0).flatMap((block, index) => (index === 0 ? block : ['', ...block]));
-
-/** The local time of day. */
-export const clockTime = (at: number) => new Date(at).toTimeString().slice(0, 8);
-
-/** `wakeAt` is set for an endpoint that sleeps through an outage. */
-export function asleepRemark(wakeAt: number | undefined): string {
-  return wakeAt === undefined ? 'asleep' : `in an outage, asleep until ${clockTime(wakeAt)}`;
-}
 
 export function decisionLine({ at, endpoint, what, why }: Decision & { at: number }): string {
   return `${clockTime(at)}  ${endpoint ? `${endpoint}: ` : ''}${what} (${why})`;

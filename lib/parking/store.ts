@@ -132,9 +132,16 @@ export function listParked(ports: StorePorts, group?: string, chain?: string): A
   return readAll(ports, PARKED, PARTITIONS.parked, { prefix: group && prefixOf(group, chain) });
 }
 
-/** One page of the records. `after` is the `next` of the page before. */
-export async function pageParked({ store }: StorePorts, limit: number, after?: string) {
-  const { items, next } = await store.query(PARTITIONS.parked, { limit, after });
+/** The `after` with which a page begins just behind this record. */
+export const pageBehind = (address: ParkedAddress) => keyOf(address).sk;
+
+/** The `after` with which a page begins behind the whole of this chain. Positions are digits, which sort before `~`. */
+export const pageBehindChain = ({ group, chain }: Parked) => `${prefixOf(group, chain)}~`;
+
+/** One page of the records, or of those of one key or chain. `after` is the `next` of the page before. */
+export async function pageParked({ store }: StorePorts, limit: number, after?: string, group?: string, chain?: string) {
+  const prefix = group && prefixOf(group, chain);
+  const { items, next } = await store.query(PARTITIONS.parked, { limit, after, prefix });
   return { records: items.map((item) => fromItem(PARKED, item)), next };
 }
 

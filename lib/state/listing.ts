@@ -1,3 +1,4 @@
+import type { Item } from '../platform/ports';
 import type { StorePorts } from '../platform/store/items';
 import { scanItems, type ScanOptions } from '../platform/store/scan';
 import { BOOKKEEPING } from '../protocol/bookkeeping';
@@ -32,14 +33,15 @@ export async function* listStates(
   options: ListOptions = {},
 ): AsyncGenerator<StateEntry> {
   for await (const item of scanItems(ports, [PARTITIONS.state], options)) {
-    const { state, bookkeeping } = recordOf(item);
-    if (state === undefined) continue;
-    if (item.sk !== aggregate) {
-      options.onOtherAggregate?.(item.sk);
-      continue;
-    }
-    const loaded = { state, book: BOOKKEEPING.decode(bookkeeping) };
-    const entry = liveEntry(item.pk.slice(PARTITIONS.state.length), loaded, ports.clock.wall());
+    if (item.sk !== aggregate && item.blob) options.onOtherAggregate?.(item.sk);
+    const entry = item.sk === aggregate && entryOf(item, ports.clock.wall());
     if (entry) yield entry;
   }
+}
+
+/** The state that a scan has found in an item, if that has one. */
+export function entryOf(item: Item, now: number): StateEntry | undefined {
+  const { state, bookkeeping } = recordOf(item);
+  if (state === undefined) return undefined;
+  return liveEntry(item.pk.slice(PARTITIONS.state.length), { state, book: BOOKKEEPING.decode(bookkeeping) }, now);
 }

@@ -5,8 +5,9 @@ import { groupFailures, selectParked } from '../../lib/admin/failures';
 import { readRoutes } from '../../lib/admin/routes';
 import { readStatus } from '../../lib/admin/status';
 import { statusLines } from '../../lib/cli/commands/status';
-import { safe } from '../../lib/cli/output';
-import { commandLine, ranges } from '../../lib/cli/text';
+import { commandLine } from '../../lib/cli/text';
+import { safe } from '../../lib/text/lines';
+import { ranges } from '../../lib/text/numbers';
 import { startWorld } from '../model/world';
 
 const config = {

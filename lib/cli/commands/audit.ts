@@ -1,7 +1,8 @@
 import type { AuditEntry } from '../../admin';
+import { shorten } from '../../text/lines';
 import { printList, take } from '../lists';
 import type { Session } from '../session';
-import { shorten, timestamp, type Column } from '../text';
+import { timestamp, type Column } from '../text';
 
 const describe = (details: object) =>
   Object.entries(details)

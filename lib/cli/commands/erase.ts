@@ -1,20 +1,9 @@
-import type { EraseSummary } from '../../admin';
+import { erasureLines } from '../../admin/words';
 import { InvalidMessage } from '../../protocol/outgoing';
-import { counted } from '../numbers';
+import { shorten } from '../../text/lines';
 import { canAsk, confirm, progress } from '../output';
 import type { Session } from '../session';
-import { shorten } from '../text';
 import { megabytesRead } from './state';
-
-const NOUNS = {
-  states: 'state',
-  timers: 'timer',
-  parked: 'parked message',
-  results: 'result',
-  rejections: 'rejection',
-  payloads: 'stored payload',
-  auditBodies: 'audited original',
-} as const satisfies Partial<Record<keyof EraseSummary, string>>;
 
 export async function erase(
   session: Session,
@@ -31,20 +20,6 @@ export async function erase(
     if (cause instanceof InvalidMessage) throw cause;
     throw new Error(`the erasure is not finished; run it again. The cause: ${session.explain(cause)}`, { cause });
   });
-  const { complete, queuedAt, outOfReach } = summary;
-  const erased = (Object.keys(NOUNS) as (keyof typeof NOUNS)[])
-    .filter((name) => summary[name] > 0)
-    .map((name) => counted(summary[name], NOUNS[name]));
-  if (!complete) process.exitCode = 1;
-  await session.report(summary, [
-    erased.length > 0 ? `Erased ${erased.join(', ')}.` : `Nothing was stored of ${named}.`,
-    ...(complete
-      ? []
-      : ["A parked message that a node is committing is left, or an error in the leader's view. Erase again."]),
-    ...(queuedAt.length > 0
-      ? [`Earlier commands may still be queued for ${queuedAt.join(', ')}. Erase again once they have run.`]
-      : []),
-    'It cannot reach:',
-    ...outOfReach.map((what) => `  ${what}`),
-  ]);
+  if (!summary.complete) process.exitCode = 1;
+  await session.report(summary, erasureLines(summary, named));
 }

@@ -1,9 +1,10 @@
 import type { Explanation, KeyAtEndpoint } from '../../admin';
+import { placeRemarks } from '../../admin/words';
+import { counted, number } from '../../text/numbers';
 import { heldBackLines } from '../held-back';
-import { counted, number } from '../numbers';
 import { jsonLines } from '../output';
 import type { Session } from '../session';
-import { asleepRemark, commandLine, paragraphs, table } from '../text';
+import { commandLine, paragraphs, table } from '../text';
 import { TIMER_COLUMNS } from './timers';
 
 export async function explain(session: Session, key: string): Promise<void> {
@@ -24,7 +25,7 @@ export function explanationLines(explanation: Explanation): string[] {
       { title: 'LANE', cell: ([, { lane }]) => String(lane ?? '-'), align: 'right' },
       { title: 'NODE', cell: ([, { node }]) => node ?? '-' },
       { title: 'PARKED', cell: ([, { parked }]) => number(parked), align: 'right' },
-      { title: '', cell: ([, place]) => remarks(place) },
+      { title: '', cell: ([, place]) => placeRemarks(place) },
     ]),
     places.flatMap(([name, place]) => holdLines(name, place)),
     ...places.map(([, { heldBack }]) => (heldBack ? heldBackLines(heldBack) : [])),
@@ -32,18 +33,6 @@ export function explanationLines(explanation: Explanation): string[] {
     timerLines(explanation),
     states.length > 0 ? states : ["This key has no state in Laneway's store."],
   );
-}
-
-function remarks({ external, paused, asleep, wakeAt, nextNode, pinnedTo, spreadFrom }: KeyAtEndpoint): string {
-  const all = [
-    external && 'an external queue',
-    paused && 'paused',
-    asleep && asleepRemark(wakeAt),
-    nextNode && `going to ${nextNode}`,
-    pinnedTo && `pinned to ${pinnedTo}`,
-    spreadFrom && `kept apart from ${spreadFrom.join(', ')}`,
-  ];
-  return all.filter(Boolean).join('; ');
 }
 
 function holdLines(endpoint: string, { heldBy, heldTypes, parked, loose }: KeyAtEndpoint): string[] {

@@ -1,13 +1,14 @@
 import type { Failure, FailureDetail, Selection } from '../../admin';
 import { suggest } from '../../config/suggest';
 import type { Rejection } from '../../protocol/results';
+import { shorten } from '../../text/lines';
+import { number } from '../../text/numbers';
 import { heldBackLines } from '../held-back';
 import { printList, take } from '../lists';
-import { number } from '../numbers';
 import { note, print } from '../output';
 import { orFail } from '../refusals';
 import type { Session } from '../session';
-import { paragraphs, shorten, table, timestamp, type Column } from '../text';
+import { paragraphs, table, timestamp, type Column } from '../text';
 
 interface Options extends Selection {
   readonly group?: boolean;
@@ -18,12 +19,13 @@ interface Options extends Selection {
 
 const ERROR_SHOWN = 160;
 
-export const selectionOf = ({ id, key, type, endpoint, error, status }: Selection): Selection => ({
+export const selectionOf = ({ id, key, type, endpoint, error, search, status }: Selection): Selection => ({
   id,
   key,
   type,
   endpoint,
   error,
+  search,
   status,
 });
 
@@ -44,8 +46,9 @@ export async function failures(session: Session, id: string | undefined, options
     return printList(session, take(admin.rejections(selection), limit), REJECTION_COLUMNS, 'rejection');
   if (options.heldBack && id !== undefined) throw new Error('--held-back takes no id; choose with --key');
   if (id !== undefined) return printOne(session, orFail(await admin.failureDetail(selection)));
-  // An id and a status belong to parked records alone.
-  const heldBack = (selection.id ?? selection.status) === undefined ? await admin.heldBack(selection) : [];
+  // An id, a search and a status belong to parked records alone.
+  const heldBack =
+    (selection.id ?? selection.search ?? selection.status) === undefined ? await admin.heldBack(selection) : [];
   const heldBackText = paragraphs(...heldBack.slice(0, limit).map((group) => heldBackLines(group)));
   if (options.heldBack) {
     await session.report(heldBack.slice(0, limit), heldBack.length > 0 ? heldBackText : ['Nothing is held back.']);

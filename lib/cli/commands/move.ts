@@ -1,7 +1,7 @@
 import { needsRedirect, type MoveLeftover, type MovePlan, type MoveProgress } from '../../admin';
 import type { Actor } from '../../protocol/audit';
 import type { MoveRequest } from '../../protocol/requests';
-import { counted } from '../numbers';
+import { counted } from '../../text/numbers';
 import { canAsk, confirm, note, progress } from '../output';
 import { orFail } from '../refusals';
 import type { Session } from '../session';

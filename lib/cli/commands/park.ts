@@ -1,6 +1,6 @@
 import type { ParkSelection, ParkSummary } from '../../admin';
+import { counted } from '../../text/numbers';
 import { heldBackSentence } from '../held-back';
-import { counted } from '../numbers';
 import { orFail } from '../refusals';
 import type { Session } from '../session';
 import { paragraphs } from '../text';

@@ -1,5 +1,5 @@
 import { suggest } from '../../config/suggest';
-import { counted } from '../numbers';
+import { counted } from '../../text/numbers';
 import { note, progress } from '../output';
 import { orFail } from '../refusals';
 import type { Session } from '../session';

@@ -1,5 +1,5 @@
 import { describeRedirect } from '../../parking/redirects';
-import { number } from '../numbers';
+import { number } from '../../text/numbers';
 import { orFail } from '../refusals';
 import type { Session } from '../session';
 import { commandLine, table } from '../text';

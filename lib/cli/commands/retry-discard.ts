@@ -1,6 +1,6 @@
 import type { RetrySummary, Selection } from '../../admin';
+import { counted, number } from '../../text/numbers';
 import { checkBody } from '../input/syntax';
-import { counted, number } from '../numbers';
 import { canAsk, confirm, progress } from '../output';
 import { orFail } from '../refusals';
 import type { Session } from '../session';

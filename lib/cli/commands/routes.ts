@@ -1,7 +1,7 @@
 import type { RoutesView } from '../../admin';
+import { CONFIG_ADVICE, configLines, pendingDeployLines, underPrefixAdvice } from '../../admin/words';
 import type { Session } from '../session';
 import { paragraphs, table } from '../text';
-import { pendingDeployLines } from './status';
 
 export async function routes(session: Session): Promise<void> {
   const view = await session.admin.routes();
@@ -24,7 +24,7 @@ export async function routes(session: Session): Promise<void> {
       commands.length > 0 ? commands : ['There are no routes.'],
       events,
       remarks(view),
-      configLines(view),
+      view.config ? [CONFIG_ADVICE, ...configLines(view.config)] : [],
     ),
   );
 }
@@ -37,23 +37,6 @@ function remarks({ pins, spreads, paused, draining, underPrefixes }: RoutesView)
     ),
     ...paused.map((endpoint) => `Paused: ${endpoint}`),
     ...draining.map((endpoint) => `Draining after a change: ${endpoint}`),
-    ...underPrefixes.map(
-      (type) => `To make the move of ${type} permanent, replace the subscription by prefix with one for each type.`,
-    ),
+    ...underPrefixes.map(underPrefixAdvice),
   ];
-}
-
-/** JSON with a line for each route, subscription and endpoint, as configs are usually written. */
-function configLines({ config }: RoutesView): string[] {
-  if (!config) return [];
-  const commas = (lines: string[]) => lines.map((line, index) => (index < lines.length - 1 ? `${line},` : line));
-  const parts = Object.entries(config).map(([name, part]) => {
-    const list = Array.isArray(part);
-    const items = Object.entries(part).map(
-      ([key, item]) => `    ${list ? '' : `${JSON.stringify(key)}: `}${JSON.stringify(item)}`,
-    );
-    return [`  "${name}": ${list ? '[' : '{'}`, ...commas(items), `  ${list ? ']' : '}'}`].join('\n');
-  });
-  const heading = 'To make the overrides permanent, deploy a config that says this. They then go by themselves.';
-  return [heading, '{', ...commas(parts).flatMap((part) => part.split('\n')), '}'];
 }

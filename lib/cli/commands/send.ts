@@ -1,9 +1,9 @@
 import type { Answer } from '../../admin';
 import { LIMITS } from '../../protocol/limits';
+import { counted, number } from '../../text/numbers';
 import { checkCommandFile } from '../input/command-file';
 import { routeChecker } from '../input/route-check';
 import { checkBody } from '../input/syntax';
-import { counted, number } from '../numbers';
 import { note, progress } from '../output';
 import { SAFE_REPEAT_LIMIT } from '../repeats';
 import type { Session } from '../session';

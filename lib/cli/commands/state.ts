@@ -1,16 +1,17 @@
-import { applyEdits, format } from 'jsonc-parser';
 import type { StateEntry } from '../../admin';
 import { suggest } from '../../config/suggest';
 import { AWS_LIMITS } from '../../protocol/limits';
+import { indentJson } from '../../text/json';
+import { shorten } from '../../text/lines';
+import { counted, number } from '../../text/numbers';
 import { nameOfFile } from '../input/files';
 import { checkStateFile, formatStateLine, readStateText } from '../input/state-file';
 import { take } from '../lists';
-import { counted, number } from '../numbers';
 import { note, print, printJsonTexts, printLines, progress } from '../output';
 import { orFail } from '../refusals';
 import type { Session } from '../session';
 import { sortedByKey, type Keyed } from '../sorted';
-import { commandLine, shorten } from '../text';
+import { commandLine } from '../text';
 
 interface ScanFlags {
   readonly limit?: number;
@@ -65,7 +66,7 @@ export async function getState({ admin, json }: Session, aggregate: string, key:
   const { state, version, revision } = found;
   if (json) return print([formatStateLine(found, revision)]);
   note(`Version ${version}, revision ${revision}`);
-  await print(applyEdits(state, format(state, undefined, { insertSpaces: true, tabSize: 2, eol: '\n' })).split('\n'));
+  await print(indentJson(state).split('\n'));
 }
 
 /** The version that the aggregate's nodes read. A write under a misspelt name would otherwise go unnoticed. */

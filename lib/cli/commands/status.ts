@@ -1,10 +1,12 @@
-import type { EndpointStatus, NodeStatus, PendingDeploy, Status } from '../../admin';
+import type { EndpointStatus, NodeStatus, Status } from '../../admin';
+import { contextWarnings, endpointRemark } from '../../admin/words';
+import { shorten } from '../../text/lines';
+import { clockTime, counted, number, percent, ranges } from '../../text/numbers';
 import { heldBackLines } from '../held-back';
 import { onScreen, watch } from '../live';
-import { counted, number } from '../numbers';
 import { note, print } from '../output';
 import type { Session } from '../session';
-import { asleepRemark, clockTime, paragraphs, percent, ranges, screenWidth, shorten, table, wrap } from '../text';
+import { paragraphs, screenWidth, table, wrap } from '../text';
 
 const REFRESH_MS = 1000;
 const HOT_KEYS_SHOWN = 5;
@@ -50,15 +52,7 @@ export function statusLines(view: View, width = screenWidth()): string[] {
     `Entry queue: ${number(view.entryBacklog)}   Parked: ${number(parked.count)}${parked.more ? '+' : ''}${mode ? `   Mode: ${mode}` : ''}`,
   ];
   const warnings = [
-    ...pendingDeployLines(view.pendingDeploy),
-    ...(view.deaf ? ['The leader cannot hear heartbeats, so it declares nobody dead.'] : []),
-    ...(view.inboxDelayMs
-      ? [`Its inbox is ${Math.round(view.inboxDelayMs / 1000)} s behind. Raise routerMemorySize, or run fewer nodes.`]
-      : []),
-    ...(view.drainingGenerations > 0
-      ? [`Draining after ${counted(view.drainingGenerations, 'change')} of routes or lanes.`]
-      : []),
-    ...sendLoopLines(view),
+    ...contextWarnings(view),
     ...nodes.flatMap(({ name, conditions }) => (conditions.length > 0 ? `${name}: ${conditions.join('; ')}` : [])),
   ];
   const wrapped = (lines: string[]) => lines.flatMap((line) => wrap(line, width));
@@ -77,14 +71,6 @@ function whyNoRouters({ mode, waking }: Status): string {
   return waking ? "waking. If that takes over a minute, read the routers' log." : 'asleep until work comes.';
 }
 
-function sendLoopLines({ sendLoop }: Status): string[] {
-  if (!sendLoop) return [];
-  const { type, key, endpoint, depth } = sendLoop;
-  return [
-    `Handlers may be sending to each other in a loop: ${type} for ${key} at ${endpoint} came of ${number(depth)} sends in a row.`,
-  ];
-}
-
 function heldBackSummary({ heldBack }: Status): string[] {
   const more = heldBack.length - HELD_BACK_SHOWN;
   return paragraphs(
@@ -94,13 +80,6 @@ function heldBackSummary({ heldBack }: Status): string[] {
 }
 
 function endpointLines(endpoints: readonly EndpointStatus[], width: number): string[] {
-  const remark = ({ paused, removed, state, wakeAt, nodes, unownedLanes }: EndpointStatus) => {
-    if (paused) return state === 'asleep' ? 'paused, asleep' : 'paused';
-    if (removed) return 'removed';
-    if (state !== 'awake') return state === 'asleep' ? asleepRemark(wakeAt) : state;
-    if (nodes === 0) return 'no nodes';
-    return unownedLanes > 0 ? `${unownedLanes} unowned` : '';
-  };
   return table(
     endpoints,
     [
@@ -108,7 +87,7 @@ function endpointLines(endpoints: readonly EndpointStatus[], width: number): str
       { title: 'NODES', cell: ({ nodes }) => number(nodes), align: 'right', spare: 1 },
       { title: 'LANES', cell: ({ lanes }) => number(lanes), align: 'right', spare: 2 },
       { title: 'BACKLOG', cell: ({ backlog }) => number(backlog), align: 'right' },
-      { title: '', cell: remark },
+      { title: '', cell: endpointRemark },
     ],
     width,
   );
@@ -146,16 +125,4 @@ function hotKeyLines(nodes: readonly NodeStatus[], width: number): string[] {
     ],
     width,
   );
-}
-
-const PENDING_BECAUSE: Record<PendingDeploy['waitsFor'], string> = {
-  leader: 'No leader has seen it yet.',
-  drain: 'It does not fit the routing table while earlier changes drain, and is applied as soon as it fits.',
-  room: 'It does not fit the routing table. Remove pins, spreads or moves, or deploy a smaller config.',
-};
-
-export function pendingDeployLines(pending: PendingDeploy | null): string[] {
-  return pending
-    ? [`A deploy is pending, so the config from before it is in force. ${PENDING_BECAUSE[pending.waitsFor]}`]
-    : [];
 }

@@ -1,10 +1,10 @@
 import type { Activity } from '../../admin';
+import { clockTime, counted, number, percent } from '../../text/numbers';
 import { watch } from '../live';
-import { counted, number } from '../numbers';
 import { note, print } from '../output';
 import { orFail } from '../refusals';
 import type { Session } from '../session';
-import { clockTime, decisionLine, percent, screenWidth, wrap } from '../text';
+import { decisionLine, screenWidth, wrap } from '../text';
 
 interface Options {
   readonly endpoint?: string;

@@ -1,9 +1,10 @@
 import type { Timer, TimerSelection } from '../../admin';
+import { shorten } from '../../text/lines';
+import { counted, number } from '../../text/numbers';
 import { printList, take } from '../lists';
-import { counted, number } from '../numbers';
 import { canAsk, confirm, inPages, progress } from '../output';
 import type { Session } from '../session';
-import { shorten, timestamp, type Column } from '../text';
+import { timestamp, type Column } from '../text';
 import { requireChoice } from './failures';
 
 interface Options extends TimerSelection {

@@ -3,10 +3,10 @@ import { ConfigError, parseConfig } from '../../config/parse';
 import { describeProblems, type Problem } from '../../config/problems';
 import type { Config } from '../../protocol/config';
 import { LIMITS } from '../../protocol/limits';
+import { syntaxProblem } from '../../text/json';
+import { counted } from '../../text/numbers';
 import { InputError } from '../errors';
-import { counted } from '../numbers';
 import { nameOfFile, NOT_UTF8, readChunks, toText } from './files';
-import { syntaxProblem } from './syntax';
 
 /** Room for a config at its limit, with indentation and comments. */
 const FILE_BYTES = 8 * LIMITS.configBytes;

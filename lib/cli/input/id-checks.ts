@@ -1,7 +1,7 @@
 import type { RawCommand } from '../../admin';
 import { digest } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
-import { shorten } from '../text';
+import { shorten } from '../../text/lines';
 import { summarise, type Spool } from './spool';
 
 const BUSY_KEYS_SHOWN = 5;

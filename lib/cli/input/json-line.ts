@@ -2,8 +2,8 @@ import { createScanner } from 'jsonc-parser';
 import { suggest } from '../../config/suggest';
 import { isRecord, parseJson } from '../../protocol/json';
 import { InvalidMessage } from '../../protocol/outgoing';
-import { shorten } from '../text';
-import { whyNotJson } from './syntax';
+import { whyNotJson } from '../../text/json';
+import { shorten } from '../../text/lines';
 
 /** The file is not JSON Lines, so the lines after this one have nothing to add. */
 export class WrongLayout extends InvalidMessage {}

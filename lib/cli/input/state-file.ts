@@ -4,11 +4,11 @@ import { toSqsId } from '../../protocol/key';
 import { LIMITS } from '../../protocol/limits';
 import { InvalidMessage } from '../../protocol/outgoing';
 import { checkStateEntry } from '../../protocol/state-text';
+import { STRICT, syntaxProblem } from '../../text/json';
 import { nameOfFile, NOT_UTF8, readChunks, toText } from './files';
 import { idUseOf } from './id-checks';
 import { JsonLine } from './json-line';
 import { checkLineFile } from './line-file';
-import { STRICT, syntaxProblem } from './syntax';
 
 const SHAPE = {
   // What `state get --json` prints has a revision, which an import has no use for.

@@ -15,9 +15,15 @@ const CATCH_UP_MS = 100;
 /** The waits between this many tries add up to a few seconds, on top of the SDK's own. */
 const BULK_TRIES = 8;
 
+type Sized = Pick<Item, 'pk' | 'sk' | 'data' | 'blob'>;
+
+export function itemBytes({ pk, sk, data, blob }: Sized): number {
+  return Buffer.byteLength(pk + sk + data) + (blob?.length ?? 0) + OVERHEAD_BYTES;
+}
+
 /** What one write or delete of an item costs. */
-export function writeUnits({ pk, sk, data, blob }: Pick<Item, 'pk' | 'sk' | 'data' | 'blob'>): number {
-  return Math.ceil((Buffer.byteLength(pk + sk + data) + (blob?.length ?? 0) + OVERHEAD_BYTES) / WRITE_UNIT_BYTES);
+export function writeUnits(item: Sized): number {
+  return Math.ceil(itemBytes(item) / WRITE_UNIT_BYTES);
 }
 
 /** Spreads bulk work on one partition over time. */

@@ -1,0 +1,138 @@
+// The sentences that the command and the console share. They name no flag and no button, and they run in a browser too.
+import { clockTime, counted, number } from '../text/numbers';
+import type { EraseSummary } from './erase';
+import type { KeyAtEndpoint } from './explain';
+import type { HeldBack } from './held-back';
+import type { RoutesView } from './routes';
+import type { EndpointStatus, Status } from './status';
+import type { PendingDeploy } from './table';
+
+/** Each follows the word "because". */
+export const HELD_BACK_BECAUSE: Record<HeldBack['reason'], string> = {
+  retry: 'the command has failed, and is backing off',
+  outage: 'the handler keeps failing, which looks like an outage',
+  outbox: 'the command has committed, and what its handler sent has not gone out',
+  fence: 'of a change of lanes that the old lane has not finished',
+  ability: 'the node has no handler for the command, or cannot read its state',
+  conflict: 'another endpoint is changing the same state',
+  slot: 'slow handlers have all the slots that they may, or an earlier call has not returned',
+  quarantine: 'a node crashed while the command ran, so it waits to run apart from others',
+  aws: 'a call to AWS keeps failing',
+};
+
+const PENDING_BECAUSE: Record<PendingDeploy['waitsFor'], string> = {
+  leader: 'No leader has seen it yet.',
+  drain: 'It does not fit the routing table while earlier changes drain, and is applied as soon as it fits.',
+  room: 'It does not fit the routing table. Remove pins, spreads or moves, or deploy a smaller config.',
+};
+
+export function pendingDeployLines(pending: PendingDeploy | null): string[] {
+  return pending
+    ? [`A deploy is pending, so the config from before it is in force. ${PENDING_BECAUSE[pending.waitsFor]}`]
+    : [];
+}
+
+/** What is unusual about a context as a whole. */
+export function contextWarnings(view: Status): string[] {
+  return [
+    ...pendingDeployLines(view.pendingDeploy),
+    ...(view.deaf ? ['The leader cannot hear heartbeats, so it declares nobody dead.'] : []),
+    ...(view.inboxDelayMs
+      ? [`Its inbox is ${Math.round(view.inboxDelayMs / 1000)} s behind. Raise routerMemorySize, or run fewer nodes.`]
+      : []),
+    ...(view.drainingGenerations > 0
+      ? [`Draining after ${counted(view.drainingGenerations, 'change')} of routes or lanes.`]
+      : []),
+    ...sendLoopLines(view),
+  ];
+}
+
+function sendLoopLines({ sendLoop }: Status): string[] {
+  if (!sendLoop) return [];
+  const { type, key, endpoint, depth } = sendLoop;
+  return [
+    `Handlers may be sending to each other in a loop: ${type} for ${key} at ${endpoint} came of ${number(depth)} sends in a row.`,
+  ];
+}
+
+/** `wakeAt` is set for an endpoint that sleeps through an outage. */
+function asleepRemark(wakeAt: number | undefined): string {
+  return wakeAt === undefined ? 'asleep' : `in an outage, asleep until ${clockTime(wakeAt)}`;
+}
+
+/** Empty where all is well. */
+export function endpointRemark({ paused, removed, state, wakeAt, nodes, unownedLanes }: EndpointStatus): string {
+  if (paused) return state === 'asleep' ? 'paused, asleep' : 'paused';
+  if (removed) return 'removed';
+  if (state !== 'awake') return state === 'asleep' ? asleepRemark(wakeAt) : state;
+  if (nodes === 0) return 'no nodes';
+  return unownedLanes > 0 ? `${unownedLanes} unowned` : '';
+}
+
+export function placeRemarks({
+  external,
+  paused,
+  asleep,
+  wakeAt,
+  nextNode,
+  pinnedTo,
+  spreadFrom,
+}: KeyAtEndpoint): string {
+  const all = [
+    external && 'an external queue',
+    paused && 'paused',
+    asleep && asleepRemark(wakeAt),
+    nextNode && `going to ${nextNode}`,
+    pinnedTo && `pinned to ${pinnedTo}`,
+    spreadFrom && `kept apart from ${spreadFrom.join(', ')}`,
+  ];
+  return all.filter(Boolean).join('; ');
+}
+
+export const underPrefixAdvice = (type: string) =>
+  `To make the move of ${type} permanent, replace the subscription by prefix with one for each type.`;
+
+export const CONFIG_ADVICE =
+  'To make the overrides permanent, deploy a config that says this. They then go by themselves.';
+
+/** JSON with a line for each route, subscription and endpoint, as configs are usually written. */
+export function configLines(config: NonNullable<RoutesView['config']>): string[] {
+  const commas = (lines: string[]) => lines.map((line, index) => (index < lines.length - 1 ? `${line},` : line));
+  const parts = Object.entries(config).map(([name, part]) => {
+    const list = Array.isArray(part);
+    const items = Object.entries(part).map(
+      ([key, item]) => `    ${list ? '' : `${JSON.stringify(key)}: `}${JSON.stringify(item)}`,
+    );
+    return [`  "${name}": ${list ? '[' : '{'}`, ...commas(items), `  ${list ? ']' : '}'}`].join('\n');
+  });
+  return ['{', ...commas(parts).flatMap((part) => part.split('\n')), '}'];
+}
+
+const NOUNS = {
+  states: 'state',
+  timers: 'timer',
+  parked: 'parked message',
+  results: 'result',
+  rejections: 'rejection',
+  payloads: 'stored payload',
+  auditBodies: 'audited original',
+} as const satisfies Partial<Record<keyof EraseSummary, string>>;
+
+/** `named` says which keys were erased. */
+export function erasureLines(summary: EraseSummary, named: string): string[] {
+  const { complete, queuedAt, outOfReach } = summary;
+  const erased = (Object.keys(NOUNS) as (keyof typeof NOUNS)[])
+    .filter((name) => summary[name] > 0)
+    .map((name) => counted(summary[name], NOUNS[name]));
+  return [
+    erased.length > 0 ? `Erased ${erased.join(', ')}.` : `Nothing was stored of ${named}.`,
+    ...(complete
+      ? []
+      : ["A parked message that a node is committing is left, or an error in the leader's view. Erase again."]),
+    ...(queuedAt.length > 0
+      ? [`Earlier commands may still be queued for ${queuedAt.join(', ')}. Erase again once they have run.`]
+      : []),
+    'It cannot reach:',
+    ...outOfReach.map((what) => `  ${what}`),
+  ];
+}
