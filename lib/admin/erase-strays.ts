@@ -1,5 +1,7 @@
 // Some of a key's data is in items that the key does not lead to: stored payloads, which are named at random and may have
-// outlived whatever referred to them, and the outboxes of other keys that have sent to it. Only a scan finds them.
+// outlived whatever referred to them, and the outboxes of other keys that have sent to it, and clients' mailboxes. Only a
+// scan finds them.
+import { eraseLetters } from '../messaging/mailbox';
 import type { Item, Ports } from '../platform/ports';
 import {
   deletePayload,
@@ -31,10 +33,17 @@ export type StrayPayloads = Map<string, readonly Effect[] | undefined>;
 /** A message has its key before its body. Quotes within a body are escaped, so nothing there can match. */
 const FIRST_KEY = /[{,]"key":("[^"\\]*(?:\\.[^"\\]*)*")/;
 
-/** Finds the payloads of the erased keys, and takes what was sent to those keys out of the other keys' outboxes. */
-export async function scanForStrays(ports: Ports, scope: ErasureScope, options: ScanOptions): Promise<StrayPayloads> {
+/** Finds the payloads of the erased keys. It takes what was sent to those keys out of outboxes, and their results out of mailboxes. */
+export async function scanForStrays(
+  ports: Ports,
+  scope: ErasureScope,
+  options: ScanOptions,
+  counts: { results: number },
+): Promise<StrayPayloads> {
   const payloads: StrayPayloads = new Map();
-  for await (const item of scanItems(ports, [PARTITIONS.state, PARTITIONS.payload], options)) {
+  for await (const item of scanItems(ports, [PARTITIONS.state, PARTITIONS.payload, PARTITIONS.mailbox], options)) {
+    if (item.pk.startsWith(PARTITIONS.mailbox))
+      counts.results += await eraseLetters(ports, item, (key) => scope.isErased(key));
     if (item.pk.startsWith(PARTITIONS.state) && !scope.isErased(item.pk.slice(PARTITIONS.state.length)))
       await trimOutboxes(ports, item, scope);
     const id = payloadBegunBy(item);

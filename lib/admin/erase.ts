@@ -66,7 +66,7 @@ export async function eraseKeys(
   const scope = { isErased, mayOweSends: (key: string) => unsettled.has(toSqsId(key)) };
 
   // The scan may take long. It comes first, so that it picks no payload of a command that is later than the tombstones.
-  const strays = await scanForStrays(ports, scope, options);
+  const strays = await scanForStrays(ports, scope, options, counts);
   let complete = true;
   await forEachKey(async (key) => {
     if (!(await eraseItemsOf(ports, key, scope, aggregates, counts))) complete = false;

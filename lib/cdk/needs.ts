@@ -15,7 +15,7 @@ const TIMERS = ['timer', 'due'] as const;
 const OWNING = ['release', 'note'] as const;
 
 export const sender = ({ entry, events }: Resources): Needs => ({
-  table: { GetItem: ['deployment', 'result'] },
+  table: { GetItem: ['deployment', 'result'], Query: ['mailbox'] },
   queues: [[SEND, [entry]]],
   topics: [events],
 });
@@ -27,7 +27,7 @@ export const stateReader = (): Needs => ({ table: { GetItem: ['deployment', 'sta
 export const node = ({ entry, control, events }: Resources, endpoint?: string): Needs => ({
   table: {
     GetItem: ['deployment', 'table', 'state', 'result', 'rejected', ...OWNING, ...PARKING],
-    Query: ['parked', 'ids', 'note'],
+    Query: ['parked', 'ids', 'note', 'mailbox'],
     PutItem: ['state', 'ids', 'result', 'rejected', ...OWNING, ...PARKING],
     DeleteItem: ['ids', ...PARKING],
   },
@@ -70,7 +70,7 @@ export const operator = ({ retry }: Resources): Needs => ({
 export const router = ({ entry, inboxes, externalQueues, control, events }: Resources): Needs => ({
   table: {
     GetItem: ['deployment', 'table', 'lease', 'rules', 'watch', 'result', 'timer', ...OWNING, ...PARKING],
-    Query: ['request', 'functions', 'wake', 'parked', 'note', 'due', 'state', 'ids'],
+    Query: ['request', 'functions', 'wake', 'parked', 'note', 'due', 'state', 'ids', 'mailbox'],
     PutItem: ['table', 'lease', 'rules', 'snapshot', 'wake', 'result', 'rejected', ...OWNING, ...PARKING, ...TIMERS],
     DeleteItem: ['request', 'wake', ...PARKING, ...TIMERS],
   },
@@ -90,6 +90,7 @@ export const SWITCH_MAPPING = ['lambda:GetEventSourceMapping', 'lambda:UpdateEve
 export const forwarder = ({ entry, externalQueues, control }: Resources): Needs => ({
   table: {
     GetItem: ['table', 'rules', 'lease', 'result', 'note', 'timer', ...PARKING],
+    Query: ['mailbox'],
     PutItem: ['wake', 'result', ...PARKING, ...TIMERS],
     DeleteItem: [...PARKING, ...TIMERS],
   },

@@ -1,12 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import type { Ingress } from '../messaging/ingress';
-import { readResult } from '../messaging/results';
+import { readOwnResult, readResult } from '../messaging/results';
 import { isTransient } from '../platform/async/retry';
 import { sleep } from '../platform/async/time';
 import type { Ports } from '../platform/ports';
+import type { Deployment } from '../protocol/deployment';
 import type { Signal } from '../protocol/entry';
 import { toSqsId } from '../protocol/key';
+import { isTicket } from '../protocol/mailbox';
 import { isTrueOf, type Inquiry, type QueryResult, type Result, type StoredResult } from '../protocol/results';
+import { hasCurrentProtocol } from '../protocol/version';
+import { Mailboxes, pauseAfter } from './mailboxes';
 
 /** `unknown`: nothing yet. The command is on its way all the same, and `result` asks again. */
 export type Answer<Value = unknown> = { readonly id: string } & (Result<Value> | { readonly status: 'unknown' });
@@ -16,7 +20,7 @@ export type QueryAnswer<Value = unknown> = { readonly id: string } & (
   QueryResult<Value> | { readonly status: 'unknown' }
 );
 
-/** A request that has gone. `copy` is set if its id may have been used before. */
+/** A request that has gone. `copy` differs from the id if that may have been used before. */
 export interface SentRequest extends Pick<Inquiry, 'id' | 'type' | 'key'> {
   readonly copy?: string;
   readonly raw: string;
@@ -30,6 +34,10 @@ const UNANSWERED_BYTES = 4 * 1024 * 1024;
 const INQUIRY_BYTES = 400;
 /** For how long a result of `discarded` waits for a node to say whether the command has been applied since. */
 const CONFIRM_MS = 2000;
+/** A caller who has had no letter looks at its result's own item after a second, and then at least this often. */
+const LOOK_ALONE_EVERY_MS = 5000;
+/** A result under a caller's own id needs an item of its own. A letter as well pays off once this many callers share the looks. */
+const CALLERS_FOR_LETTERS = 4;
 
 type InquirySignal = Extract<Signal, { kind: 'inquiry' }>;
 
@@ -40,25 +48,49 @@ export class Answers {
     maxSize: UNANSWERED_BYTES,
     sizeCalculation: ({ raw = '' }) => INQUIRY_BYTES + raw.length,
   });
+  private readonly mailboxes: Mailboxes;
+  private waiting = 0;
+  /** The requests under callers' own ids that have been named since one last began to wait. */
+  private unsent = 0;
 
   constructor(
     private readonly ports: Ports,
     private readonly ingress: Ingress,
-  ) {}
+    private readonly deployment: Deployment,
+  ) {
+    this.mailboxes = new Mailboxes(ports);
+  }
+
+  /** The id of a request or query, and the name of this copy of it, which together say where its answer is to go. */
+  name(chosenId?: string): { id: string; copy?: string } {
+    const { ports, deployment } = this;
+    if (chosenId === undefined) {
+      const ticket = deployment.mailboxes && this.mailboxes.newTicket();
+      return { id: ticket ?? ports.newId(), copy: ticket };
+    }
+    if (!hasCurrentProtocol(deployment)) return { id: chosenId };
+    const isShared = deployment.mailboxes && this.waiting + ++this.unsent >= CALLERS_FOR_LETTERS;
+    return { id: chosenId, copy: isShared ? this.mailboxes.newTicket() : ports.newId() };
+  }
 
   async toRequest({ raw, copy, ...request }: SentRequest, timeoutMs: number): Promise<Answer> {
     const { key, id } = request;
-    if (copy === undefined) return answerOf(id, await this.poll(request, timeoutMs));
+    // Only an id that the caller has chosen can have been used before.
+    if (copy === undefined || copy === id) return answerOf(id, await this.poll(request, timeoutMs, undefined, copy));
     const body = raw.length > INQUIRY_BODY_LENGTH ? undefined : raw;
     const inquiry = { kind: 'inquiry', about: { ...request, copy }, raw: body } as const;
-    const stored = await this.poll(request, timeoutMs, inquiry);
+    const stored = await this.poll(request, timeoutMs, inquiry, copy);
     if (stored) this.unanswered.delete(nameOf(key, id));
     else this.unanswered.set(nameOf(key, id), inquiry);
     return answerOf(id, stored);
   }
 
   async toQuery(query: Pick<Inquiry, 'key' | 'id'>, timeoutMs: number): Promise<QueryAnswer> {
-    return { id: query.id, status: 'unknown', ...(await this.poll(query, timeoutMs)) } as QueryAnswer;
+    return {
+      id: query.id,
+      status: 'unknown',
+      ...(await this.poll(query, timeoutMs, undefined, query.id)),
+    } as QueryAnswer;
   }
 
   async toEarlierRequest(key: string, id: string, timeoutMs: number): Promise<Answer> {
@@ -69,28 +101,45 @@ export class Answers {
     return answerOf(id, (await this.poll(about, CONFIRM_MS, { kind: 'inquiry', about })) ?? stored);
   }
 
+  /** With a ticket, the caller waits at its mailbox, and looks at the result's own item only now and then. */
   private async poll(
     request: Pick<Inquiry, 'key' | 'id'>,
     timeoutMs: number,
     inquiry?: InquirySignal,
+    ticket?: string,
   ): Promise<StoredResult | undefined> {
     const { ports } = this;
     const startedAt = ports.clock.now();
-    for (let unsent = inquiry; ;) {
-      // The command has gone, so a passing fault must not look like a failure to send it.
-      const stored = await readResult(ports, request).catch((error: unknown) => {
-        if (!isTransient(error)) throw error;
-      });
-      if (stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy))) return stored;
-      const waitedMs = ports.clock.now() - startedAt;
-      if (unsent && (stored || waitedMs >= Math.min(INQUIRE_AFTER_MS, timeoutMs))) {
-        // If it cannot be sent, the answer is `unknown`, which is true.
-        this.ingress.signal(toSqsId(request.key), unsent).catch(() => undefined);
-        unsent = undefined;
+    const watch = isTicket(ticket) && timeoutMs > 0 ? this.mailboxes.watch(ticket, request) : undefined;
+    let isInOwnItem = false;
+    this.waiting++;
+    this.unsent = 0;
+    try {
+      for (let unsent = inquiry, waitedMs = 0; ;) {
+        const aloneMs = Math.min(Math.max(waitedMs, INQUIRE_AFTER_MS), LOOK_ALONE_EVERY_MS, timeoutMs - waitedMs);
+        const mailed = watch && (await watch.next(aloneMs));
+        if (mailed) return mailed;
+        const isWatched = watch && ticket === request.id && ports.clock.now() - startedAt < timeoutMs;
+        // The command has gone, so a passing fault must not look like a failure to send it.
+        const stored = await (isWatched ? readOwnResult : readResult)(ports, request).catch((error: unknown) => {
+          if (!isTransient(error)) throw error;
+        });
+        if (stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy))) {
+          isInOwnItem = true;
+          return stored;
+        }
+        waitedMs = ports.clock.now() - startedAt;
+        if (unsent && (stored || waitedMs >= Math.min(INQUIRE_AFTER_MS, timeoutMs))) {
+          // If it cannot be sent, the answer is `unknown`, which is true.
+          this.ingress.signal(toSqsId(request.key), unsent).catch(() => undefined);
+          unsent = undefined;
+        }
+        if (waitedMs >= timeoutMs) return undefined;
+        if (!watch) await sleep(ports.clock, Math.min(Math.max(pauseAfter(waitedMs), 5), timeoutMs - waitedMs));
       }
-      if (waitedMs >= timeoutMs) return undefined;
-      // Looking again after a fifth of the time waited adds at most that to it, for few reads.
-      await sleep(ports.clock, Math.min(Math.max(waitedMs / 5, 5), 1000, timeoutMs - waitedMs));
+    } finally {
+      this.waiting--;
+      watch?.end(isInOwnItem);
     }
   }
 }

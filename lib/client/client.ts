@@ -98,7 +98,7 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
   const deployment = await readDeployment(ports);
   const ingress = new Ingress(ports, deployment);
   const routersAreCurrent = hasCurrentProtocol(deployment);
-  const answers = new Answers(ports, ingress);
+  const answers = new Answers(ports, ingress, deployment);
 
   async function transmit(
     call: keyof typeof OPTIONS,
@@ -108,10 +108,9 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
     options?: CommandOptions & RequestOptions,
   ) {
     checkOptionNames(call, options, OPTIONS[call], InvalidMessage);
-    const id = options?.id ?? ports.newId();
     const reply = call === 'request' || undefined;
-    // Only an id that the caller has chosen can have been used before.
-    const copy = reply && id === options?.id && routersAreCurrent ? ports.newId() : undefined;
+    const { id, copy } =
+      reply || call === 'query' ? answers.name(options?.id ?? undefined) : { id: options?.id ?? ports.newId() };
     const deduplicationId = call === 'publish' && routersAreCurrent ? eventDeduplicationId(id) : undefined;
     const draft = { ...options, type, key, body, id, reply, copy, deduplicationId };
     const prepared = prepare(draft, call === 'publish' ? 'event' : 'command');

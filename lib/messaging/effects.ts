@@ -7,7 +7,7 @@ import { own } from '../protocol/json';
 import { toSqsId } from '../protocol/key';
 import { STORED_MESSAGE } from '../protocol/message';
 import type { Ingress } from './ingress';
-import { reviseResult, writeRejection, writeResult } from './results';
+import { deliverResult, reviseResult, writeRejection } from './results';
 
 /** The effects of a stream's last commit. */
 export async function readOutbox(ports: Ports, book: Bookkeeping, stream: string): Promise<readonly Effect[]> {
@@ -37,7 +37,13 @@ export function performEffect(
     case 'result':
       return effect.result.status === 'unknown'
         ? reviseResult(ports, effect, () => effect.result, keepResultsMs)
-        : writeResult(ports, effect, effect.result, keepResultsMs);
+        : deliverResult(
+            ports,
+            effect,
+            effect.result,
+            keepResultsMs,
+            effect.ticket === true ? effect.id : effect.ticket,
+          );
     case 'rejection':
       return writeRejection(ports, effect.rejection);
   }

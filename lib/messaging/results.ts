@@ -3,6 +3,7 @@ import { newItem, read, readAll, write, type StorePorts } from '../platform/stor
 import { readPayload, storePayload } from '../platform/store/payloads';
 import { toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
+import { isTicket, MAILED_RESULT_BYTES } from '../protocol/mailbox';
 import type { QueryMessage } from '../protocol/message';
 import { answerKeepMs } from '../protocol/queries';
 import { PARTITIONS } from '../protocol/partitions';
@@ -20,6 +21,7 @@ import {
 } from '../protocol/results';
 import { DAY_MS } from '../protocol/timing';
 import { hasCurrentProtocol } from '../protocol/version';
+import { isUnexpired, letterFor, post } from './mailbox';
 
 const REJECTION_MS = 14 * DAY_MS;
 
@@ -48,8 +50,28 @@ export async function writeResult(
   await ports.store.put(newItem(ports, key, data, keepMs));
 }
 
+/**
+ * The same for a sender who may wait at a mailbox. An id that is a ticket leads to its letter, so a small result then needs no item
+ * of its own. Any other gets that first, so that whoever has read the letter can also find the result by its id.
+ */
+export async function deliverResult(
+  ports: StorePorts,
+  command: Named,
+  result: StoredResult,
+  keepMs: number,
+  ticket: string | undefined,
+): Promise<void> {
+  if (!isTicket(ticket)) return writeResult(ports, command, result, keepMs);
+  const [key, id] = [toSqsId(command.key), toSqsId(command.id)];
+  const note = { key, id, ticket: ticket === id ? undefined : ticket };
+  const bytes = Buffer.byteLength(JSON.stringify({ ...note, result }));
+  const fits = bytes <= MAILED_RESULT_BYTES;
+  if (!fits || note.ticket) await writeResult(ports, command, result, keepMs);
+  await post(ports, fits ? { ...note, result } : note, Math.min(bytes, MAILED_RESULT_BYTES), keepMs);
+}
+
 export function writeQueryResult(ports: StorePorts, query: QueryMessage, result: QueryResult): Promise<void> {
-  return writeResult(ports, query, result, answerKeepMs(query));
+  return deliverResult(ports, query, result, answerKeepMs(query), query.id);
 }
 
 export const deleteResult = ({ store }: StorePorts, command: Named) => store.delete(resultKey(command));
@@ -62,8 +84,15 @@ export async function reviseResult(
   keepMs = LONGEST_RESULT_MS,
 ): Promise<void> {
   for (;;) {
-    const item = await ports.store.get(resultKey(command));
-    const stored = unexpired(ports, item);
+    let item = await ports.store.get(resultKey(command));
+    let stored = unexpired(ports, item);
+    const mailed = await findLetter(ports, command, stored);
+    if (mailed) {
+      // Whoever repeats the request looks in its own item, and may be too old to know of mailboxes.
+      const copy = newItem(ports, resultKey(command), RESULT.encode(mailed.result));
+      if (!(await ports.store.put({ ...copy, expiresAt: mailed.expiresAt }, item?.rev ?? null))) continue;
+      [item, stored] = [copy, mailed.result];
+    }
     if (stored && isFinal(stored)) return;
     const next = await revise(stored);
     if (!next || (stored && !supersedes(next, stored))) return;
@@ -94,15 +123,29 @@ export async function resultOfEnding(
   return { status: 'rejected', reason: 'it was rejected earlier; `laneway failures --rejected` may have the reason' };
 }
 
+/** A command's result, wherever it is. */
 export async function readResult(ports: StorePorts, command: Named): Promise<StoredResult | undefined> {
+  const stored = await readOwnResult(ports, command);
+  return (await findLetter(ports, command, stored))?.result ?? stored;
+}
+
+/** The result in the mailbox that a command's id names, unless the one in its own item is as good or later. */
+async function findLetter(ports: StorePorts, { key, id }: Named, own: StoredResult | undefined) {
+  if (!isTicket(id) || (own?.status === 'handled' && isFinal(own))) return undefined;
+  const found = await letterFor(ports, toSqsId(key), id);
+  const result = found?.letter.result;
+  return result && !(own && supersedes(own, result)) ? { result, expiresAt: found.expiresAt } : undefined;
+}
+
+/** The result in a command's own item, which is all that there can be unless its id is a ticket. */
+export async function readOwnResult(ports: StorePorts, command: Named): Promise<StoredResult | undefined> {
   const key = resultKey(command);
   const stored = unexpired(ports, await ports.store.get(key));
   return stored?.status === 'handled' && stored.payload ? readPayload(ports, RESULT, stored.payload, key.pk) : stored;
 }
 
-/** DynamoDB takes up to days to delete an expired item. */
 function unexpired({ clock }: StorePorts, item: Item | undefined): StoredResult | undefined {
-  return item && (item.expiresAt ?? 0) * 1000 > clock.wall() ? RESULT.decode(item.data) : undefined;
+  return item && isUnexpired(clock, item) ? RESULT.decode(item.data) : undefined;
 }
 
 const rejectionKey = ({ key, id }: Named, endpoint: string) => ({

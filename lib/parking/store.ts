@@ -109,9 +109,12 @@ export function readParked(ports: StorePorts, place: ParkedAddress): Promise<Sto
 
 /** A record's whole message. */
 export async function messageOf(ports: StorePorts, { message, payload }: Parked): Promise<Message> {
-  if (!payload) return message;
   // Proofs are added to the record alone, since a payload is never written again.
-  return { ...(await readPayload(ports, STORED_MESSAGE, payload)), ...(message.proofs && { proofs: message.proofs }) };
+  const whole = payload
+    ? { ...(await readPayload(ports, STORED_MESSAGE, payload)), ...(message.proofs && { proofs: message.proofs }) }
+    : message;
+  // The result's own item says `parked`, so its next result must go there, and not to a mailbox alone.
+  return whole.copy === whole.id ? { ...whole, copy: undefined } : whole;
 }
 
 /** With `ifRev`, returns false if the record has changed. */

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { configSchema } from './config';
-import { Format, type Shape } from './format';
+import { flag, Format, type Shape } from './format';
 
 export const deploymentSchema = z.object({
   config: configSchema,
@@ -8,6 +8,8 @@ export const deploymentSchema = z.object({
   protocol: z.optional(z.number()),
   /** After an upgrade, until when the older protocol stays in force, so that the stack can be rolled back. */
   rollbackUntil: z.optional(z.number()),
+  /** The deploy's grants let senders read their mailboxes: see mailbox.ts. */
+  mailboxes: flag,
   entryQueueUrl: z.string(),
   /** Short, and different for each entry queue ever made: sequence numbers compare only within one queue. */
   entryId: z.string(),

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { Format, type Shape } from './format';
+import { isTicket } from './mailbox';
 import { attributesSchema, messageSchema, type Message } from './message';
 import { forCopy, rejectionSchema, resultSchema, type StoredResult } from './results';
 
@@ -14,7 +15,14 @@ const preparedSchema = z.object({
 export const effectSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.enum(['send', 'publish']), message: preparedSchema }),
   z.object({ kind: z.literal('forward'), message: messageSchema, id: z.string() }),
-  z.object({ kind: z.literal('result'), key: z.string(), id: z.string(), result: resultSchema }),
+  z.object({
+    kind: z.literal('result'),
+    key: z.string(),
+    id: z.string(),
+    result: resultSchema,
+    /** Its sender waits at a mailbox. `true` stands for the id, which keeps an outbox small. */
+    ticket: z.optional(z.union([z.literal(true), z.string()])),
+  }),
   z.object({ kind: z.literal('rejection'), rejection: rejectionSchema }),
 ]);
 
@@ -26,8 +34,9 @@ export const STORED_OUTBOX = new Format<readonly Effect[]>({ name: 'an outbox', 
 
 /** The effect that answers a request. An answer is final where an aggregate remembers the id, so that no copy runs. */
 export function resultEffect(message: Message, result: StoredResult, isFinal: boolean): Effect {
-  const { key, id } = message;
-  return { kind: 'result', key, id, result: isFinal ? result : forCopy(result, message) };
+  const { key, id, copy } = message;
+  const effect = { kind: 'result', key, id, result: isFinal ? result : forCopy(result, message) } as const;
+  return isTicket(copy) ? { ...effect, ticket: copy === id || copy } : effect;
 }
 
 export function forwardEffect(message: Message, forwardTo: string, id: string): Effect {
@@ -38,7 +47,7 @@ export function forwardEffect(message: Message, forwardTo: string, id: string): 
 
 /** The next endpoint answers a forwarded request. Until it has, what an earlier copy was told no longer holds. */
 export function withdrawnResult(message: Message): Effect[] {
-  return message.copy ? [resultEffect(message, { status: 'unknown' }, false)] : [];
+  return message.copy && message.copy !== message.id ? [resultEffect(message, { status: 'unknown' }, false)] : [];
 }
 
 /** The endpoints that a handler has forwarded its command to. */

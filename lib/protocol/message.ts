@@ -75,7 +75,10 @@ export const messageSchema = z.object({
   subscription: z.optional(z.string()),
   /** The sender waits for a result. */
   reply: flag,
-  /** Names this copy of a request whose id its sender chose, and so may have used before. */
+  /**
+   * Names this copy of a request whose id its sender chose, and so may have used before. If it is a ticket, the sender waits at that
+   * mailbox: see mailbox.ts. If it is the id itself, the id is a new one, and the sender needs the result nowhere else.
+   */
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
   /** For what a handler sent: when the entry queue accepted the command that led to it. No copy of this is older. */

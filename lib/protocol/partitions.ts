@@ -40,5 +40,7 @@ export const PARTITIONS = {
   /** Redelivery checkpoints, which count the crashes of a command, and the marks that operators' discards leave. */
   note: 'note#',
   result: 'result#',
+  /** Clients' mailboxes, which a grant on results covers. No key's results are here, since SQS allows no space in a key. */
+  mailbox: 'result# mailbox#',
   rejected: 'rejected',
 } as const;

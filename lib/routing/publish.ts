@@ -24,7 +24,7 @@ export async function publishDeployment(ports: StorePorts, made: Deployment): Pr
   const before = (await read(ports, DEPLOYMENT, DEPLOYMENT_KEY))?.value;
   const isUpgrade = before && !hasCurrentProtocol(before);
   const rollbackUntil = isUpgrade ? ports.clock.wall() + TIMING.rollbackMs : before?.rollbackUntil;
-  const deployment = { ...made, protocol: PROTOCOL, rollbackUntil };
+  const deployment = { ...made, protocol: PROTOCOL, mailboxes: true as const, rollbackUntil };
   const fitsItem = Buffer.byteLength(DEPLOYMENT.encode(deployment)) <= AWS_LIMITS.itemBytes - ITEM_OVERHEAD_BYTES;
   if (!fitsItem || !tableFits(applyDeployment(undefined, deployment, ''))) {
     throw new DeploymentTooLarge(

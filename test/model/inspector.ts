@@ -1,4 +1,5 @@
 import { inflateRawSync } from 'node:zlib';
+import { lettersIn } from '../../lib/messaging/mailbox';
 import type { Item, ItemKey } from '../../lib/platform/ports';
 import { unseal } from '../../lib/platform/store/control';
 import { fromItem, single } from '../../lib/platform/store/items';
@@ -74,6 +75,11 @@ export class Inspector {
 
   state(aggregate: string, key: string) {
     return stateIn(this.cloud.table.get({ pk: PARTITIONS.state + toSqsId(key), sk: aggregate }));
+  }
+
+  /** The results in clients' mailboxes. */
+  letters() {
+    return this.cloud.table.scan(PARTITIONS.mailbox).flatMap(lettersIn);
   }
 
   /** By key, then chain, then sequence. */

@@ -29,8 +29,8 @@ describe('a query', () => {
   it('of an unknown key makes no row, and leaves only an answer that expires', async () => {
     const world = await story([READING]);
     expect(await ask(world, 'Read', 'nobody')).toEqual({ id: expect.any(String), status: 'handled', held: false });
-    const left = world.table.scan().filter(({ pk }) => pk.includes('nobody'));
-    expect(left).toMatchObject([{ pk: `${PARTITIONS.result}nobody`, expiresAt: expect.any(Number) }]);
+    const left = world.table.scan().filter(({ pk, data }) => (pk + data).includes('nobody'));
+    expect(left).toMatchObject([{ pk: expect.stringContaining(PARTITIONS.mailbox), expiresAt: expect.any(Number) }]);
   });
 
   it('of a held key is not parked, sees the last commit and says so', async () => {

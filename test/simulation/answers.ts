@@ -47,6 +47,15 @@ export class Answers {
     this.standing.push(() => discarded.every(hasCommitted) && `${untrue}, and that copy has committed`);
   }
 
+  /** `result` has answered just after `request` did. A fault can make it `unknown`, and an erasure anything. */
+  answeredAgain(type: string, key: string, first: Answer, second: Answer, askedAt: number): void {
+    const { ledger, plan, report } = this.sim;
+    this.answered(type, second, askedAt);
+    const isCertain = first.status === 'handled' && plan.mood !== 'rough' && !ledger.erasedKeys.has(key);
+    if (isCertain && second.status !== 'handled')
+      report('true answers', `the result of ${first.id} was handled, and is now ${second.status}`);
+  }
+
   /** Discards as an operator does whose connection is sometimes slow, and checks the summary. */
   async discard(group: string, selection: Selection): Promise<void> {
     const { world, random, ledger, coverage, report } = this.sim;

@@ -281,6 +281,31 @@ const ANSWERS: readonly Mutation[] = [
     breaks: ['true answers'],
     focus: (plan) => discards(plan) && plan.odds.poison > 0 && plan.queues.deduplicationMs !== undefined,
   },
+  {
+    rule: 'a result is looked for in the mailbox that its id names',
+    overrides: [['findLetter', 'async () => undefined']],
+    breaks: ['true answers'],
+    focus: (plan) => plan.mood !== 'rough',
+  },
+  {
+    rule: "a result under a caller's own id has an item as well as a letter",
+    overrides: [
+      [
+        'deliverResult',
+        `(deliver, ports, { key, id }, result, keepMs, ticket) => ticket && ticket !== id && isTicket(ticket)
+          ? post(ports, { key, id, ticket, result }, 1, keepMs)
+          : deliver(ports, { key, id }, result, keepMs, ticket)`,
+      ],
+    ],
+    breaks: ['exact state'],
+    focus: (plan) => plan.store !== 'none',
+  },
+  {
+    rule: 'an erasure takes results out of mailboxes',
+    overrides: [['eraseLetters', 'async () => 0']],
+    breaks: ['erasure'],
+    focus: (plan) => plan.edits === 'erase',
+  },
 ];
 
 const WAITING: readonly Mutation[] = [

@@ -115,6 +115,10 @@ export class StateEdits {
     for (const duty of parked) if (discarded.has(duty)) this.gone.add(duty);
     const left = this.dutiesIn(undefined, stored()).find((duty) => applied.has(duty));
     if (left) report('erasure', `${left.name} is still in the state of ${key}, which is erased`);
+    const ids = new Set([...applied].map((duty) => duty?.id));
+    const letter =
+      summary.queuedAt.length === 0 && world.inspect.letters().find((one) => one.key === key && ids.has(one.id));
+    if (letter) report('erasure', `the result of ${letter.id} is still in a mailbox, and ${key} is erased`);
 
     // A sender repeats its commands, in some plans after SQS has forgotten them.
     await this.sleep(REPEAT_AFTER_MS);

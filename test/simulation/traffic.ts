@@ -48,6 +48,8 @@ export class Traffic {
     }
     if (plan.external && random.chance(0.5)) this.sendOne(hot, PRINT);
     if (plan.gates) this.relay(hot);
+    if (random.chance(0.15))
+      for (let left = random.pick([1, 2, 6]); left > 0; left--) this.sim.background(this.call(hot));
     if (plan.timers && random.chance(0.4)) this.sim.timers.act(this.client);
     // As a sender does that never learnt of its success.
     const earlier = plan.mood === 'rough' && random.chance(0.2) && random.pick(this.repeatable());
@@ -115,6 +117,21 @@ export class Traffic {
         status === 'unknown' && report('true answers', `a repeated request for ${message.id} gets no answer`);
       this.sim.background(this.request(message, PATIENT_MS).then(check));
     }
+  }
+
+  /** One of several callers who wait at once. Most leave the id to the client, and may repeat it once they know it. */
+  private async call(hot: string): Promise<void> {
+    const { world, random, plan, answers, coverage } = this.sim;
+    const key = random.chance(0.5) ? hot : random.pick(plan.keys);
+    const [type, body, askedAt] = ['Add', this.bodyFor('Add'), world.now];
+    if (random.chance(0.3)) return this.transmit(this.compose(type, key, body), 1);
+    const answer = await this.client.request(type, key, body, { timeoutMs: random.pick([0, 500, 3000, 8000]) });
+    const message = { type, key, id: answer.id, body, firstSentAt: askedAt, firstAskedAt: askedAt };
+    coverage.count("requests under the client's own ids");
+    this.sent.push(message);
+    answers.sent(message);
+    answers.answered(type, answer, askedAt);
+    answers.answeredAgain(type, key, answer, await this.client.result(key, answer.id), askedAt);
   }
 
   /** Sends a Relay or repeats one, and often replaces a gate's node. */

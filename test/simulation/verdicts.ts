@@ -41,6 +41,7 @@ export function checkFailure({ plan, ledger, fleet, report }: Simulation, record
 }
 
 export function checkAllDone({ world, plan, ledger, report }: Simulation): void {
+  const letters = world.inspect.letters();
   for (const duty of ledger.duties.values()) {
     if (!ledger.isDone(duty)) report('nothing is lost', `${duty.name} was never handled`);
     if (duty.discarded || duty.isExternal) continue;
@@ -50,7 +51,8 @@ export function checkAllDone({ world, plan, ledger, report }: Simulation): void 
     if (unsent) report('nothing is lost', `${unsent} was never sent`);
     if (!duty.reply || plan.store === 'none') continue;
     const item = world.table.get({ pk: PARTITIONS.result + duty.key, sk: duty.id });
-    const status = item && fromItem(RESULT, item).value.status;
+    const mailed = letters.find(({ key, id, ticket }) => key === duty.key && id === duty.id && !ticket)?.result;
+    const status = (mailed ?? (item && fromItem(RESULT, item).value))?.status;
     // A result is kept for the window. After that, a request that is repeated learns only that it was applied.
     const mayHaveExpired = world.now - duty.acceptedAt > idWindowMsOf(plan);
     if (mayHaveExpired && (!status || (status === 'applied' && duty.applied))) continue;

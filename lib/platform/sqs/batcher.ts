@@ -18,6 +18,7 @@ export class Batcher<T> {
     private readonly clock: Clock,
     private readonly call: (entries: T[]) => Promise<EntryOutcome[]>,
     private readonly maxBytes = Infinity,
+    private readonly maxEntries: number = AWS_LIMITS.batchEntries,
   ) {}
 
   /** Resolves once AWS has acknowledged this entry. It waits at most `lingerMs` for others to fill its batch. */
@@ -26,7 +27,7 @@ export class Batcher<T> {
     return new Promise((resolve, reject) => {
       this.batch.push({ entry, resolve, reject });
       this.bytes += bytes;
-      if (this.batch.length === AWS_LIMITS.batchEntries) return this.flush();
+      if (this.batch.length === this.maxEntries) return this.flush();
       const dueAt = this.clock.now() + lingerMs;
       if (dueAt >= this.dueAt) return;
       this.cancel?.();
