@@ -5,7 +5,7 @@ import { PARTITIONS } from '../../lib/protocol/partitions';
 import { DEPLOYMENT_KEY } from '../../lib/routing/deployment-store';
 import { Count, defaultWorld, HOUR_MS, skip } from '../faults/kit';
 import { customerWorld, itemsWith } from '../state/kit';
-import { keysOf, OPERATOR, range } from '../stories/kit';
+import { keysOf, OPERATOR, range, sendPlain, text } from '../stories/kit';
 
 const counting = (handlers = {}, more = {}) =>
   defaultWorld([{ aggregate: { name: 'count' }, retry: { attempts: 1 }, handlers: { Count, ...handlers }, ...more }]);
@@ -64,7 +64,7 @@ describe('many callers of one client', () => {
     const world = await counting({ Slow: (_command, _ctx, process) => process.sleep(25_000) });
     const client = await world.startClient('client');
     void client.request('Slow', 'slow');
-    for (const _ of range(300)) await world.run(client.request('Count', 'k'));
+    for (let left = 300; left > 0; left--) await world.run(client.request('Count', 'k'));
 
     expect(world.meter.total({ target: 'result#' }).readUnits).toBeLessThan(300 * 5);
   });
@@ -151,5 +151,17 @@ describe("a result under the client's own id", () => {
     world.table.put({ pk: 'result# mailbox#0123456789abcde', sk: '007 a', rev: 'a', data, expiresAt: 2 ** 32 });
 
     expect(await resultsFromAnotherClient(world, ['k'], [{ id }])).toEqual([{ id, status: 'handled', value: 3 }]);
+  });
+});
+
+it('a plain SQS and DynamoDB client gets a result as docs/sending.md says', async () => {
+  const world = await counting();
+  const attributes = { type: text('Count'), laneway: text('{"v":1,"reply":true}') };
+  await sendPlain(world, { group: 'k', deduplicationId: 'the-id', body: '{}', attributes });
+  await world.untilIdle();
+
+  expect(JSON.parse(world.table.get({ pk: 'result#k', sk: 'the-id' }).data)).toMatchObject({
+    status: 'handled',
+    value: 1,
   });
 });

@@ -17,6 +17,7 @@ const MUST_BE_MET = [
   'node PutItem rejected',
   'node GetItem rejected',
   'node Query note#',
+  'node Query result# mailbox#',
 ];
 const ACTIONS = {
   get: 'GetItem',
@@ -68,7 +69,7 @@ function grantedTo(role: string): string[] {
 
 function describeCall({ process: { name }, service, operation, target }): string {
   const role = name === 'client' ? 'sender' : (/^(router|forwarder|redrive)\b/.exec(name)?.[0] ?? 'node');
-  const what = service === 'DynamoDB' ? /^[^#]+#?/.exec(target)[0] : /([a-z]+)[^/:]*$/.exec(target)[1];
+  const what = service === 'DynamoDB' ? /^[^#]+#?( mailbox#)?/.exec(target)[0] : /([a-z]+)[^/:]*$/.exec(target)[1];
   return `${role} ${ACTIONS[operation]} ${what}`;
 }
 
