@@ -82,8 +82,9 @@ it('no call in the simulation lacks its permission', async () => {
   }
   const roles = ['sender', 'node', 'router', 'forwarder', 'redrive'];
   const granted = [...roles.flatMap(grantedTo), ...ON_LAMBDA];
-  // `own#` stands for a store of the user's own.
-  expect([...calls].filter((call) => !granted.includes(call) && !call.endsWith(' own#'))).toEqual([]);
+  // A grant on results covers mailboxes, and `own#` stands for a store of the user's own.
+  const isGranted = (call) => granted.includes(call) || granted.includes(call.replace(' mailbox#', ''));
+  expect([...calls].filter((call) => !isGranted(call) && !call.endsWith(' own#'))).toEqual([]);
   expect([...calls]).toEqual(expect.arrayContaining(MUST_BE_MET));
   expect(new Set([...calls].map((call) => call.split(' ')[0]))).toEqual(new Set(roles));
 });
