@@ -1,7 +1,7 @@
 /** Each of these takes about half a minute or more. `npm run test:slow` runs them, and `npm test` all the others. */
 const SLOW = [
   ...['install/install', 'cli/scripts', 'processes/processes', 'simulation/mutations'],
-  ...['template/story', 'template/bank', 'template/rare-calls'],
+  ...['template/story', 'template/bank', 'template/rare-calls', 'template/sources'],
   ...['faults/waiting', 'faults/late-copies', 'faults/long-parked'],
 ].map((name) => `<rootDir>/test/${name}.test.ts`);
 const script = process.env.npm_lifecycle_event;

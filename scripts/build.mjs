@@ -18,7 +18,11 @@ const [command] = await Promise.all([
     ...bundled,
     format: 'esm',
     splitting: true,
-    entryPoints: { laneway: 'lib/cli/main.ts', emulators: 'lib/hosting/local/worker.ts' },
+    entryPoints: {
+      laneway: 'lib/cli/main.ts',
+      emulators: 'lib/hosting/local/worker.ts',
+      stack: 'lib/hosting/local/stack-worker.ts',
+    },
     external: ['fauxqs', 'dynalite'],
     banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
     outdir: 'dist/bin',

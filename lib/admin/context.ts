@@ -5,9 +5,11 @@ import { readDeployment } from '../routing/deployment-store';
 export interface ContextInfo {
   readonly name: string;
   readonly endpoints: readonly string[];
+  /** Differs once the context has been made anew. */
+  readonly entryId: string;
 }
 
 export async function describeContext(ports: Ports): Promise<ContextInfo> {
-  const { config } = await readDeployment(ports);
-  return { name: config.name, endpoints: Object.keys(config.endpoints) };
+  const { config, entryId } = await readDeployment(ports);
+  return { name: config.name, endpoints: Object.keys(config.endpoints), entryId };
 }

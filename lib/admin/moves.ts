@@ -11,6 +11,7 @@ import type { MoveRequest } from '../protocol/requests';
 import { currentGeneration, oldestGeneration, type RoutingTable } from '../protocol/routing-table';
 import { withSleepingNodes } from '../routing/groups';
 import { applyMove, moveSteps, receives, type MoveStep } from '../routing/moves';
+import { routesFor } from '../routing/rules';
 import { requireTable } from '../routing/table-store';
 import { putRedirect } from './redirects';
 import type { Outcome } from './refusals';
@@ -98,15 +99,23 @@ export async function waitForMove(
 }
 
 export async function readLeftovers(ports: Ports, plan: MovePlan): Promise<MoveLeftover[]> {
-  const redirects = await readRedirects(ports);
+  const [redirects, { value: table }] = await Promise.all([readRedirects(ports), requireTable(ports)]);
+  const isRedirected = ({ from, type, to }: MoveStep) => redirectFor(redirects, from, type)?.to === to;
+  const { rules } = currentGeneration(table);
   const leftovers = [...plan.steps, ...plan.earlierSteps].map((step) => ({
     ...step,
     parked: 0,
     holdsKeys: !plan.unordered || plan.earlierSteps.includes(step),
-    redirected: redirectFor(redirects, step.from, step.type)?.to === step.to,
+    redirected: isRedirected(step),
   }));
   for await (const { value } of listParked(ports)) {
-    const leftover = leftovers.find(({ from, type }) => from === value.chain && type === value.message.type);
+    const { type } = value.message;
+    const atSource = leftovers.filter(({ from }) => from === value.chain);
+    let leftover = atSource.find((one) => one.type === type);
+    // Redirects and retries take whole types, so each parked type that has moved with a prefix gets an entry of its own.
+    const prefix =
+      !leftover && atSource.find((one) => routesFor(rules.routes, type).some((route) => route.type === one.type));
+    if (prefix) leftovers.push((leftover = { ...prefix, type, redirected: isRedirected({ ...prefix, type }) }));
     if (leftover) leftover.parked++;
   }
   return leftovers;

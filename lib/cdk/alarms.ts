@@ -1,6 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import { ComparisonOperator, TreatMissingData, type AlarmProps } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Config } from '../protocol/config';
 import { LIMITS } from '../protocol/limits';
 import { contextMetric, endpointMetric, PERIOD } from './metrics';
@@ -139,9 +140,20 @@ export function servedEndpoints({ endpoints }: Config): string[] {
   return Object.keys(endpoints).filter((name) => !endpoints[name]?.external);
 }
 
+const oldSecondsOf = ({ oldMessageAge = Duration.minutes(15) }: AlarmsProps) => oldMessageAge.toSeconds();
+
+export function sourceRule(props: AlarmsProps, name: string, queue: IQueue): Rule {
+  return {
+    id: `OldSource-${name}`,
+    says: `messages of the source ${name} wait in its queue. Read the warnings of the service "source".`,
+    metric: queue.metricApproximateAgeOfOldestMessage({ period: PERIOD }),
+    threshold: oldSecondsOf(props),
+  };
+}
+
 export function contextRules(props: AlarmsProps): Rule[] {
-  const { config, oldMessageAge = Duration.minutes(15) } = props;
-  const oldSeconds = oldMessageAge.toSeconds();
+  const { config } = props;
+  const oldSeconds = oldSecondsOf(props);
   return [
     ...routerRules(props),
     ...messageRules(props, oldSeconds),

@@ -2,6 +2,7 @@ import { Stack, Token, Validations } from 'aws-cdk-lib';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Subscription, SubscriptionProtocol, type ITopic, type SubscriptionOptions } from 'aws-cdk-lib/aws-sns';
 import { QueueEncryption, type IQueue } from 'aws-cdk-lib/aws-sqs';
+import type { Construct } from 'constructs';
 
 function allowSns(actions: string[], resource: string, source: string): PolicyStatement {
   return new PolicyStatement({
@@ -21,14 +22,15 @@ export function feed(
   queue: IQueue,
   id: string,
   options: Pick<SubscriptionOptions, 'rawMessageDelivery' | 'filterPolicy'>,
+  scope: Construct = queue,
 ): Subscription {
   if (queue.encryptionType === QueueEncryption.KMS_MANAGED) {
     throw new Error(
       `SNS cannot use the key of ${queue.node.path}; encrypt that queue with SQS_MANAGED or your own key`,
     );
   }
-  const stack = Stack.of(topic);
-  const anyTopic = stack.formatArn({ service: 'sns', resource: '*' });
+  const { account, region } = topic.env;
+  const anyTopic = Stack.of(topic).formatArn({ service: 'sns', account, region, resource: '*' });
   const toQueue = queue.addToResourcePolicy(allowSns(['sqs:SendMessage'], queue.queueArn, topic.topicArn));
   const toKey = queue.encryptionMasterKey?.addToResourcePolicy(
     allowSns(['kms:Decrypt', 'kms:GenerateDataKey'], '*', anyTopic),
@@ -41,12 +43,12 @@ export function feed(
   if (!toQueue.statementAdded) warn('This queue', 'sqs:SendMessage');
   if (toKey?.statementAdded === false) warn("This queue's key", 'kms:Decrypt and kms:GenerateDataKey');
 
-  const subscription = new Subscription(queue, id, {
+  const subscription = new Subscription(scope, id, {
     ...options,
     topic,
     protocol: SubscriptionProtocol.SQS,
     endpoint: queue.queueArn,
-    region: Token.isUnresolved(stack.region) || stack.region === queue.env.region ? undefined : stack.region,
+    region: Token.isUnresolved(region) || region === queue.env.region ? undefined : region,
   });
   if (toQueue.policyDependable) subscription.node.addDependency(toQueue.policyDependable);
   return subscription;

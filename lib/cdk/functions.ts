@@ -36,7 +36,7 @@ export function explainRuntime(fn: lambda.Function): void {
 
 export interface BundledFunctionProps extends Pick<
   lambda.FunctionProps,
-  'description' | 'memorySize' | 'timeout' | 'recursiveLoop'
+  'description' | 'memorySize' | 'timeout' | 'recursiveLoop' | 'environment'
 > {
   /** The name of its entry file in lambdas/. */
   readonly bundle: string;
@@ -72,7 +72,7 @@ export class BundledFunction extends Construct {
       logGroup,
       code: lambda.Code.fromAsset(join(root, 'dist', 'lambdas', bundle)),
       handler: 'index.handler',
-      environment: { LANEWAY_CONTEXT: resources.table.tableName },
+      environment: { ...props.environment, LANEWAY_CONTEXT: resources.table.tableName },
     });
     grant(resources, role, needs);
     explainRuntime(fn);
@@ -80,7 +80,7 @@ export class BundledFunction extends Construct {
   }
 }
 
-/** Has Lambda invoke a function with batches of a FIFO queue's messages. */
+/** Has Lambda invoke a function with batches of a queue's messages. */
 export function consume(fn: lambda.Function, queue: IQueue, maxConcurrency: number): lambda.EventSourceMapping {
   return fn.addEventSourceMapping('Mapping', {
     eventSourceArn: queue.queueArn,

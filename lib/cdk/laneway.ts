@@ -1,4 +1,4 @@
-import { CfnOutput, Stack, Token, Validations } from 'aws-cdk-lib';
+import { CfnOutput, Resource, Stack, Token, Validations } from 'aws-cdk-lib';
 import type { Alarm, Dashboard, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { ServicePrincipal, type Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
@@ -9,6 +9,7 @@ import { Construct } from 'constructs';
 import * as needs from './needs';
 import { checkOptionNames } from '../config/options';
 import { suggest } from '../config/suggest';
+import { typePatternProblem } from '../config/type-names';
 import { ENDPOINT_METRICS, type EndpointMetric } from '../platform/telemetry/names';
 import type { Config } from '../protocol/config';
 import { own } from '../protocol/json';
@@ -24,10 +25,15 @@ import { Resources } from './resources';
 import { Runtime } from './runtime';
 import type { ShiftHost } from './shifts';
 import { stackProblems } from './size';
+import { addSource, type Source } from './source';
+import type { SourceProps } from './source-props';
 
-export interface EventSubscriptionOptions {
+export interface FollowOptions {
   /** Event types, or prefixes followed by `*`. @default every event */
   readonly types?: readonly string[];
+}
+
+export interface EventSubscriptionOptions extends FollowOptions {
   /** Whether the queue gets the event itself and not SNS's envelope around it. @default true */
   readonly rawMessageDelivery?: boolean;
 }
@@ -51,6 +57,7 @@ export class Laneway extends Construct {
   /** @internal */
   readonly _parts: { readonly host: ShiftHost; readonly monitoring: Monitoring; readonly nodeCounts: NodeCounts };
   private readonly resources: Resources;
+  private readonly runtime: Runtime;
 
   constructor(scope: Construct, id: string, props: LanewayProps) {
     super(scope, id);
@@ -65,7 +72,8 @@ export class Laneway extends Construct {
     this.logGroup = addLogGroup(this, resources.removalPolicy, props.logRetention);
 
     const built = { ...props, config, resources, logGroup: this.logGroup };
-    const { host, functions } = new Runtime(this, built);
+    this.runtime = new Runtime(this, built);
+    const { host, functions } = this.runtime;
     const monitoring = new Monitoring(this, 'Monitoring', { ...built, functions });
     this.alarms = monitoring.alarms;
     this._parts = { host, monitoring, nodeCounts: new NodeCounts(config) };
@@ -136,9 +144,48 @@ export class Laneway extends Construct {
   subscribe(queue: IQueue, options: EventSubscriptionOptions = {}): Subscription {
     checkOptionNames('subscribe', options, ['types', 'rawMessageDelivery']);
     const { types, rawMessageDelivery = true } = options;
-    if (types?.length === 0) throw new Error(`${this.node.path}.subscribe: types is empty; omit it to get every event`);
-    const filterPolicy = types?.includes('*') === false ? { type: typeFilter(types) } : undefined;
+    const filterPolicy = typeFilter(`${this.node.path}.subscribe`, types);
     return feed(this.eventsTopic, queue, `EventsOf${this.node.addr.slice(-8)}`, { rawMessageDelivery, filterPolicy });
+  }
+
+  /**
+   * Gives this context the events of another, as if they had been published here: its `subscriptions` say who gets each.
+   * For a context in another app, give its events topic.
+   */
+  follow(source: Laneway | ITopic, options: FollowOptions = {}): Subscription {
+    checkOptionNames('follow', options, ['types']);
+    const call = `${this.node.path}.follow`;
+    const topic = 'eventsTopic' in source ? source.eventsTopic : source;
+    const { followedTopicArns } = this.runtime;
+    if (topic.topicArn === this.eventsTopic.topicArn || followedTopicArns.includes(topic.topicArn))
+      throw new Error(`${call}: it gets those events already; follow each other context once`);
+    // The CDK cannot tell the kind of an imported topic whose ARN is known only at deploy time.
+    if (!topic.fifo && (Resource.isOwnedResource(topic) || !Token.isUnresolved(topic.topicName)))
+      throw new Error(`${call}: ${topic.node.path} is a standard topic, and no context's; use addSource for it`);
+    followedTopicArns.push(topic.topicArn);
+    const subscription = feed(
+      topic,
+      this.entryQueue,
+      `Following${topic.node.addr.slice(-8)}`,
+      {
+        rawMessageDelivery: false,
+        filterPolicy: typeFilter(call, options.types),
+      },
+      this,
+    );
+    // The routers learn of the topic before its first event comes.
+    subscription.node.addDependency(this.runtime.host.deployment);
+    return subscription;
+  }
+
+  /**
+   * Feeds the context from an EventBridge rule, a queue, a topic or a bucket's notifications. Each message becomes a
+   * command for the key that it holds, and one with no key is parked.
+   *
+   * @example bank.addSource('Payments', { rule, key: 'detail.accountId' })
+   */
+  addSource(name: string, props: SourceProps): Source {
+    return addSource(this, name, props, { ...this._parts, logGroup: this.logGroup });
   }
 
   /** Any metric of an endpoint, by the minute and with the statistic that suits it. docs/monitoring.md lists them. */
@@ -222,9 +269,15 @@ export function nodeEndpointProblem({ endpoints }: Config, name: string): string
   return endpoint.external ? `"${name}" is external, so it has no nodes; grant its queue to its consumer` : undefined;
 }
 
-function typeFilter(types: readonly string[]): SubscriptionFilter {
-  return SubscriptionFilter.stringFilter({
-    allowlist: types.filter((type) => !type.endsWith('*')),
-    matchPrefixes: types.filter((type) => type.endsWith('*')).map((type) => type.slice(0, -1)),
+/** The filter policy for these types, or none if they stand for every event. */
+function typeFilter(call: string, types: readonly string[] = ['*']) {
+  if (types.length === 0) throw new Error(`${call}: types is empty; omit it to get every event`);
+  const problem = types.map(typePatternProblem).find(Boolean);
+  if (problem) throw new Error(`${call}: in types, ${problem.replace(/^must/, 'each must')}`);
+  if (types.includes('*')) return undefined;
+  const type = SubscriptionFilter.stringFilter({
+    allowlist: types.filter((one) => !one.endsWith('*')),
+    matchPrefixes: types.filter((one) => one.endsWith('*')).map((one) => one.slice(0, -1)),
   });
+  return { type };
 }

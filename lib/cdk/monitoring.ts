@@ -3,8 +3,9 @@ import { Alarm, TreatMissingData, type Dashboard } from 'aws-cdk-lib/aws-cloudwa
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { contextRules, nodeRules, type AlarmsProps, type Rule } from './alarms';
+import { contextRules, nodeRules, sourceRule, type AlarmsProps, type Rule } from './alarms';
 import { addDashboard } from './dashboard';
 import type { LanewayProps } from './props';
 
@@ -33,6 +34,13 @@ export class Monitoring extends Construct {
     const alarms = this.addAlarms(scope, nodeRules(endpoint, fn), fn.functionName);
     // The dashboard cannot name an alarm in another stack, since that stack depends on this one.
     if (Stack.of(scope) === Stack.of(this)) this.alarms.push(...alarms);
+    return alarms;
+  }
+
+  /** Adds the alarm on a source's queue. */
+  watchSource(scope: Construct, name: string, queue: IQueue): Alarm[] {
+    const alarms = this.addAlarms(scope, [sourceRule(this.props, name, queue)], this.props.resources.table.tableName);
+    this.alarms.push(...alarms);
     return alarms;
   }
 

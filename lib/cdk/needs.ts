@@ -1,5 +1,6 @@
 // Who may do what. test/template fails when one of these is missing, and lists those that its story never uses.
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Needs } from './access';
 import type { Resources } from './resources';
 
@@ -106,6 +107,13 @@ export const redrive = ({ entry, retry }: Resources): Needs => ({
   table: { GetItem: ['table', 'redirects', 'parked'], Query: ['parked'], PutItem: ['parked'] },
   queues: [
     [[...CONSUME, ...DEPTH], [retry]],
+    [SEND, [entry]],
+  ],
+});
+
+export const source = ({ entry }: Resources, queue: IQueue): Needs => ({
+  queues: [
+    [[...CONSUME, ...DEPTH], [queue]],
     [SEND, [entry]],
   ],
 });

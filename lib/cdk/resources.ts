@@ -19,6 +19,7 @@ export const LANE_TAGS = { context: 'laneway:context', endpoint: 'laneway:endpoi
 /** Lambda demands that a mapped queue's visibility timeout be no shorter than its function's timeout. */
 export const FORWARDER_TIMEOUT = Duration.seconds(20);
 export const REDRIVE_TIMEOUT = Duration.minutes(5);
+const RETENTION = Duration.days(14);
 const VISIBILITY_MARGIN = Duration.seconds(10);
 
 /** What holds a context's messages and state. Construct ids here make logical ids: a new one replaces the resource. */
@@ -81,6 +82,21 @@ export class Resources extends Construct {
     });
   }
 
+  /** Where a source's messages wait for its function. They wait for as long as the entry queue's would. */
+  addSourceQueue(scope: Construct, isFifo: boolean): sqs.Queue {
+    const queue = new sqs.Queue(scope, 'Queue', {
+      ...(isFifo ? this.fifo : { ...this.encryption, retentionPeriod: RETENTION }),
+      enforceSSL: true,
+      visibilityTimeout: FORWARDER_TIMEOUT.plus(VISIBILITY_MARGIN),
+      removalPolicy: this.removalPolicy,
+    });
+    Validations.of(queue).acknowledge({
+      id: 'AwsSolutions-SQS3',
+      reason: 'What cannot be sent on is parked in the table.',
+    });
+    return queue;
+  }
+
   private addTable(id: string, props: Pick<TableProps, 'tableName' | 'removalPolicy'>): Table {
     return new Table(this, id, {
       partitionKey: { name: 'pk', type: AttributeType.STRING },
@@ -104,7 +120,7 @@ export class Resources extends Construct {
       contentBasedDeduplication: false,
       deduplicationScope: sqs.DeduplicationScope.MESSAGE_GROUP,
       fifoThroughputLimit: sqs.FifoThroughputLimit.PER_MESSAGE_GROUP_ID,
-      retentionPeriod: Duration.days(14),
+      retentionPeriod: RETENTION,
       maxMessageSizeBytes: AWS_LIMITS.queueMessageBytes,
     };
   }

@@ -1,4 +1,4 @@
-import { CustomResource, RemovalPolicy } from 'aws-cdk-lib';
+import { CustomResource, Lazy, RemovalPolicy } from 'aws-cdk-lib';
 import { Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction, IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
@@ -28,6 +28,8 @@ export class Runtime {
   readonly host: ShiftHost;
   /** The functions that messages depend on, by name. */
   readonly functions: Record<string, IFunction> = {};
+  /** `follow` adds to these after the construct has been made. */
+  readonly followedTopicArns: string[] = [];
 
   constructor(
     private readonly scope: Construct,
@@ -110,6 +112,7 @@ export class Runtime {
       retryQueueUrl: resources.retry.queueUrl,
       controlTopicArn: resources.control.topicArn,
       eventsTopicArn: resources.events.topicArn,
+      followedTopicArns: Lazy.list({ produce: () => this.followedTopicArns }, { omitEmpty: true }),
       inboxUrls: resources.inboxes.map((inbox) => inbox.queueUrl),
       laneUrls: resources.laneUrls,
       lanesAtTeardown: this.deletesLanes ? 'delete' : 'retain',

@@ -87,8 +87,9 @@ function scanning(command: Command): Command {
 program.commandsGroup('Run:');
 program
   .command('local')
-  .description('run a context on an embedded AWS, in memory, until signalled')
-  .requiredOption('--config <file>', "the context's config, as JSON")
+  .description('run contexts on an embedded AWS, in memory, until signalled')
+  .requiredOption('--config <file...>', "each context's config, as JSON; edits are applied as it runs")
+  .option('--follow <follower=context...>', 'who follows whose events (default: each follows all the others)')
   .option('--write-env <file>', 'once ready, write the KEY=value lines there too')
   .option('--routers <count>', "how many routers to run; 0 is allowed (default: the config's seats, 2)", wholeNumber(0))
   .option('--port <port>', 'the loopback port (default: a free one)', wholeNumber(0, 65_535))

@@ -46,6 +46,8 @@ export interface LaneWorkerOptions extends LaneSetOptions {
   report(busyHandlers: number, readyKeys: number): Omit<NodeBeat, keyof LanesReport>;
   /** Why it makes no progress, for reasons other than its lanes. */
   whyStalled?(): string | undefined;
+  /** Told, perhaps more than once, that the context has been made anew. The worker gets no more work, and must be stopped. */
+  readonly onReplaced?: () => void;
   /** Told of each read of the routing table. */
   onTable?(table: RoutingTable, workload: Workload): void;
 }
@@ -90,6 +92,7 @@ export class LaneWorker {
       view: new TableView(ports, {
         onRead: (table) => this.follow(table),
         onLapse: () => this.lanes.lapse(),
+        onReplaced: options.onReplaced,
         isEager: () =>
           this.expectsLane ||
           this.lanes.areSeenEmpty ||

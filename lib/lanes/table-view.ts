@@ -15,6 +15,8 @@ interface Listener {
   /** After each read, whether the table has changed or not. */
   onRead(table: RoutingTable): void;
   onLapse(): void;
+  /** The table belongs to another entry queue than the last one did, so the context has been made anew. */
+  onReplaced?(): void;
   /** Whether a change is expected soon. */
   isEager(): boolean;
 }
@@ -78,7 +80,10 @@ export class TableView {
       return null;
     });
     this.reads--;
-    if (stored === null || this.stopped || (stored?.value.version ?? 0) < this.version) return;
+    if (stored === null || this.stopped) return;
+    const isReplaced = stored && this.stored && stored.value.deployment.entryId !== this.table.deployment.entryId;
+    if (isReplaced && this.listener.onReplaced) return this.listener.onReplaced();
+    if ((stored?.value.version ?? 0) < this.version) return;
     // A frozen process's timers do not fire, so the lease may have lapsed without the timer below saying so.
     if (!this.isFresh()) this.listener.onLapse();
     this.stored = stored;

@@ -2,6 +2,7 @@ import { checkRoomForNode } from '../cluster/node-limit';
 import { nextStrain, type Strain } from '../cluster/strain';
 import { suggest } from '../config/suggest';
 import { LaneWorker } from '../lanes/lane-worker';
+import { Loop } from '../platform/async/loop';
 import type { Ports } from '../platform/ports';
 import type { Messages, Unchecked } from '../protocol/declarations';
 import type { Deployment } from '../protocol/deployment';
@@ -58,9 +59,42 @@ export async function runNode<M extends Messages = Messages, State = Unchecked>(
   host: NodeHost = {},
 ): Promise<Node> {
   const settings = settingsOf(options as RunOptions);
-  const [deployment] = await Promise.all([readDeployment(ports), checkRoomForNode(ports, settings.name)]);
-  await checkEndpoint(ports, deployment, options.endpoint);
-  return assembleNode(ports, deployment, settings, host);
+  return keepRunning(ports, async (onReplaced) => {
+    const [deployment] = await Promise.all([readDeployment(ports), checkRoomForNode(ports, settings.name)]);
+    await checkEndpoint(ports, deployment, options.endpoint);
+    return assembleNode(ports, deployment, settings, { ...host, onReplaced });
+  });
+}
+
+const REJOIN_EVERY_MS = 1000;
+
+/**
+ * Starts a node, and starts it afresh whenever its context has been made anew, as by a restart of `laneway local`. All
+ * that it has cached, from the table's version to its aggregates' state, is then of a context that is gone.
+ */
+async function keepRunning(ports: Ports, start: (onReplaced: () => void) => Promise<Node>): Promise<Node> {
+  let rejoining: Loop | undefined;
+  let isStopped = false;
+  async function rejoin() {
+    await node.stop();
+    if (!isStopped) node = await start(onReplaced);
+    void rejoining?.stop();
+    rejoining = undefined;
+  }
+  function onReplaced() {
+    if (isStopped || rejoining) return;
+    ports.log.warn('the context has been made anew, so this node starts again');
+    rejoining = new Loop(ports, 'start the node again', rejoin, REJOIN_EVERY_MS);
+  }
+  let node = await start(onReplaced);
+  return {
+    name: node.name,
+    health: () => node.health(),
+    stop() {
+      isStopped = true;
+      return rejoining ? rejoining.stop().then(() => node.stop()) : node.stop();
+    },
+  };
 }
 
 async function checkEndpoint(ports: Ports, { config }: Deployment, endpoint: string): Promise<void> {
@@ -84,8 +118,13 @@ function isSharedIn({ abilities }: RoutingTable, { endpoint, aggregateName }: Se
 
 const rounded = (share: number) => Math.round(share * 1000) / 1000;
 
-function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, host: NodeHost): Node {
-  const { vitals = NO_VITALS } = host;
+function assembleNode(
+  ports: Ports,
+  deployment: Deployment,
+  settings: Settings,
+  host: NodeHost & { readonly onReplaced: () => void },
+): Node {
+  const { vitals = NO_VITALS, onReplaced } = host;
   const { name, endpoint, zone, capacity, aggregate, stateVersion, types, prefetch, cacheBytes } = settings;
   const calls = new Calls(ports.clock, settings);
   const services: NodeServices = {
@@ -108,7 +147,7 @@ function assembleNode(ports: Ports, deployment: Deployment, settings: Settings, 
   let knownOrders: readonly ParkOrder[] = [];
 
   const worker: LaneWorker = new LaneWorker(ports, deployment, {
-    ...{ name, endpoint, prefetch, cacheBytes },
+    ...{ name, endpoint, prefetch, cacheBytes, onReplaced },
     activate: (owner) => new Activation(owner, services),
     whyStalled: () => (calls.areStuck ? 'its handlers are stuck' : undefined),
     onTable(table, workload) {

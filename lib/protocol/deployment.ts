@@ -18,6 +18,8 @@ export const deploymentSchema = z.object({
   retryQueueUrl: z.string(),
   controlTopicArn: z.string(),
   eventsTopicArn: z.string(),
+  /** The events topics of other contexts, which feed the entry queue as its own does. */
+  followedTopicArns: z.optional(z.array(z.string())),
   /** By seat: the first is seat 1's. */
   inboxUrls: z.array(z.string()),
   /** By endpoint, in lane order. */

@@ -3,9 +3,10 @@ import { flag, Format, type Shape } from './format';
 import { isRecord, own, parseJson } from './json';
 import { eventDeduplicationId, toSqsId } from './key';
 import { LIMITS } from './limits';
-import { causeSchema, querySchema, type Attribute, type Attributes, type Message } from './message';
+import { causeSchema, querySchema, type Attributes, type Message } from './message';
 import { positionFields, trimSequence } from './position';
 import { inquirySchema } from './results';
+import { isSnsEnvelope, openSnsEnvelope } from './sns-envelope';
 import { newTimerSchema, slotSchema } from './timers';
 
 /** The one message attribute that Laneway's own senders add. */
@@ -90,8 +91,8 @@ export function readSignal({ body, attributes }: Pick<Queued, 'body' | 'attribut
 }
 
 /** Reads a message of the entry queue. It never throws. */
-export function readEntry(queued: Queued, eventsTopicArn: string): Entry {
-  const notification = readNotification(queued, eventsTopicArn);
+export function readEntry(queued: Queued, eventsTopicArn: string, followedTopicArns: readonly string[] = []): Entry {
+  const notification = readNotification(queued, (arn) => arn === eventsTopicArn || followedTopicArns.includes(arn));
   const { body: raw, attributes: all } = notification ?? queued;
   const meta = readMeta(all);
   const signal = meta?.signal && !notification && SIGNAL.tryDecode(raw);
@@ -138,15 +139,12 @@ export function typeOf(attributes: Attributes, body: () => unknown): string {
 }
 
 /** Opens SNS's envelope. Raw delivery would hide that this is an event, and drop one with over ten attributes. */
-function readNotification({ body, attributes }: Queued, topicArn: string) {
+function readNotification({ body, attributes }: Queued, isEventsTopic: (arn: string) => boolean) {
   if (Object.hasOwn(attributes, 'type') || !body.includes('"TopicArn"')) return undefined;
   const envelope = parseJson(body);
-  if (!isRecord(envelope) || envelope.TopicArn !== topicArn || typeof envelope.Message !== 'string') return undefined;
-  const entries = Object.entries(isRecord(envelope.MessageAttributes) ? envelope.MessageAttributes : {});
-  const converted = entries.flatMap(([name, attribute]): [string, Attribute][] =>
-    isRecord(attribute) && typeof attribute.Type === 'string' && typeof attribute.Value === 'string'
-      ? [[name, { type: attribute.Type, value: attribute.Value }]]
-      : [],
-  );
-  return { body: envelope.Message, attributes: Object.fromEntries(converted) };
+  if (!isSnsEnvelope(envelope)) return undefined;
+  const opened = openSnsEnvelope(envelope);
+  // A deploy that begins or ends the following of a context does not change SNS and the routing table at one instant. So
+  // what Laneway has published is an event also when its topic is not listed.
+  return isEventsTopic(envelope.TopicArn) || readMeta(opened.attributes) ? opened : undefined;
 }

@@ -16,6 +16,7 @@ const requestRefusalSchema = z.discriminatedUnion('code', [
   refusal('malformed-request', { error: text }),
 
   refusal('type-is-pattern', { type: text }),
+  refusal('moved-within', { type: text, moved: text }),
   refusal('unknown-type', { type: text, known: names }),
   refusal('wrong-source', { type: text, from: text, sources: names }),
   refusal('several-sources', { type: text, sources: names }),

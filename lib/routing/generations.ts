@@ -14,7 +14,7 @@ import {
 import { TIMING } from '../protocol/timing';
 import { resolveKeyLanes } from './key-lanes';
 import { movedEvents, movedRoutes, pruneOverrides, spreadsOf } from './overrides';
-import { eventEndpoints, namedTypes, routesFor } from './rules';
+import { eventEndpoints, namedTypes, routesFor, typeMatches } from './rules';
 import { nameSubscriptions } from './subscriptions';
 
 // Each function here returns the table's next contents. Whoever writes them raises `version` by one.
@@ -212,7 +212,8 @@ export function retireGeneration(
 
 /** Whether a type has ever been moved without waiting for its source. */
 export function wasMovedUnordered({ generations, onceUnordered = [] }: RoutingTable, type: string): boolean {
-  return onceUnordered.includes(type) || generations.some(({ unordered }) => unordered?.includes(type));
+  const covers = (moved: string) => typeMatches(moved, type);
+  return onceUnordered.some(covers) || generations.some(({ unordered }) => unordered?.some(covers));
 }
 
 /** Lanes that no live generation sends to. */

@@ -4,8 +4,9 @@ import { isRefused, refuse, type Refused, type RequestRefusal } from '../protoco
 import type { MoveRequest } from '../protocol/requests';
 import { currentGeneration, type Move, type RoutingTable, type Rules } from '../protocol/routing-table';
 import { regenerate } from './generations';
+import { isOfPrefix, routesBefore, routesOfPrefix } from './overrides';
 import { shortlist } from './refusals';
-import { eventEndpoints, namedTypes, routesFor } from './rules';
+import { eventEndpoints, namedTypes, routesFor, typeMatches } from './rules';
 
 /** One type that a move takes from the endpoint that gets it now to another. */
 export type MoveStep = Move & { readonly from: string };
@@ -33,6 +34,7 @@ function handlersOf(
   type: string,
   from?: string,
 ): { endpoints: readonly string[]; event?: true } {
+  if (isOfPrefix({ type })) return { endpoints: [...new Set(routesOfPrefix(rules.routes, type).map(({ to }) => to))] };
   const routed = [...new Set(routesFor(rules.routes, type).map((route) => route.to))];
   const subscribed = eventEndpoints(rules, type);
   const chosen = from !== undefined && routed.includes(from) !== subscribed.includes(from);
@@ -61,8 +63,15 @@ function stepOf(
   type: string,
   { to, from }: MoveRequest,
 ): MoveStep | undefined | Refused<RequestRefusal> {
-  if (type.includes('*')) return refuse({ code: 'type-is-pattern', type });
   const { rules } = currentGeneration(table);
+  if (type.includes('*')) {
+    if (routesOfPrefix(rules.routes, type).length === 0) return refuse({ code: 'type-is-pattern', type });
+    // Such a move names its source, and would end in silence once the prefix no longer led there.
+    const within = table.overrides.moves.find(
+      (move) => move.from && !move.event && !isOfPrefix(move) && typeMatches(type, move.type),
+    );
+    if (within) return refuse({ code: 'moved-within', type, moved: within.type });
+  }
   const { endpoints, event } = handlersOf(table, rules, type, from);
   if (endpoints.length === 0) return refuse({ code: 'unknown-type', type, known: shortlist(type, namedTypes(rules)) });
   const sources = endpoints.filter((name) => name !== to && name === (from ?? name));
@@ -95,11 +104,13 @@ export function applyMove(
   const { rules } = currentGeneration(table);
   const running = nodes.filter((node) => node.phase === 'running' && !node.caretaker);
   const moves = steps.reduce((known, step) => addMove(table, known, step), table.overrides.moves);
+  const checked = steps.flatMap((step) => (isOfPrefix(step) ? stepsUnder(step, rules, running) : step));
+  const unordered = [...new Set([...request.types, ...checked.map(({ type }) => type)])];
   const moved = regenerate(
     { ...table, overrides: { ...table.overrides, moves } },
-    request.unordered ? request.types : undefined,
+    request.unordered ? unordered : undefined,
   );
-  for (const step of steps) {
+  for (const step of checked) {
     const external = [step.from, step.to].find((name) => own(rules.external, name));
     if (external && !request.unordered) return refuse({ code: 'external-move', endpoint: external });
     const refusal =
@@ -108,6 +119,23 @@ export function applyMove(
     if (refusal) return refuse(refusal);
   }
   return moved;
+}
+
+/**
+ * What the move of a prefix does to each type under it that the source's nodes handle, or the destination's if the source
+ * has none. If no such type is known, it gives the prefix itself, which no node has a handler for.
+ */
+function stepsUnder(step: MoveStep, { routes }: Rules, nodes: readonly NodeProfile[]): MoveStep[] {
+  const isTaken = (type: string) =>
+    routesFor(routes, type).some((route) => route.type === step.type && route.to === step.from);
+  const types = [...new Set(witnessesOf(step, nodes).flatMap((node) => node.types))].filter(isTaken);
+  return (types.length > 0 ? types : [step.type]).map((type) => ({ ...step, type }));
+}
+
+/** A source with no live node cannot say what it handles. The destination's nodes then show which types belong together. */
+function witnessesOf({ from, to }: MoveStep, nodes: readonly NodeProfile[]): NodeProfile[] {
+  const ofSource = nodes.filter((node) => node.endpoint === from);
+  return ofSource.length > 0 ? ofSource : nodes.filter((node) => node.endpoint === to);
 }
 
 /**
@@ -123,7 +151,7 @@ function addMove(table: RoutingTable, moves: readonly Move[], { type, event, fro
   const mine = (move: Move) => move.type === type && move.event === event;
   const others = moves.filter((move) => !mine(move));
   const earlier = moves.filter(mine);
-  const configured = new Set(routesFor(table.deployment.config.routes, type).map((route) => route.to));
+  const configured = new Set(routesBefore(table.deployment.config, moves, type).map((route) => route.to));
   // Naming no source keeps the move in force through a deploy that routes the type somewhere else again.
   if (!event && (configured.size === 1 || earlier.some((move) => !move.from))) return [...others, { type, to }];
   const undone = undoneBy(earlier, from, to);
@@ -146,13 +174,10 @@ function whyNotHandled({ type, to }: MoveStep, nodes: readonly NodeProfile[]): R
  */
 function whySplit(step: MoveStep, moved: RoutingTable, nodes: readonly NodeProfile[]): RequestRefusal | undefined {
   const { type, from, to } = step;
-  const nodesOf = (endpoint: string) => nodes.filter((node) => node.endpoint === endpoint);
-  // A source with no live node cannot say what it handles. The destination's nodes then show which types belong
-  // together.
-  const keepers = nodesOf(nodesOf(from).length > 0 ? from : to).filter((node) => node.aggregate);
+  const keepers = witnessesOf(step, nodes).filter((node) => node.aggregate);
   const aggregate = keepers[0]?.aggregate;
   if (!aggregate) return undefined;
-  if (nodesOf(to).some((node) => node.aggregate !== aggregate)) {
+  if (nodes.some((node) => node.endpoint === to && node.aggregate !== aggregate)) {
     return { code: 'state-left-behind', type, from, to, aggregate };
   }
   const staying = [...new Set(keepers.flatMap((node) => node.types))].filter((other) =>

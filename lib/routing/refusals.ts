@@ -31,7 +31,9 @@ export function wordRequestRefusal(refusal: RequestRefusal): RefusalWords {
     case 'malformed-request':
       return [`the request is malformed: ${refusal.error}`];
     case 'type-is-pattern':
-      return [`"${refusal.type}" is a pattern`, 'name each type to move'];
+      return [`"${refusal.type}" is a pattern that no route in force has`, 'name each type to move'];
+    case 'moved-within':
+      return [`a part of ${refusal.moved} has been moved by itself`, `move that back first, or put it in the config`];
     case 'unknown-type':
       return [`no route or subscription has the type "${refusal.type}"`, suggest(refusal.type, refusal.known)];
     case 'wrong-source':

@@ -2,11 +2,12 @@ import { LRUCache } from 'lru-cache';
 import type { Test } from '../config/matchers';
 import { compilePattern } from '../config/pattern';
 import type { Config, Route } from '../protocol/config';
-import { own } from '../protocol/json';
+import { own, parseJson } from '../protocol/json';
 import { laneOf } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
 import type { Message } from '../protocol/message';
 import type { Rules } from '../protocol/routing-table';
+import { isSnsEnvelope } from '../protocol/sns-envelope';
 
 export function typeMatches(pattern: string, type: string): boolean {
   return pattern.endsWith('*') ? type.startsWith(pattern.slice(0, -1)) : pattern === type;
@@ -102,9 +103,14 @@ export function isEvent(rules: Rules, message: Routable): boolean {
   return message.event ?? (!message.forwardTo && typeRules(rules, message.type).routes.length === 0);
 }
 
-export function whyUnroutable(rules: Rules, { type, forwardTo, subscription }: Routable): string {
+export function whyUnroutable(
+  rules: Rules,
+  { type, forwardTo, subscription, raw }: Routable & Pick<Message, 'raw'>,
+): string {
   if (forwardTo) return `it was forwarded to "${forwardTo}", which is not an endpoint`;
   if (subscription) return `the subscription to "${type}" that this copy was for has ended; discard it`;
+  if (!type && isSnsEnvelope(parseJson(raw)))
+    return "it is still in SNS's envelope; turn on raw delivery (RawMessageDelivery) for that topic's subscription, or use the construct's follow or addSource";
   if (!type) return 'it has no type; give it a "type" attribute, or a JSON body with "type" or "detail-type"';
   if (type.length > LIMITS.typeBytes)
     return `its type is longer than ${LIMITS.typeBytes} characters; send it again with another`;

@@ -5,11 +5,13 @@ export type { Answer, QueryAnswer } from '../client/answers';
 export type { Client, CommandOptions, QueryOptions, RequestOptions, SendOptions, StoredState } from '../client/client';
 export type { DiscardSummary } from '../parking/discard';
 export type { LanewayConfig, EndpointConfig, Pattern, Route } from '../protocol/config';
+export type { LocalAddress, LocalSettings } from '../protocol/local';
 export type { Repeat } from '../protocol/message';
 export type { QueryResult, Rejection, Result } from '../protocol/results';
 export type { TestContextOptions } from './context-options';
 export type { LogLine } from './memory-context';
 export type { MessageFilter, SeenMessage } from './seen-messages';
+export { startLocal, type Local, type LocalOptions } from './start-local';
 export { testContext, type TestContext } from './test-context';
 export {
   testNode,

@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Role, AccountRootPrincipal } from 'aws-cdk-lib/aws-iam';
 import { ContainerImage } from 'aws-cdk-lib/aws-ecs';
+import { Rule } from 'aws-cdk-lib/aws-events';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { LambdaNodes, Laneway } from 'laneway/cdk';
@@ -27,9 +29,11 @@ function surroundings(code: string) {
     stack,
     api: new lambda.Function(stack, 'Api', inline),
     auditQueue: new Queue(stack, 'Audit', { fifo: true }),
+    Rule,
+    statementsBucket: new Bucket(stack, 'Bucket'),
     statementsQueue: new Queue(stack, 'Statements'),
     billingRole: new Role(stack, 'Billing', { assumedBy: new AccountRootPrincipal() }),
-    ...(!code.includes('new Laneway') && { bank: new Laneway(stack, 'Bank', { config: CONFIG }) }),
+    ...(!code.includes("new Laneway(stack, 'Bank'") && { bank: new Laneway(stack, 'Bank', { config: CONFIG }) }),
   };
 }
 
@@ -41,7 +45,9 @@ describe('docs/deployment.md', () => {
   it.each(blocks.filter((code) => code !== handlerFile))('has an example that synthesizes: %#', (code) => {
     const given = surroundings(code);
     new Function(...Object.keys(given), code.replace(/^import .*/gm, ''))(...Object.values(given));
-    expect(resourcesOf(templateOf(given.stack), 'Custom::LanewayDeployment')).toHaveLength(1);
+    expect(resourcesOf(templateOf(given.stack), 'Custom::LanewayDeployment')).toHaveLength(
+      code.includes('follow(') ? 2 : 1,
+    );
   });
 
   it('has a Fargate service with the context, a health check, time to stop, its grant, and scaling from zero to its lanes', () => {
@@ -88,7 +94,8 @@ describe('docs/monitoring.md', () => {
       code: lambda.Code.fromInline('// node'),
       handler: 'index.handler',
     });
-    const names = laneway.alarms.map(({ node }) => node.id.replace(/-.*/, '-ENDPOINT'));
+    laneway.addSource('NAME', { queue: new Queue(stack, 'Queue'), key: 'id' });
+    const names = laneway.alarms.map(({ node }) => node.id.replace(/-(?!NAME).*/, '-ENDPOINT'));
     const firstCells = read('docs/monitoring.md')
       .match(/^\| `[^|]+/gm)
       .join()

@@ -83,9 +83,12 @@ describe('the code in the docs', () => {
     expect(run(require.resolve('typescript/bin/tsc'))).toMatchObject({ stdout: '', status: 0 });
   });
 
-  it.each(['accounts.test.ts', 'orders.test.ts'])('that is %s passes, and its process ends by itself', (file) => {
-    expect(run('--import', 'tsx', file)).toMatchObject({ stderr: '', status: 0 });
-  });
+  it.each(['accounts.test.ts', 'orders.test.ts', 'local.test.ts'])(
+    'that is %s passes, and its process ends by itself',
+    (file) => {
+      expect(run('--import', 'tsx', file)).toMatchObject({ stderr: '', status: 0 });
+    },
+  );
 
   it('that quotes the shop is what the shop has', () => {
     const unindented = (code) => code.replace(/^ +/gm, '');

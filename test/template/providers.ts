@@ -77,6 +77,8 @@ const assetOf = ({ assembly, properties }) => join(assembly, `asset.${properties
 const lambda = {
   create(request) {
     const Arn = arn('lambda', `function:${request.name}`);
+    // The CDK's own function, in Python, that sets a bucket's notifications.
+    if (request.properties.Code.ZipFile) return { Ref: request.name, Arn };
     request.account.functions.set(Arn, new LambdaFunction(request.account, request.properties, assetOf(request)));
     const { Role, LoggingConfig } = request.properties;
     const stream = arn('logs', `log-group:${LoggingConfig.LogGroup}:log-stream:1`);
@@ -110,6 +112,7 @@ const mapping = {
 
 const rule = {
   create({ account, id, name, properties, made = { Arn: arn('events', `rule/${name}`) } }) {
+    if (!properties.ScheduleExpression) return made;
     const source = { 'aws:SourceArn': made.Arn };
     // A tick waits for the next when its permission, which must name the rule, has yet to be made.
     const permitted = () => account.iam.permissions.some(({ conditions }) => conditions.flat(2).includes(made.Arn));
@@ -177,6 +180,8 @@ export const PROVIDERS = {
     const statement = { Effect: 'Allow', Principal: { Any: Principal }, Action, Resource: FunctionName, Condition };
     return permissionsOf({ Statement: [statement] }, { on: FunctionName });
   }),
+  'AWS::S3::Bucket': { create: ({ name }) => ({ Ref: name, Arn: `arn:aws:s3:::${name}` }) },
+  'Custom::S3BucketNotifications': inert,
   'AWS::Lambda::EventInvokeConfig': inert,
   'AWS::CloudWatch::Alarm': inert,
   'AWS::CloudWatch::Dashboard': inert,

@@ -34,7 +34,7 @@ function ordered(resources): string[] {
 }
 
 function providerOf(type: string) {
-  const provider = type.startsWith('Custom::') ? CUSTOM_RESOURCE : PROVIDERS[type];
+  const provider = type.startsWith('Custom::Laneway') ? CUSTOM_RESOURCE : PROVIDERS[type];
   if (!provider) throw new Error(`the test cannot deploy a ${type}`);
   return provider;
 }

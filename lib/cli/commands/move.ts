@@ -1,6 +1,7 @@
 import { needsRedirect, type MoveLeftover, type MovePlan, type MoveProgress } from '../../admin';
 import type { Actor } from '../../protocol/audit';
 import type { MoveRequest } from '../../protocol/requests';
+import { typeMatches } from '../../routing/rules';
 import { counted } from '../../text/numbers';
 import { canAsk, confirm, note, progress } from '../output';
 import { orFail } from '../refusals';
@@ -73,11 +74,15 @@ async function offerRedirect({ admin }: Session, actor: Actor, leftover: MoveLef
 }
 
 function drainedLines(moves: readonly MoveLeftover[]): string[] {
-  const verdicts = moves.map((leftover) =>
-    needsRedirect(leftover)
-      ? `${leftover.from} still needs its handler of ${leftover.type}, unless you add the redirect below.`
-      : `The handler of ${leftover.type} can be deleted from ${leftover.from}.`,
-  );
+  const isStillNeeded = ({ type, from }: MoveLeftover) =>
+    moves.some((one) => one.type !== type && one.from === from && typeMatches(type, one.type) && needsRedirect(one));
+  const verdicts = moves
+    .filter((leftover) => !isStillNeeded(leftover))
+    .map((leftover) =>
+      needsRedirect(leftover)
+        ? `${leftover.from} still needs its handler of ${leftover.type}, unless you add the redirect below.`
+        : `The handler of ${leftover.type} can be deleted from ${leftover.from}.`,
+    );
   return ['The source has drained.', ...verdicts, '`laneway routes` prints the config that makes this permanent.'];
 }
 

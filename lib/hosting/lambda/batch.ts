@@ -4,13 +4,16 @@ import type { Ports, Received } from '../../platform/ports';
 
 const LONGEST_BACKOFF_SECONDS = 20;
 
+type Mapped = Received & { readonly messageId: string };
+
 /** Lambda spells attributes in camel case, and gives binary values in base64. */
-function fromRecord(record: SQSRecord): Received {
+function fromRecord(record: SQSRecord): Mapped {
   const attributes = Object.entries(record.messageAttributes).map(
     ([name, { dataType, stringValue, binaryValue }]) =>
       [name, { type: dataType, value: stringValue ?? binaryValue ?? '' }] as const,
   );
   return {
+    messageId: record.messageId,
     handle: record.receiptHandle,
     body: record.body,
     attributes: Object.fromEntries(attributes),
@@ -26,7 +29,7 @@ function urlOf({ eventSourceARN }: SQSRecord): string {
 /** The handler for an event source mapping. `work` returns the messages that failed. */
 export function batchHandler(
   ports: Ports,
-  work: (messages: Received[]) => Promise<Received[]>,
+  work: (messages: Mapped[]) => Promise<Received[]>,
 ): (event: SQSEvent) => Promise<SQSBatchResponse> {
   /**
    * Shortens the visibility of failed messages. They and their keys would otherwise wait for a timeout sized for a

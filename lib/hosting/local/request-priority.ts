@@ -6,7 +6,7 @@ type Call = readonly [IncomingMessage, ServerResponse];
  * Requests for heartbeats, and for the items that leases, placement and `status` need. Each process makes a few a
  * second.
  */
-const CONTROL = /\/inbox-\d"|%3Acontrol(&|$)|pk":\{"S":"(lease|table|request|snapshot|watch)"/;
+const CONTROL = /-inbox-\d"|-control(&|$)|pk":\{"S":"(lease|table|request|snapshot|watch)"/;
 /** Renewals and deletions of messages. If one is late, its messages are delivered a second time. */
 const SETTLING = /^AmazonSQS\.(ChangeMessageVisibility|DeleteMessage)/;
 const PEEK_BYTES = 1024;

@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { Pending } from '../../platform/async/pending';
 import { retrying } from '../../platform/async/retry';
-import { ServiceError, type Outgoing, type Ports } from '../../platform/ports';
+import type { Outgoing, Ports } from '../../platform/ports';
+import { isBadMessage } from '../../platform/sqs/bad-message';
 import { Batcher } from '../../platform/sqs/batcher';
 import { isMissingQueue } from '../../platform/sqs/missing-queue';
 import { OUTLIVES_QUEUES_MS, storePayload } from '../../platform/store/payloads';
@@ -23,9 +24,6 @@ export interface Refused {
 
 const SEND_TRIES = 4;
 const MARKERS_REMEMBERED = 50_000;
-
-/** SQS's error codes for a message that it will never accept, such as one that is larger than its queue allows. */
-const BAD_MESSAGE = /^Invalid(ParameterValue|MessageContents)/;
 
 /** Sends messages to lanes and external queues. Messages of different keys for one queue share a batch. */
 export class Dispatch {
@@ -102,7 +100,7 @@ export class Dispatch {
           traceHeader,
           ...(url.endsWith('.fifo') && { group, deduplicationId }),
         }).catch((error: unknown) => {
-          if (!(error instanceof ServiceError && BAD_MESSAGE.test(error.code))) throw error;
+          if (!isBadMessage(error)) throw error;
           refuse(message, error.message);
         });
       }

@@ -9,6 +9,7 @@ import type { Parked } from '../../protocol/parked';
 import { positionOf, trimSequence, type Position } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
+import { PROBLEM_ATTRIBUTE } from '../../protocol/source';
 import { hasCurrentProtocol } from '../../protocol/version';
 import { patienceLeftMs } from '../../protocol/queries';
 import type { Routed } from '../../routing/fence';
@@ -48,7 +49,7 @@ export async function decodeEntries(
 ): Promise<DecodedEntry[]> {
   const entries: DecodedEntry[] = [];
   for (const received of messages) {
-    const read = readEntry(received, table.deployment.eventsTopicArn);
+    const read = readEntry(received, table.deployment.eventsTopicArn, table.deployment.followedTopicArns);
     const firstTry = !rerouting && received.receiveCount === 1;
     const resent = !firstTry || undefined;
     if (read.kind !== 'message')
@@ -61,7 +62,9 @@ export async function decodeEntries(
 
 function entryOf(group: string, message: Message, firstTry = false, body = lazyBody(message.raw)): DecodedEntry {
   const { type, event, subscription, forwardTo } = message;
-  return { position: message, message, routed: { type, event, subscription, forwardTo, group, body, firstTry } };
+  const problem = message.attributes?.[PROBLEM_ATTRIBUTE]?.value;
+  const routed = { type, event, subscription, forwardTo, group, body, firstTry };
+  return problem ? { position: message, message, problem } : { position: message, message, routed };
 }
 
 async function decodeSignal(
