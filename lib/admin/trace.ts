@@ -55,7 +55,7 @@ export async function traceMessage(ports: Ports, { raw, published, ...request }:
     isEvent: asEvent,
     routes: tried.map((route, at) => ({ ...route, number: all.indexOf(route) + 1, verdict: verdictOf(at) })),
     endpoints: endpoints ?? [],
-    unroutable: endpoints ? undefined : whyUnroutable(rules, message),
+    unroutable: endpoints ? undefined : whyUnroutable(rules, { ...message, raw }),
     hint: !endpoints && type && tried.length === 0 ? suggest(type, namedTypes(rules)) : undefined,
   };
 }

@@ -3,7 +3,7 @@ import { describeError } from './errors';
 import { flush, note } from './output';
 import { program } from './program';
 
-// Laneway pins releases of the SDK that run on Node 20, so its notice about later ones would only bury a real error.
+// The command is bundled with a release of the SDK that runs on Node 20, so its notice about later ones would only bury a real error.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 // A reader that has gone, as `head` does, is no fault. `print` ends the command, and notes are not worth ending it for.

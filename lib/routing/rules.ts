@@ -105,7 +105,7 @@ export function isEvent(rules: Rules, message: Routable): boolean {
 
 export function whyUnroutable(
   rules: Rules,
-  { type, forwardTo, subscription, raw }: Routable & Pick<Message, 'raw'>,
+  { type, forwardTo, subscription, raw = '' }: Routable & { readonly raw?: string },
 ): string {
   if (forwardTo) return `it was forwarded to "${forwardTo}", which is not an endpoint`;
   if (subscription) return `the subscription to "${type}" that this copy was for has ended; discard it`;
