@@ -95,6 +95,8 @@ export function grant(resources: Resources, grantee: IGrantable, needs: Needs): 
       ['sns:Publish'],
       needs.topics.map((topic) => topic.topicArn),
     );
+  // Whoever publishes events packs them only while the topic has no outside subscriber.
+  if (needs.topics?.includes(resources.events)) allow(['sns:ListSubscriptionsByTopic'], [resources.events.topicArn]);
   if (needs.functions) allow(prefixed('lambda', needs.functions[0]), [needs.functions[1].functionArn]);
   if (keys.size > 0) {
     const via = ['dynamodb', 'sns', 'sqs'].map((service) => `${service}.${stack.region}.amazonaws.com`);

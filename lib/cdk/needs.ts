@@ -12,11 +12,13 @@ const CONSUME = ['ReceiveMessage', 'DeleteMessage', 'ChangeMessageVisibility'];
 const PARKING = ['parked', 'payload'] as const;
 /** Stored timers, and their index. */
 const TIMERS = ['timer', 'due'] as const;
+/** The packing notice, and the progress of packs. */
+const PACKS = ['packing', 'pack'] as const;
 /** What a lane's owner keeps about a key, besides its state. */
 const OWNING = ['release', 'note'] as const;
 
 export const sender = ({ entry, events }: Resources): Needs => ({
-  table: { GetItem: ['deployment', 'result'], Query: ['mailbox'] },
+  table: { GetItem: ['deployment', 'packing', 'result'], Query: ['mailbox'] },
   queues: [[SEND, [entry]]],
   topics: [events],
 });
@@ -27,7 +29,7 @@ export const stateReader = (): Needs => ({ table: { GetItem: ['deployment', 'sta
 /** A node sends to its own lanes to end a long poll. */
 export const node = ({ entry, control, events }: Resources, endpoint?: string): Needs => ({
   table: {
-    GetItem: ['deployment', 'table', 'state', 'result', 'rejected', ...OWNING, ...PARKING],
+    GetItem: ['deployment', 'packing', 'table', 'state', 'result', 'rejected', ...OWNING, ...PARKING],
     Query: ['parked', 'ids', 'note', 'mailbox'],
     PutItem: ['state', 'ids', 'result', 'rejected', ...OWNING, ...PARKING],
     DeleteItem: ['ids', ...PARKING],
@@ -70,9 +72,21 @@ export const operator = ({ retry }: Resources): Needs => ({
  */
 export const router = ({ entry, inboxes, externalQueues, control, events }: Resources): Needs => ({
   table: {
-    GetItem: ['deployment', 'table', 'lease', 'rules', 'watch', 'result', 'timer', ...OWNING, ...PARKING],
+    GetItem: ['deployment', 'table', 'lease', 'rules', 'watch', 'result', 'timer', ...PACKS, ...OWNING, ...PARKING],
     Query: ['request', 'functions', 'wake', 'parked', 'note', 'due', 'state', 'ids', 'mailbox'],
-    PutItem: ['table', 'lease', 'rules', 'snapshot', 'wake', 'result', 'rejected', ...OWNING, ...PARKING, ...TIMERS],
+    PutItem: [
+      'table',
+      'lease',
+      'rules',
+      'snapshot',
+      'wake',
+      'result',
+      'rejected',
+      ...PACKS,
+      ...OWNING,
+      ...PARKING,
+      ...TIMERS,
+    ],
     DeleteItem: ['request', 'wake', ...PARKING, ...TIMERS],
   },
   queues: [
@@ -90,9 +104,9 @@ export const SWITCH_MAPPING = ['lambda:GetEventSourceMapping', 'lambda:UpdateEve
 /** Lambda polls a mapped queue with its function's role, and asks for the queue's attributes. */
 export const forwarder = ({ entry, externalQueues, control }: Resources): Needs => ({
   table: {
-    GetItem: ['table', 'rules', 'lease', 'result', 'note', 'timer', ...PARKING],
+    GetItem: ['table', 'rules', 'lease', 'result', 'note', 'timer', 'pack', ...PARKING],
     Query: ['mailbox'],
-    PutItem: ['wake', 'result', ...PARKING, ...TIMERS],
+    PutItem: ['wake', 'result', 'pack', ...PARKING, ...TIMERS],
     DeleteItem: [...PARKING, ...TIMERS],
   },
   queues: [

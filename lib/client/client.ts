@@ -123,7 +123,9 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
     const message = call === 'query' ? querySignal(prepared, timeoutMs) : delay ? delayed(prepared, delay) : prepared;
     const ready = checkOutgoingBody(messages, KINDS[call], type, prepared.body);
     if (ready) ports.clock.standStillFor?.(ready, REQUEST_TIMEOUT_MS);
-    await (call === 'publish' ? ingress.events : ingress.commands).send(message, { ready });
+    // A request that times out gives its id to its caller, who may well send it again.
+    const isUnrepeatable = id !== options?.id && !reply;
+    await (call === 'publish' ? ingress.events : ingress.commands).send({ ...message, isUnrepeatable }, { ready });
     return { id, type, key, copy, raw: prepared.body, timeoutMs };
   }
 

@@ -28,7 +28,7 @@ export type { DelayOptions } from '../protocol/delays';
 export type { QueryResult, Result } from '../protocol/results';
 export type { Answer, QueryAnswer } from './answers';
 export type { Client, CommandOptions, QueryOptions, RequestOptions, SendOptions, StoredState } from './client';
-export { NotSent } from '../messaging/ingress';
+export { NotSent } from '../messaging/ordered-sender';
 
 export interface ClientOptions<M extends Messages = Messages> extends ConnectOptions {
   /** Declarations that types and bodies are checked against. @default nothing is checked */

@@ -1,4 +1,5 @@
-import { NotSent, type Ingress } from '../messaging/ingress';
+import type { Ingress } from '../messaging/ingress';
+import { NotSent } from '../messaging/ordered-sender';
 import type { HeldKeys } from '../parking/held-keys';
 import type { HoldOwner } from '../parking/key-hold';
 import { warnSparingly } from '../platform/async/loop';

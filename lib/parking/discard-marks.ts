@@ -22,29 +22,35 @@ const keyOf = (group: string, message: Message) => ({
 });
 
 /**
- * Lists the keys from which a router's second copy has been discarded. The first copy may still be on its way, and nothing
- * in it tells its node to look for a mark. No message group has a space in it, so this is no key's partition.
+ * Lists the keys from which a router's second copy has been discarded, or something that a handler has only just sent. Another copy
+ * may still be on its way, and nothing in it tells its node to look for a mark. No message group has a space in it, so this is no key's partition.
  */
 const AWAITING_COPIES = `${PARTITIONS.note} awaiting copies`;
 
 /** A message that comes this long after its first copy could have is one that SQS may no longer drop as a repeat. */
 export const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
 
+/** Until a send is late, with ample room for an operator's clock. SQS does not drop its repeat if either copy is in a pack. */
+const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
+const SENT_PREFIX = 'sent ';
+
 type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs'> &
   Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch'>;
 
-const isFromHandler = ({ cause, forwards }: Sent) => cause !== undefined || forwards !== undefined;
+export const isFromHandler = ({ cause, forwards }: Sent) => cause !== undefined || forwards !== undefined;
+
+const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
 /** A sender's own repeat leads to the same ids with another time, so what that sends may run. */
-function sendKeyOf(group: string, { id, sentAt, causeSentAt, subscription, forwards, forwardTo, branch }: Sent) {
-  const name = JSON.stringify([id, causeSentAt ?? sentAt, subscription, forwards, forwardTo, branch]);
-  return { pk: PARTITIONS.note + group, sk: `sent ${digest(name)}` };
+function sendKeyOf(group: string, message: Sent) {
+  const { id, subscription, forwards, forwardTo, branch } = message;
+  const name = digest(JSON.stringify([id, subscription, forwards, forwardTo, branch]));
+  return { pk: PARTITIONS.note + group, sk: `${SENT_PREFIX}${String(causeTimeOf(message)).padStart(15, '0')} ${name}` };
 }
 
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
 export function mayBeSentAgain(message: Sent, at: number): boolean {
-  const { sentAt, causeSentAt = sentAt, delayedMs = 0 } = message;
-  return isFromHandler(message) && at - causeSentAt - delayedMs > LATE_MS;
+  return isFromHandler(message) && at - causeTimeOf(message) - (message.delayedMs ?? 0) > LATE_MS;
 }
 
 /** Records that an operator has discarded or cancelled a message, if a handler has sent it. */
@@ -53,15 +59,33 @@ export async function markSendDropped(ports: StorePorts, group: string, message:
     await write(ports, CHECKPOINT, sendKeyOf(group, message), {}, { keepMs: OUTLIVES_QUEUES_MS });
 }
 
-/** Whether a message that has come at this time is a handler's repeat of one that an operator has dropped. */
-export async function isDroppedSend(ports: StorePorts, group: string, message: Sent, at: number): Promise<boolean> {
-  return mayBeSentAgain(message, at) && (await read(ports, CHECKPOINT, sendKeyOf(group, message))) !== undefined;
+/** The latest cause of any of a key's dropped sends, by SQS's clock. */
+export async function lastDroppedCauseAt(ports: StorePorts, group: string): Promise<number | undefined> {
+  const [item] = await readFirstItems(ports, PARTITIONS.note + group, 1, { prefix: SENT_PREFIX, descending: true });
+  return item && Number(item.sk.split(' ')[1]);
+}
+
+/**
+ * Whether a message that has come at this time is a handler's repeat of one that an operator has dropped. One that is not late
+ * is looked up only if its cause is no newer than `lastCauseAt`, so a busy key does not pay a read for each command.
+ */
+export async function isDroppedSend(
+  ports: StorePorts,
+  group: string,
+  message: Sent,
+  at: number,
+  lastCauseAt = -Infinity,
+): Promise<boolean> {
+  const mayBe = mayBeSentAgain(message, at) || (isFromHandler(message) && causeTimeOf(message) <= lastCauseAt);
+  return mayBe && (await read(ports, CHECKPOINT, sendKeyOf(group, message))) !== undefined;
 }
 
 export async function markDiscarded(ports: StorePorts, record: Parked): Promise<void> {
   const { group, chain, message, source, generation } = record;
   const options = { keepMs: OUTLIVES_QUEUES_MS };
   if (message.resent) await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: group }, {}, options);
+  if (isFromHandler(message) && ports.clock.wall() - causeTimeOf(message) < FRESH_MS)
+    await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: `${group} sent` }, {}, { keepMs: FRESH_MS });
   const mark = { settled: { ...positionOf(message), source, generation }, discardedFrom: chain };
   await write(ports, CHECKPOINT, keyOf(group, message), mark, options);
 }
@@ -81,5 +105,5 @@ export async function lastDiscarded(ports: StorePorts, group: string): Promise<P
 /** The first of the keys that may yet get a first copy of something discarded, and whether they are all. */
 export async function sampleAwaitingCopies({ store }: StorePorts, limit: number) {
   const { items, next } = await store.query(AWAITING_COPIES, { limit });
-  return { groups: items.map(({ sk }) => sk), complete: next === undefined };
+  return { groups: items.map(({ sk }) => sk.split(' ')[0] ?? sk), complete: next === undefined };
 }

@@ -10,7 +10,15 @@ import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
-import { discardedFrom, isDroppedSend, lastDiscarded, LATE_MS, mayBeSentAgain } from './discard-marks';
+import {
+  discardedFrom,
+  isDroppedSend,
+  isFromHandler,
+  lastDiscarded,
+  lastDroppedCauseAt,
+  LATE_MS,
+  mayBeSentAgain,
+} from './discard-marks';
 import type { HeldKeys } from './held-keys';
 import {
   claimParked,
@@ -81,6 +89,7 @@ export class KeyHold {
   private unappliedRev?: string;
   /** The last message with a discard's mark: null if there is none, and undefined until that has been read. */
   private lastMark?: Position | null;
+  private lastDroppedCauseAt?: number;
 
   constructor(
     private readonly owner: HoldOwner,
@@ -118,7 +127,8 @@ export class KeyHold {
     if (readsAfresh && arrivals.length > 0) await this.readLastMark();
     const isDiscarded = async (arrival: T) => {
       const isNew = this.lastMark && !('record' in arrival);
-      if (isNew && (await isDroppedSend(owner.ports, owner.group, arrival.message, this.progress.landedAt)))
+      const { landedAt } = this.progress;
+      if (isNew && (await isDroppedSend(owner.ports, owner.group, arrival.message, landedAt, this.lastDroppedCauseAt)))
         return true;
       if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
       const chain = await discardedFrom(owner.ports, owner.group, arrival);
@@ -281,7 +291,8 @@ export class KeyHold {
   private mayBeSecondCopy({ message }: Arrival, hasChain: boolean): boolean {
     if (message.resent) return true;
     // Marks are otherwise read again only once the chain has ended.
-    if ((hasChain || this.lastMark === undefined) && mayBeSentAgain(message, this.progress.landedAt)) return true;
+    if (hasChain && isFromHandler(message)) return true;
+    if (this.lastMark === undefined && mayBeSentAgain(message, this.progress.landedAt)) return true;
     const lateMs = this.progress.landedAt - message.sentAt;
     const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
     return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());
@@ -290,7 +301,11 @@ export class KeyHold {
   private async readLastMark(): Promise<void> {
     const { owner } = this;
     const read = () => lastDiscarded(owner.ports, owner.group);
-    this.lastMark = (await owner.retryWhileOwned('read what is discarded', read)) ?? null;
+    const mark = await owner.retryWhileOwned('read what is discarded', read);
+    // A send's own mark is written before that of its position, so reading it second misses neither.
+    const readCause = () => lastDroppedCauseAt(owner.ports, owner.group);
+    this.lastDroppedCauseAt = mark && (await owner.retryWhileOwned('read what is discarded', readCause));
+    this.lastMark = mark ?? null;
   }
 
   /** A write that lands late can bring back a record that has been discarded. Returns whether there was one. */

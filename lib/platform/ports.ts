@@ -97,6 +97,8 @@ export interface Queues {
 
 export interface Topics {
   publish(arn: string, messages: readonly Outgoing[]): Promise<EntryOutcome[]>;
+  /** Whether the topic has exactly one subscription, counting those that are not confirmed yet. */
+  hasOneSubscriber(arn: string): Promise<boolean>;
 }
 
 /** Lambda takes a while to switch an event source mapping, and gives no bound for how long. */

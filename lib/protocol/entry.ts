@@ -3,7 +3,7 @@ import { flag, Format, type Shape } from './format';
 import { isRecord, own, parseJson } from './json';
 import { eventDeduplicationId, toSqsId } from './key';
 import { LIMITS } from './limits';
-import { causeSchema, querySchema, type Attributes, type Message } from './message';
+import { attributesSchema, causeSchema, isSqsText, querySchema, type Attributes, type Message } from './message';
 import { positionFields, trimSequence } from './position';
 import { inquirySchema } from './results';
 import { isSnsEnvelope, openSnsEnvelope } from './sns-envelope';
@@ -33,6 +33,14 @@ export const META = new Format<Meta>({ name: "a message's laneway attribute", sc
 
 const name = z.string().check(z.regex(/^[\w-]{1,128}$/));
 
+/** One message of a pack, as SQS would have carried it alone. Its body goes into a lane message as it is. */
+const packedSchema = z.object({
+  body: z.string().check(z.minLength(1), z.refine(isSqsText)),
+  deduplicationId: z.string(),
+  attributes: attributesSchema,
+  traceHeader: z.optional(z.string()),
+});
+
 const signalSchema = z.discriminatedUnion('kind', [
   /** Ends a long poll. With `wakesRouter`, the forwarder that receives it also sees to it that a router runs. */
   z.object({ kind: z.literal('nudge'), wakesRouter: flag }),
@@ -53,13 +61,28 @@ const signalSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('due'), slot: slotSchema }),
   /** Is routed by the query's type. As with a timer, a router of the first release finds no type, and so runs no command. */
   z.object({ kind: z.literal('query'), query: z.omit(querySchema, { sentAt: true }) }),
+  /** Consecutive commands of the key, or events if it comes through the topic. See pack.ts. */
+  z.object({
+    kind: z.literal('pack'),
+    messages: z.array(packedSchema).check(z.minLength(1), z.maxLength(LIMITS.packedMessages)),
+  }),
 ]);
 
 /** A message that Laneway sends to itself through a queue. */
 export type Signal = Shape<typeof signalSchema>;
 export const SIGNAL = new Format<Signal>({ name: 'a signal', schema: signalSchema });
 
-export type Entry = Signal | { readonly kind: 'message'; readonly message: Message; readonly body: () => unknown };
+/** A command or event, with its body parsed on demand. */
+export interface Opened {
+  readonly kind: 'message';
+  readonly message: Message;
+  readonly body: () => unknown;
+}
+
+/** A signal that stands for no commands or events of its own. */
+export type Order = Exclude<Signal, { kind: 'pack' }>;
+
+export type Entry = Order | Opened | { readonly kind: 'pack'; readonly opened: readonly Opened[] };
 
 interface Queued {
   readonly body: string;
@@ -93,17 +116,38 @@ export function readSignal({ body, attributes }: Pick<Queued, 'body' | 'attribut
 /** Reads a message of the entry queue. It never throws. */
 export function readEntry(queued: Queued, eventsTopicArn: string, followedTopicArns: readonly string[] = []): Entry {
   const notification = readNotification(queued, (arn) => arn === eventsTopicArn || followedTopicArns.includes(arn));
-  const { body: raw, attributes: all } = notification ?? queued;
-  const meta = readMeta(all);
-  const signal = meta?.signal && !notification && SIGNAL.tryDecode(raw);
-  if (signal) return signal;
+  const content = notification ? { ...queued, ...notification } : queued;
+  const event = notification && true;
+  const meta = readMeta(content.attributes);
+  const signal = meta?.signal && SIGNAL.tryDecode(content.body);
+  if (signal?.kind !== 'pack') return signal && !event ? signal : open(queued, content, meta, event);
+  const opened = signal.messages.map((packed, index) =>
+    open(queued, packed, readMeta(packed.attributes), event, index),
+  );
+  return { kind: 'pack', opened };
+}
+
+/** The commands and events in an entry. */
+export function openedIn(entry: Entry): readonly Opened[] {
+  return entry.kind === 'message' ? [entry] : entry.kind === 'pack' ? entry.opened : [];
+}
+
+/** `content` is what its sender gave: the queued message itself, or the part of it that is at `index`. */
+function open(
+  queued: Queued,
+  content: Shape<typeof packedSchema>,
+  meta: Meta | undefined,
+  event: true | undefined,
+  index = 0,
+): Opened {
+  const { body: raw, attributes: all } = content;
   const { [META_ATTRIBUTE]: _ours, ...theirs } = all;
   const attributes = meta ? theirs : all;
   const body = lazyBody(raw);
   const original = (text: string | undefined, id: string) =>
     text !== undefined && (toSqsId(text) === id || eventDeduplicationId(text) === id) ? text : id;
   const message: Message = {
-    id: original(meta?.id, queued.deduplicationId).slice(0, LIMITS.idBytes),
+    id: original(meta?.id, content.deduplicationId).slice(0, LIMITS.idBytes),
     formerIds: meta?.formerIds?.slice(0, LIMITS.formerIds),
     type: typeOf(attributes, body),
     key: original(meta?.key, queued.group),
@@ -111,14 +155,15 @@ export function readEntry(queued: Queued, eventsTopicArn: string, followedTopicA
     attributes: Object.keys(attributes).length > 0 ? attributes : undefined,
     sentAt: queued.sentAt,
     sequence: trimSequence(queued.sequence),
-    event: notification && true,
+    index: index || undefined,
+    event,
     reply: meta?.reply,
     copy: meta?.copy?.slice(0, LIMITS.idBytes),
     cause: meta?.cause && { id: meta.cause.id, type: meta.cause.type, key: meta.cause.key },
     causeSentAt: meta?.causeSentAt,
     delayedMs: meta?.delayedMs,
     depth: meta?.depth,
-    traceHeader: queued.traceHeader,
+    traceHeader: (event ? undefined : content.traceHeader) ?? queued.traceHeader,
   };
   return { kind: 'message', message, body };
 }

@@ -22,6 +22,8 @@ export const LIMITS = {
   aggregateNameBytes: 384,
   /** Of SQS's ten, Laneway's own senders use two. */
   attributes: 8,
+  /** Commands or events of one key in one entry message. */
+  packedMessages: 500,
   configBytes: 256 * 1024,
   endpoints: 50,
   lanesPerEndpoint: 256,

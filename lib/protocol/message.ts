@@ -148,6 +148,10 @@ export function formatHolding(messages: readonly Pick<Message, 'tick'>[]): numbe
   return messages.some(({ tick }) => tick) ? 2 : 1;
 }
 
+/** Matches a character that SQS refuses in a body or an attribute. */
+export const FORBIDDEN_CHARACTER = /[^\t\n\r\x20-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
+export const isSqsText = (text: string) => !FORBIDDEN_CHARACTER.test(text);
+
 export function isBinary(attribute: Attribute): boolean {
   return attribute.type.startsWith('Binary');
 }

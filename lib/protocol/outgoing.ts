@@ -5,7 +5,7 @@ import { toExactJson } from './exact-json';
 import { own, parseJson } from './json';
 import { toSqsId } from './key';
 import { AWS_LIMITS, LIMITS } from './limits';
-import { messageBytes, type Attribute, type Attributes, type Cause } from './message';
+import { FORBIDDEN_CHARACTER, messageBytes, type Attribute, type Attributes, type Cause } from './message';
 
 export type AttributeValues = Readonly<Record<string, string | number | Uint8Array>>;
 
@@ -37,6 +37,8 @@ export interface Prepared {
   readonly deduplicationId: string;
   readonly attributes: Attributes;
   readonly traceHeader?: string;
+  /** Its id was made up for this sending, and nobody has a reason to send it again: see lib/messaging/packing.ts. */
+  readonly isUnrepeatable?: boolean;
 }
 
 /** A message that cannot be sent as it is. */
@@ -48,7 +50,6 @@ export class InvalidMessage extends Error {
   }
 }
 
-const FORBIDDEN_CHARACTER = /[^\t\n\r\x20-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
 const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.|\.)(?!.*\.\.)[\w.-]{0,255}[\w-]$/i;
 
 /** Checks a message against every limit, so that it can fail no batch. Throws InvalidMessage. */
@@ -126,8 +127,6 @@ export function checkName(what: string, value: unknown, mostBytes: number): void
   const bytes = Buffer.byteLength(value);
   if (bytes > mostBytes) throw new InvalidMessage(`the ${what} is ${bytes} bytes long; shorten it to ${mostBytes}`);
 }
-
-export const isSqsText = (text: string) => !FORBIDDEN_CHARACTER.test(text);
 
 /** Throws InvalidMessage unless SQS accepts this as a body or an attribute's value. */
 export function checkText(what: string, text: string): string {

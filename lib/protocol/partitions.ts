@@ -10,6 +10,10 @@ export const PARTITIONS = {
   table: 'table',
   /** The rules notice, which the leader writes and each parallel forwarder reads for every batch. */
   rules: 'rules',
+  /** The packing notice, which the leader writes and busy senders read every few seconds. */
+  packing: 'packing',
+  /** How far a router has come in a pack that it could not forward to its end. */
+  pack: 'pack#',
   /** The cluster view, which the leader writes for `status`. */
   snapshot: 'snapshot',
   /** Changes that operators and deploys ask of the leader, which deletes them. */

@@ -62,7 +62,10 @@ export class MemoryAws {
       newId: randomUUID,
       // Chance only spreads out waits, and a test should take the same virtual time in each run.
       random: () => 0.5,
-      topics: { publish: (arn, messages) => each(messages, (message) => this.publish(arn, message)) },
+      topics: {
+        publish: (arn, messages) => each(messages, (message) => this.publish(arn, message)),
+        hasOneSubscriber: async () => true,
+      },
       queues: {
         send: (url, messages) => each(messages, (message) => this.queue(url).send(message)),
         receive: (url, options) => this.queue(url).receive(options),

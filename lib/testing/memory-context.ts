@@ -1,7 +1,7 @@
 import { runNode, type Node } from '../node/node';
 import type { Clock, Item, Log, Ports, Received } from '../platform/ports';
 import type { Config } from '../protocol/config';
-import { readEntry } from '../protocol/entry';
+import { openedIn, readEntry } from '../protocol/entry';
 import { CONTROL_MESSAGE, type NodeBeat } from '../protocol/heartbeat';
 import type { Message } from '../protocol/message';
 import { PARTITIONS } from '../protocol/partitions';
@@ -117,8 +117,7 @@ export class MemoryContext {
   }
 
   private messageIn(received: Received): Message[] {
-    const entry = readEntry(received, this.aws.deployment.eventsTopicArn);
-    return entry.kind === 'message' ? [entry.message] : [];
+    return openedIn(readEntry(received, this.aws.deployment.eventsTopicArn)).map(({ message }) => message);
   }
 
   private logTo(own?: Log): Log {

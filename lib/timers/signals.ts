@@ -4,7 +4,7 @@ import { dueAtAfter, whyTooLarge } from '../protocol/delays';
 import type { Signal } from '../protocol/entry';
 import { toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
-import { isSqsText } from '../protocol/outgoing';
+import { isSqsText } from '../protocol/message';
 import { sortablePosition } from '../protocol/position';
 import { dueAtOf, slotOf, timedCommandOf, type NewTimer } from '../protocol/timers';
 import { deleteTimer, storeTimer } from './store';

@@ -13,6 +13,7 @@ export type Operation =
   | 'setVisibility'
   | 'depth'
   | 'publish'
+  | 'listSubscribers'
   | 'get'
   | 'put'
   | 'deleteItem'

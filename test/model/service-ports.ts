@@ -68,6 +68,8 @@ export function servicePorts(cloud: Cloud, process: Process): Pick<Ports, 'queue
           reply(topic.publish(sent));
         });
       },
+      hasOneSubscriber: (arn) =>
+        sns('listSubscribers', arn, undefined, (_, reply) => reply(cloud.topic(arn).subscribers === 1)),
     },
     store: joinTables(tablePort(cloud, process, cloud.table), tablePort(cloud, process, cloud.controlTable)),
   };

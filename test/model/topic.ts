@@ -42,6 +42,10 @@ export class Topic {
     return this.underway;
   }
 
+  get subscribers(): number {
+    return this.subscriptions.length;
+  }
+
   subscribe(queue: Queue, { raw }: { raw: boolean }): void {
     if (queue.fifo && !this.fifo) throw new Error('a standard topic cannot feed a FIFO queue');
     if (this.subscriptions.some((subscription) => subscription.queue === queue)) return;

@@ -18,6 +18,7 @@ export class Coverage {
     if (after?.pk === PARTITIONS.table && before) this.tableChanged(before, after);
     this.count('releases', after?.pk.startsWith(PARTITIONS.release) === true);
     this.count('rejections', after?.pk === PARTITIONS.rejected && !before);
+    this.count('packs forwarded in part', after?.pk.startsWith(PARTITIONS.pack));
     this.count('stored payloads', after?.pk.startsWith(PARTITIONS.payload) === true);
     if (after?.pk.startsWith(PARTITIONS.ids)) this.count(after.sk.includes(' . ') ? 'pages of ids' : 'archived pages');
     if (before && after?.pk.startsWith(PARTITIONS.state)) {

@@ -2,7 +2,7 @@ import { endpointOf, isLoose, runnerOf } from '../../lib/parking/chain';
 import type { Item, ItemKey } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
 import { CHECKPOINT } from '../../lib/protocol/checkpoint';
-import { readEntry, type Signal } from '../../lib/protocol/entry';
+import { openedIn, readEntry, type Opened, type Signal } from '../../lib/protocol/entry';
 import { decodeEnvelope } from '../../lib/protocol/envelope';
 import type { Message } from '../../lib/protocol/message';
 import { PARKED, type Parked } from '../../lib/protocol/parked';
@@ -97,6 +97,8 @@ export class Ledger {
   unordered = false;
   /** Given each other signal that the entry queue accepts, it returns the duties that the signal is a copy of. */
   onSignal?: (signal: Signal, key: string) => Duty[];
+  /** Told of each pack that the entry queue accepts. */
+  onPack?: (opened: readonly Opened[]) => void;
   /** Whether a commit has begun an account afresh, as it may once that has expired. */
   hasLapsed?: (before: Account | undefined, after: Account | undefined) => boolean;
   private readonly lines = new Map<string, Line>();
@@ -247,7 +249,12 @@ export class Ledger {
       duty.sendings.get(message.sentAt)!.forwards++;
       return [duty];
     }
-    if (entry.kind !== 'message') return this.onSignal?.(entry, group) ?? [];
+    if (entry.kind !== 'message' && entry.kind !== 'pack') return this.onSignal?.(entry, group) ?? [];
+    if (entry.kind === 'pack') this.onPack?.(entry.opened);
+    return openedIn(entry).flatMap((opened) => this.accept(opened, acceptedAt));
+  }
+
+  private accept(entry: Opened, acceptedAt: number): Duty[] {
     const body = entry.body() as Body;
     const cause = this.duties.get(causeOf(body.tag) ?? '');
     if (cause && !this.hasSucceeded(cause))
@@ -257,7 +264,7 @@ export class Ledger {
       const duty = this.duties.get(dutyName(body.tag, consumer)) ?? this.open(entry.message, body, consumer);
       if (lineageOf(duty.id).stem !== lineageOf(entry.message.id).stem)
         this.report('exact state', `${duty.name} was sent under two ids`);
-      duty.sendings.set(sentAt, { acceptedAt, forwards: 0 });
+      duty.sendings.set(entry.message.sentAt, { acceptedAt, forwards: 0 });
       return duty;
     });
   }

@@ -124,6 +124,10 @@ export class Simulation {
       this.reads.signalled(signal, key);
       return this.timers.signalled(signal, key);
     };
+    ledger.onPack = ([first]) => {
+      const { event, cause } = first!.message;
+      this.coverage.count(`packs of ${event ? 'events' : 'commands'} from ${cause ? 'handlers' : 'clients'}`);
+    };
     ledger.hasLapsed = (before, after) => this.reads.hasLapsed(before, after);
     if (this.plan.timers) world.network.interceptors.add((call) => void this.timers.calling(call));
     world.inspect.onChange((before, after) => {

@@ -47,6 +47,7 @@ export class Traffic {
       this.sendOne(random.chance(0.7) ? hot : random.pick(plan.keys));
     }
     if (plan.external && random.chance(0.5)) this.sendOne(hot, PRINT);
+    if (random.chance(0.08)) this.volley(hot);
     if (plan.gates) this.relay(hot);
     if (random.chance(0.15))
       for (let left = random.pick([1, 2, 6]); left > 0; left--) this.sim.background(this.call(hot));
@@ -132,6 +133,17 @@ export class Traffic {
     answers.sent(message);
     answers.answered(type, answer, askedAt);
     answers.answeredAgain(type, key, answer, await this.client.result(key, answer.id), askedAt);
+  }
+
+  /** Enough at once for packs with several routes in them. Ids that the client makes up are packed for any endpoint. */
+  private volley(key: string): void {
+    const { random, plan, answers } = this.sim;
+    const types = random.pick([['Add'], [EVENT], [...TYPES, ...(plan.external ? [PRINT] : [])]]);
+    for (let left = random.int(4, 14); left > 0; left--) {
+      const type = random.pick(types);
+      const sending = this.client[type === EVENT ? 'publish' : 'send'](type, key, this.bodyFor(type));
+      this.sim.background(sending.then(({ id }) => answers.sent({ type, id })));
+    }
   }
 
   /** Sends a Relay or repeats one, and often replaces a gate's node. */

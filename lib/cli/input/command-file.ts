@@ -25,7 +25,7 @@ export async function checkCommandFile(file: string, check: (command: RawCommand
       const command = parseCommandLine(text);
       const prepared = prepare({ ...command, id: command.id ?? randomUUID() }, 'command');
       const delay = checkDelay(command, Date.now());
-      const message = delay ? delayed(prepared, delay) : prepared;
+      const message = delay ? delayed(prepared, delay) : { ...prepared, isUnrepeatable: command.id === undefined };
       check(command);
       return { item: [line, message], use: command.id === undefined ? undefined : idUseOf(command, command.id, line) };
     },

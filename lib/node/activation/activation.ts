@@ -25,6 +25,11 @@ const EMPTY_BYTES = 900;
 
 /** With slow handlers, a run commits this often, so that results come and a crash repeats little. */
 const COMMIT_EVERY_MS = 1000;
+/**
+ * A lane message is deleted only once all its commands have run. Packs make longer runs than this, so a node with no state to
+ * say how far it has come keeps that in the key's checkpoint.
+ */
+const LONG_RUN = 100;
 const CONFLICTS_TO_FAIL = 10;
 /** The waits between this many conflicts add up to about six seconds. */
 const CONFLICTS_BEFORE_TURN = 30;
@@ -107,7 +112,11 @@ export class Activation implements KeyWorker {
   private async runOrPark(tenure: Tenure, retrier: Retrier, arrivals: readonly Arrival[]): Promise<void> {
     const { progress, owner } = this;
     const { unsettled, free, hasChain } = await tenure.hold.split(arrivals);
-    const settle = (tasks: readonly Task[]) => tasks.forEach((task) => progress.settle(task));
+    const settle = (tasks: readonly Task[]) => {
+      for (const task of tasks) progress.settle(task);
+      const isMidway = unsettled.length > LONG_RUN && tasks.at(-1) !== unsettled.at(-1);
+      return isMidway && !this.node.repository && progress.trySaving({});
+    };
     const { done, failure } = await this.run(tenure, retrier, unsettled.slice(0, free), settle);
     if (done === unsettled.length && !hasChain) return;
 

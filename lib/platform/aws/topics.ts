@@ -1,4 +1,4 @@
-import { PublishBatchCommand, SNSClient } from '@aws-sdk/client-sns';
+import { ListSubscriptionsByTopicCommand, PublishBatchCommand, SNSClient } from '@aws-sdk/client-sns';
 import type { Topics } from '../ports';
 import { toSdkAttributes } from './attributes';
 import { Clients, entryOutcomes, toServiceError, type AwsOptions } from './call';
@@ -19,6 +19,14 @@ export function snsTopics(options: AwsOptions): Topics & { close(): void } {
           await clients.for(TopicArn)
         ).send(new PublishBatchCommand({ TopicArn, PublishBatchRequestEntries }));
         return entryOutcomes('SNS', messages.length, reply);
+      } catch (error) {
+        throw toServiceError('SNS', error);
+      }
+    },
+    async hasOneSubscriber(TopicArn) {
+      try {
+        const reply = await (await clients.for(TopicArn)).send(new ListSubscriptionsByTopicCommand({ TopicArn }));
+        return reply.Subscriptions?.length === 1 && !reply.NextToken;
       } catch (error) {
         throw toServiceError('SNS', error);
       }

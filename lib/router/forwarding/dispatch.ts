@@ -9,8 +9,7 @@ import { OUTLIVES_QUEUES_MS, storePayload } from '../../platform/store/payloads'
 import { deduplicationIdOf, encodeEnvelope, type Contents, type Stamp } from '../../protocol/envelope';
 import { digest } from '../../protocol/json';
 import { AWS_LIMITS } from '../../protocol/limits';
-import { messageBytes, STORED_RUN, type Message } from '../../protocol/message';
-import { isSqsText } from '../../protocol/outgoing';
+import { isSqsText, messageBytes, STORED_RUN, type Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import { currentGeneration, type RoutingTable } from '../../protocol/routing-table';
 import type { ExternalTarget, LaneTarget } from '../../routing/fence';

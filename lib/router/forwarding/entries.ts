@@ -2,7 +2,7 @@ import { messageOf, readParked } from '../../parking/store';
 import type { Ports, Received } from '../../platform/ports';
 import type { Stored } from '../../platform/store/items';
 import { MissingPayload, readPayload } from '../../platform/store/payloads';
-import { lazyBody, readEntry, SIGNAL, type Signal } from '../../protocol/entry';
+import { lazyBody, openedIn, readEntry, SIGNAL, type Order } from '../../protocol/entry';
 import { toSqsId } from '../../protocol/key';
 import { STORED_MESSAGE, type Message, type QueryMessage } from '../../protocol/message';
 import type { Parked } from '../../protocol/parked';
@@ -16,10 +16,16 @@ import type { Routed } from '../../routing/fence';
 import { endpointsFor, hasEndpoint, routesFor, whyUnanswerable } from '../../routing/rules';
 import { whyUnstorable, type TimerOrder } from '../../timers/signals';
 import { readTimer, type StoredTimer } from '../../timers/store';
+import { readPackProgress } from './pack-progress';
 
-/** A decoded message of the entry queue. One with neither `routed` nor `problem` is deleted without being sent on. */
+/**
+ * A decoded message of the entry queue, or one command or event of a pack. One with neither `routed` nor `problem` is deleted
+ * without being sent on.
+ */
 export interface DecodedEntry {
   readonly position: Position;
+  /** More of its pack comes after it, so its entry message may not be deleted yet. */
+  readonly hasMore?: boolean;
   readonly routed?: Routed;
   readonly message?: Message;
   /** For a wake signal: the chain of parked messages that its node should look at. */
@@ -40,11 +46,15 @@ export interface DecodedEntry {
   readonly problem?: string;
 }
 
-/** Decodes a key's first message, and those after it that can share its lane message. */
+/**
+ * Decodes a key's first message, and those after it up to the next signal. `forwarded` says how many of the first message's
+ * commands to leave out, if it is a pack.
+ */
 export async function decodeEntries(
   ports: Ports,
   table: RoutingTable,
   messages: readonly Received[],
+  forwarded: number,
   rerouting: boolean,
 ): Promise<DecodedEntry[]> {
   const entries: DecodedEntry[] = [];
@@ -52,26 +62,36 @@ export async function decodeEntries(
     const read = readEntry(received, table.deployment.eventsTopicArn, table.deployment.followedTopicArns);
     const firstTry = !rerouting && received.receiveCount === 1;
     const resent = !firstTry || undefined;
-    if (read.kind !== 'message')
+    if (read.kind !== 'message' && read.kind !== 'pack')
       return entries.length > 0 ? entries : [await decodeSignal(ports, table, received, read, resent)];
-    const message = Object.assign(read.message, { protocol: table.protocol, resent });
-    entries.push(entryOf(received.group, message, firstTry, read.body));
+    const opened = openedIn(read);
+    const stored = read.kind === 'pack' ? await readPackProgress(ports, table.deployment, received) : 0;
+    for (const one of opened.slice(Math.max(stored, entries.length === 0 ? forwarded : 0))) {
+      const message = Object.assign(one.message, { protocol: table.protocol, resent });
+      entries.push(entryOf(received.group, message, firstTry, one.body, one !== opened.at(-1)));
+    }
   }
   return entries;
 }
 
-function entryOf(group: string, message: Message, firstTry = false, body = lazyBody(message.raw)): DecodedEntry {
+function entryOf(
+  group: string,
+  message: Message,
+  firstTry = false,
+  body = lazyBody(message.raw),
+  hasMore = false,
+): DecodedEntry {
   const { type, event, subscription, forwardTo } = message;
-  const problem = message.attributes?.[PROBLEM_ATTRIBUTE]?.value;
   const routed = { type, event, subscription, forwardTo, group, body, firstTry };
-  return problem ? { position: message, message, problem } : { position: message, message, routed };
+  const problem = message.attributes?.[PROBLEM_ATTRIBUTE]?.value;
+  return problem ? { position: message, hasMore, message, problem } : { position: message, hasMore, message, routed };
 }
 
 async function decodeSignal(
   ports: Ports,
   table: RoutingTable,
   received: Received,
-  signal: Signal,
+  signal: Order,
   resent: true | undefined,
 ): Promise<DecodedEntry> {
   const { group } = received;

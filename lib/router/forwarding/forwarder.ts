@@ -8,7 +8,7 @@ import type { Contents } from '../../protocol/envelope';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
-import { targetsFor, type Target } from '../../routing/fence';
+import type { Target } from '../../routing/fence';
 import { isEvent, subscriptionName, whyUnroutable } from '../../routing/rules';
 import { isDueBeforeNextTick } from '../../scaling/mode';
 import type { TimerNotices } from '../../timers/notices';
@@ -16,6 +16,8 @@ import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
 import { claimTimer, deleteRecord } from '../../timers/store';
 import { Dispatch, type Refused } from './dispatch';
 import { decodeEntries, type DecodedEntry } from './entries';
+import { savePackProgress } from './pack-progress';
+import { nextPart, type Part } from './parts';
 import type { Waker } from './waker';
 
 /** Where a forwarder gets its table. */
@@ -27,15 +29,6 @@ export interface TableSource {
   /** A table whose generation, and whose resting endpoints, were the current ones at some moment after this call began. */
   confirm(): RoutingTable | Promise<RoutingTable>;
 }
-
-/** A key's consecutive messages that go to the same places. */
-interface Part {
-  readonly entries: readonly DecodedEntry[];
-  readonly targets: readonly Target[] | undefined;
-}
-
-/** The most that is packed into one lane message, which leaves ample room for its header within SQS's limit. */
-const RUN_BYTES = 256 * 1024;
 
 /** Sends entry messages to their lanes, each key in order. */
 export class Forwarder {
@@ -55,22 +48,39 @@ export class Forwarder {
     this.dispatch = new Dispatch(ports, lingerMs);
   }
 
-  /** Forwards one key's messages. Returns how many of them may now be deleted from the entry queue. */
-  async forward(group: string, messages: readonly Received[]): Promise<number> {
-    let done = 0;
+  /**
+   * Forwards one key's messages. Returns how many of them may now be deleted from the entry queue. It begins nothing after
+   * `stopAt`, by the monotonic clock.
+   */
+  async forward(group: string, messages: readonly Received[], stopAt = Infinity): Promise<number> {
+    const { ports } = this;
+    // The first `done` messages are forwarded, and the first `inPack` commands of the next.
+    let [done, inPack] = [0, 0];
+    let table: RoutingTable | undefined;
     try {
-      for (let rerouting = false; done < messages.length;) {
-        const table = await this.source.table();
-        const entries = await decodeEntries(this.ports, table, messages.slice(done), rerouting);
+      let entries: readonly DecodedEntry[] = [];
+      for (let rerouting = false; done < messages.length && ports.clock.now() <= stopAt;) {
+        table = await this.source.table();
+        if (entries.length === 0) entries = await decodeEntries(ports, table, messages.slice(done), inPack, rerouting);
         const part = nextPart(table, entries);
-        const delivered = await this.deliver(table, group, part);
-        rerouting ||= !delivered;
-        if (delivered) done += part.entries.length;
+        if (!(await this.deliver(table, group, part))) {
+          [rerouting, entries] = [true, []];
+          continue;
+        }
+        for (const { hasMore, position } of part.entries)
+          [done, inPack] = hasMore ? [done, (position.index ?? 0) + 1] : [done + 1, 0];
+        this.forwarded += part.entries.length;
+        entries = entries.slice(part.entries.length);
       }
     } catch (error) {
-      warnSparingly(this.ports, 'forward a message', error);
+      warnSparingly(ports, 'forward a message', error);
     }
-    this.forwarded += done;
+    const left = messages[done];
+    if (table && left && inPack > 0) {
+      await savePackProgress(ports, table.deployment, left, inPack).catch((error: unknown) =>
+        warnSparingly(ports, "store a pack's progress", error),
+      );
+    }
     return done;
   }
 
@@ -153,23 +163,6 @@ function contentsOf(first: DecodedEntry | undefined, messages: readonly Message[
   if (first?.wake) return { kind: 'wake', chain: first.wake };
   if (first?.inquiry) return { kind: 'inquiry', about: first.inquiry };
   return first?.query ? { kind: 'query', query: first.query } : { kind: 'run', messages };
-}
-
-function nextPart(table: RoutingTable, entries: readonly DecodedEntry[]): Part {
-  const route = (entry?: DecodedEntry) =>
-    entry?.routed ? targetsFor(table, entry.routed) : entry?.problem ? undefined : [];
-  const [first] = entries;
-  const targets = route(first);
-  const packs = (entry?: DecodedEntry) => entry?.message && !entry.recalled;
-  let count = 1;
-  if (targets && packs(first) && entries.length > 1) {
-    const places = JSON.stringify(targets);
-    for (let bytes = first?.message?.raw.length ?? 0; packs(entries[count]); count++) {
-      bytes += entries[count]?.message?.raw.length ?? 0;
-      if (bytes > RUN_BYTES || JSON.stringify(route(entries[count])) !== places) break;
-    }
-  }
-  return { entries: entries.slice(0, count), targets };
 }
 
 /**

@@ -6,6 +6,12 @@ import { Forwarder, type TableSource } from './forwarder';
 import { TableCopy } from './table-copy';
 import { Waker } from './waker';
 
+/**
+ * Packs can take many requests, as when they go to an external queue. What is left after this long comes again in another batch,
+ * well before the function's timeout would fail all of this one.
+ */
+const MOST_BATCH_MS = 8000;
+
 /** Forwards the batches of Lambda's event source mapping, and returns the messages that failed. */
 export function parallelForwarder(
   ports: Ports,
@@ -23,5 +29,8 @@ export function parallelForwarder(
     confirm: () => forwarder.dispatch.sendsUnderWay().then(() => copy.confirm()),
   };
   const forwarder: Forwarder = new Forwarder(ports, 'forwarder', source, waker, () => 0, notices);
-  return (messages) => workGroups(messages, (group, members) => forwarder.forward(group, members));
+  return (messages) => {
+    const stopAt = ports.clock.now() + MOST_BATCH_MS;
+    return workGroups(messages, (group, members) => forwarder.forward(group, members, stopAt));
+  };
 }

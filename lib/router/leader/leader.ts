@@ -27,6 +27,7 @@ import { LaneCensus } from './lane-census';
 import { LeaderForwarding } from './leader-forwarding';
 import { needsNotice } from './notice-writer';
 import { OrphanLaneDrainer } from './orphan-lanes';
+import { PackingNoticeWriter } from './packing-notice';
 import { Scaler } from './scaler';
 import type { RouterServices } from './services';
 
@@ -45,6 +46,7 @@ export class Leader {
   private readonly orphanLanes: OrphanLaneDrainer;
   private readonly census: LaneCensus;
   private readonly forwarding: LeaderForwarding;
+  private readonly packing: PackingNoticeWriter;
   private readonly hidden = new HiddenMessages();
   private deployment?: Stored<Deployment>;
   private functions: readonly FunctionSeats[] = [];
@@ -59,6 +61,7 @@ export class Leader {
     const { ports } = services;
     this.orphanLanes = new OrphanLaneDrainer(services);
     this.census = new LaneCensus(services);
+    this.packing = new PackingNoticeWriter(ports);
     this.firer = new Firer(ports, () => (term.acts ? services.keeper.table?.deployment : undefined));
     this.scaler = new Scaler(services, term, () => this.runNow());
     this.forwarding = new LeaderForwarding(services, term, this.firer, this.scaler);
@@ -85,7 +88,8 @@ export class Leader {
    */
   async stop(): Promise<{ ended: Promise<unknown> }> {
     const steered = this.steering.stop();
-    const loops = [this.listening, this.sweeping, this.census, this.firer, this.scaler].map((part) => part.stop());
+    const parts = [this.listening, this.sweeping, this.census, this.firer, this.scaler, this.packing];
+    const loops = parts.map((part) => part.stop());
     // The term lasts until the messages in flight are forwarded, because their visibility is renewed only within it.
     const forwarding = await this.forwarding.stop();
     this.term.end();
@@ -150,6 +154,7 @@ export class Leader {
     this.orphanLanes.follow(keeper.table);
     this.scaler.follow(keeper.table);
     this.forwarding.follow(keeper.table);
+    this.packing.follow(keeper.table);
     if (generationWaits || !needsNotice(keeper.table)) notice.withdraw(() => this.runNow());
     else notice.post(term);
   }
