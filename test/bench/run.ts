@@ -15,6 +15,7 @@ import { lone } from './parts/lone';
 import { manyNodes } from './parts/many-nodes';
 import { memory } from './parts/memory';
 import { moving, parked } from './parts/operations';
+import { packing, packingOnEmulators } from './parts/packing';
 import { reads } from './parts/reads';
 import { scale } from './parts/scale';
 import { stateInFlatMemory, stateWithinQuotas } from './parts/state';
@@ -29,6 +30,8 @@ const PARTS = {
   stateful,
   zipf: skewed,
   'hot-key': hotKey,
+  packs: packing,
+  'packs-emulated': packingOnEmulators,
   lone,
   reads,
   scale,
@@ -53,7 +56,19 @@ const PARTS = {
 };
 
 /** These run on the model's virtual time, so they can share the machine. */
-const VIRTUAL = ['zipf', 'hot-key', 'reads', 'state-quotas', 'nodes', 'waiting', 'timers', 'memory', 'cost', 'surge'];
+const VIRTUAL = [
+  'zipf',
+  'hot-key',
+  'packs',
+  'reads',
+  'state-quotas',
+  'nodes',
+  'waiting',
+  'timers',
+  'memory',
+  'cost',
+  'surge',
+];
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({

@@ -6,6 +6,7 @@ import * as helpers from './helpers';
 import * as manyNodes from './many-nodes';
 import * as memory from './memory';
 import * as races from './model-races';
+import * as packing from './packing';
 import * as player from './player';
 import * as state from './state';
 import * as surge from './surge';
@@ -24,6 +25,7 @@ export const jobs = {
   ...manyNodes,
   ...memory,
   ...races,
+  ...packing,
   ...player,
   ...state,
   ...surge,
