@@ -69,9 +69,9 @@ describe('the commands of a pack', () => {
     const Work = (command, ctx, process) => process.sleep(10).then(() => log(command, ctx));
     const world = await story(['a', 'b'].map((endpoint) => ({ ...LOGGING, handlers: { Work }, endpoint })));
     await burst(world, 400, work);
-    await world.advance(1000);
     await world.deploy({ ...world.deployment.config, routes: [{ type: '*', to: 'b' }] });
-    await world.advance(500);
+    await world.until(() => world.inspect.table.generations.length > 1);
+    expect(world.calls.length).toBeLessThan(400);
     await burst(world, 400, work, 400);
     await world.untilIdle();
     expectExactState(world, [['k', 800]]);
@@ -124,7 +124,7 @@ describe('the commands of a pack', () => {
     await burst(world, 1000, print);
     const forwarder = world.startForwarder();
     const { entryQueueUrl } = world.deployment;
-    await world.untilCall({ process: forwarder.name, operation: 'put', target: 'pack#' });
+    await world.untilCall({ process: forwarder, operation: 'put', target: 'pack#' });
     expect(externalQueue(world).depth).toBeLessThan(200);
     await world.until(() => world.queue(entryQueueUrl).depth === 0, 1_000_000);
     expect(world.meter.total({ operation: 'send', target: externalQueue(world).url }).requests).toBe(1000);
@@ -151,8 +151,9 @@ describe("a handler's send that was packed, parked and discarded", () => {
     const world = await defaultWorld([till, payer], { config: { endpoints: { a: {}, b: {} }, routes } });
     const sizes = watchEntry(world);
     await world.send('Pay', 'alice');
-    const { process } = await world.hold({ operation: 'delete', target: /lane-b/ });
-    process.crash();
+    const held = world.hold({ operation: 'delete', target: /lane-b/, process: world.nodes[1] });
+    await world.until(() => held.calls[0]);
+    world.nodes[1].crash();
     await world.until(() => world.inspect.parked().length === 1);
     await world.run(discard(world.ports, OPERATOR, {}));
     isBroken = false;

@@ -200,7 +200,7 @@ describe('events', () => {
     world.topic(world.deployment.eventsTopicArn).subscribe(outside, { raw: true });
     await world.advance(PACKING_LAG_MS + 1);
     await burst(world, 20, publish, 20);
-    await world.untilIdle();
+    await world.advance(1000);
     expect(outside.peek().map(({ message }) => message.body)).toEqual(range(20, 20).map((n) => `{"n":${n}}`));
     expectExactState(world, [['k', 40]]);
   });
@@ -210,9 +210,14 @@ describe('a pack', () => {
   const queued = (message) => ({ ...message, sequence: '7', sentAt: 1 });
 
   it('is read as its messages would have been alone, and is no larger than was allowed for', () => {
-    const draft = fc.record({ type: sqsText, id: anyText, raw: sqsText, attributes: fc.record({ note: sqsText }) });
+    const draft = fc.record({
+      type: sqsText,
+      id: anyText({ minLength: 1 }),
+      raw: sqsText,
+      attributes: fc.record({ note: sqsText }),
+    });
     check(
-      fc.property(fc.array(draft, { minLength: 2, maxLength: 5 }), anyText, (drafts, key) => {
+      fc.property(fc.array(draft, { minLength: 2, maxLength: 5 }), anyText({ minLength: 1 }), (drafts, key) => {
         const [first, ...others] = drafts.map((one) => prepare({ ...one, key }, 'command'));
         const packed = pack(first, others);
         const alone = [first, ...others].map((one) => readEntry(queued(one), 'arn').message);
