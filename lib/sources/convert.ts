@@ -4,8 +4,8 @@ import { findNodeAtLocation, parseTree } from 'jsonc-parser';
 import { META_ATTRIBUTE, typeOf } from '../protocol/entry';
 import { digest, isRecord, own, parseJson, toJson } from '../protocol/json';
 import { AWS_LIMITS, LIMITS } from '../protocol/limits';
-import { isBinary, messageBytes, type Attributes } from '../protocol/message';
-import { InvalidMessage, isSqsText, prepare, type Prepared } from '../protocol/outgoing';
+import { isBinary, isSqsText, messageBytes, type Attributes } from '../protocol/message';
+import { InvalidMessage, prepare, type Prepared } from '../protocol/outgoing';
 import { isSnsEnvelope, openSnsEnvelope } from '../protocol/sns-envelope';
 import { parsePath, PROBLEM_ATTRIBUTE, S3_KEY, type MessageField, type SourceSettings } from '../protocol/source';
 

@@ -1,4 +1,4 @@
-import { OrderedSender } from '../messaging/ingress';
+import { OrderedSender } from '../messaging/ordered-sender';
 import { warnSparingly } from '../platform/async/loop';
 import type { Outgoing, Ports } from '../platform/ports';
 import { isBadMessage } from '../platform/sqs/bad-message';
@@ -9,7 +9,8 @@ import { convert, toParked, type SourceMessage } from './convert';
 /** The work of a source's function: sends a batch on to the entry queue, each key in order, and returns what has failed. */
 export function sourceFeeder(ports: Ports, settings: SourceSettings) {
   const send = (batch: readonly Outgoing[]) => ports.queues.send(settings.entryQueueUrl, batch);
-  const entry = new OrderedSender(ports, send, AWS_LIMITS.queueMessageBytes);
+  // A source delivers at least once, and SQS drops the repeats only if it sees each id.
+  const entry = new OrderedSender(ports, { send, maxBytes: AWS_LIMITS.queueMessageBytes, mayPack: () => false });
 
   async function feed(message: SourceMessage): Promise<void> {
     const outcomes = await Promise.allSettled(convert(settings, message).map((command) => entry.send(command)));

@@ -151,7 +151,7 @@ describe("a handler's send that was packed, parked and discarded", () => {
     const world = await defaultWorld([till, payer], { config: { endpoints: { a: {}, b: {} }, routes } });
     const sizes = watchEntry(world);
     await world.send('Pay', 'alice');
-    const held = world.hold({ operation: 'delete', target: /lane-b/, process: world.nodes[1] });
+    const held = world.hold({ operation: 'delete', process: world.nodes[1] });
     await world.until(() => held.calls[0]);
     world.nodes[1].crash();
     await world.until(() => world.inspect.parked().length === 1);
