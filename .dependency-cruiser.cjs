@@ -11,7 +11,7 @@ const LAYERS = [
   ['hosting/lambda'],
   ['node', 'router', 'client'],
   ['admin'],
-  ['testing', 'hosting/local'],
+  ['testing', 'hosting/local', 'console'],
   ['cli', 'cdk'],
 ];
 
@@ -71,14 +71,22 @@ const rules = [
   },
   {
     name: 'command-goes-through-admin',
-    comment: 'The command reads and changes a context through lib/admin, so that other front ends can do the same.',
-    from: { path: inLib('cli') },
+    comment: 'The command and the console read and change a context through lib/admin, so that they share each rule.',
+    from: { path: inLib('cli', 'console') },
     to: {
       path: [
         inLib('platform/store', 'routing', 'cluster', 'messaging', 'parking', 'state', 'timers', 'lanes'),
         'store\\.ts$',
       ],
       pathNot: decisions,
+    },
+  },
+  {
+    name: 'page-libraries-only-in-the-page',
+    comment: 'These are bundled into the page of the console. They are not installed with the package.',
+    from: { pathNot: inLib('console/ui') },
+    to: {
+      path: [inLib('console/ui'), inPackage('react', 'react-dom', '@tanstack', 'uplot', 'wouter', 'lucide-react')],
     },
   },
   {

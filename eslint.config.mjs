@@ -1,4 +1,5 @@
 import js from '@eslint/js';
+import reactHooks from 'eslint-plugin-react-hooks';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
@@ -16,7 +17,7 @@ export default ts.config(
     rules: { 'no-undef': 'error' },
   },
   {
-    files: ['lib/**/*.ts', 'lambdas/**/*.ts', 'examples/**/*.ts'],
+    files: ['lib/**/*.{ts,tsx}', 'lambdas/**/*.ts', 'examples/**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/no-floating-promises': 'error',
@@ -26,14 +27,22 @@ export default ts.config(
     },
   },
   {
+    files: ['lib/console/ui/**/*.{ts,tsx}'],
+    languageOptions: { globals: globals.browser },
+    plugins: { 'react-hooks': reactHooks },
+    rules: { 'react-hooks/rules-of-hooks': 'error', 'react-hooks/exhaustive-deps': 'error' },
+  },
+  // Browser tests pass functions to the page.
+  { files: ['test/browser/**'], languageOptions: { globals: globals.browser } },
+  {
     // The rules for imports, in .dependency-cruiser.cjs, cannot see a port that is passed in.
-    files: ['lib/cli/**'],
+    files: ['lib/{cli,console}/**/*.{ts,tsx}'],
     rules: {
       'no-restricted-syntax': [
         'error',
         {
           selector: 'MemberExpression[property.name="store"], ObjectPattern > Property[key.name="store"]',
-          message: 'The command reaches the store only through lib/admin.',
+          message: 'The command and the console reach the store only through lib/admin.',
         },
       ],
     },
@@ -41,7 +50,7 @@ export default ts.config(
   {
     // The simulation replays these folders from a seed, so time and chance come in through the ports.
     files: ['lib/**'],
-    ignores: ['lib/{cli,cdk,hosting,testing}/**', 'lib/platform/aws/**'],
+    ignores: ['lib/{cli,cdk,hosting,testing}/**', 'lib/platform/aws/**', 'lib/console/ui/**'],
     rules: {
       'no-restricted-globals': ['error', 'setTimeout', 'setInterval', 'setImmediate', 'performance'],
       'no-restricted-properties': [

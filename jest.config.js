@@ -4,12 +4,14 @@ const SLOW = [
   ...['template/story', 'template/bank', 'template/rare-calls', 'template/sources'],
   ...['faults/waiting', 'faults/late-copies', 'faults/long-parked'],
 ].map((name) => `<rootDir>/test/${name}.test.ts`);
+/** These need Chromium, and `npm run test:browser` runs them. */
+const BROWSER = '<rootDir>/test/browser/';
 const script = process.env.npm_lifecycle_event;
 
 module.exports = {
   roots: ['<rootDir>/test', '<rootDir>/examples'],
-  testMatch: script === 'test:slow' ? SLOW : ['**/*.test.ts'],
-  testPathIgnorePatterns: script === 'test' ? SLOW : [],
+  testMatch: { 'test:slow': SLOW, 'test:browser': [`${BROWSER}*.test.ts`] }[script] ?? ['**/*.test.ts'],
+  testPathIgnorePatterns: script === 'test' ? [...SLOW, BROWSER] : [],
   testEnvironment: '<rootDir>/test/support/environment.cjs',
   setupFiles: ['<rootDir>/test/support/offline.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },

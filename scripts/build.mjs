@@ -1,9 +1,11 @@
-// Builds dist/: the library, the command and the Lambda bundles. `--no-types` skips the declarations, which are slow.
+// Builds dist/: the library, the command, the console's page and the Lambda bundles.
+// `--no-types` skips the declarations, which are slow.
 import { execFileSync } from 'node:child_process';
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { buildConsole } from './build-console.mjs';
 
 process.chdir(join(import.meta.dirname, '..'));
 
@@ -32,7 +34,7 @@ const [command] = await Promise.all([
     ...common,
     format: 'cjs',
     entryPoints: sources('lib')
-      .filter((file) => !/^(cli|hosting.local)\b/.test(file))
+      .filter((file) => !/^(cli|console|hosting.local)\b/.test(file))
       .map((file) => join('lib', file)),
     outbase: 'lib',
     outdir: 'dist/lib',
@@ -47,6 +49,7 @@ const [command] = await Promise.all([
     })),
     outdir: 'dist/lambdas',
   }),
+  buildConsole(),
 ]);
 
 writeFileSync('dist/bin/package.json', '{ "type": "module" }\n');

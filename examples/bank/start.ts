@@ -13,18 +13,19 @@ async function goLocal() {
   const envFile = join(folder, 'local.env');
   // Routers get processes of their own, so that one can be killed.
   const args = ['--config', join(__dirname, 'laneway.json'), '--routers', '0', '--write-env', envFile];
-  const { env, stack } = await startLocalStack(args);
+  const { env, stack, consoleUrl } = await startLocalStack(args);
   for (const name of Object.keys(process.env)) if (/^(AWS|LANEWAY)_/.test(name)) delete process.env[name];
   Object.assign(process.env, env, {
     AWS_CONFIG_FILE: devNull,
     AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
   });
-  return { envFile, stack };
+  return { envFile, stack, consoleUrl };
 }
 
 async function main(): Promise<void> {
   console.log('Starting the embedded AWS, two routers and three nodes. Nothing here touches real AWS.');
-  const { envFile, stack } = await goLocal();
+  const { envFile, stack, consoleUrl } = await goLocal();
+  console.log(`Watch it in the console: ${consoleUrl}`);
   const routers = new Map<string, Child>();
   const startRouter = (name: string) => routers.set(name, new Child(LANEWAY, ['router', '--seat', name.slice(-1)]));
   startRouter('router-1');
@@ -57,6 +58,7 @@ async function main(): Promise<void> {
     `laneway send Deposit acct-1 '{"amount": 500}' --wait`,
     'laneway status --watch',
   );
+  chapter(`The console is at ${consoleUrl}`);
   process.exitCode = 0;
   throw new Error(`the local stack ended (${await stack.exited}): ${stack.stderr}`);
 }

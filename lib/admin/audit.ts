@@ -45,7 +45,6 @@ export interface AuditEntry extends Omit<AuditRecord, 'original'> {
 /** An entry in a list. Its original can be as large as a message, so that is read only when it is asked for. */
 export interface AuditLine extends Omit<AuditRecord, 'original'> {
   readonly id: string;
-  readonly hasOriginal: boolean;
 }
 
 /** DynamoDB takes up to days to delete an expired item. */
@@ -84,7 +83,7 @@ export async function pageAudit(
     .filter((item) => isKept(ports, item))
     .map(({ sk: id, data }) => {
       const { original, ...record } = AUDIT_RECORD.decode(data);
-      return { ...record, id, hasOriginal: original !== undefined };
+      return { ...record, id };
     })
     .filter(({ who, action, reason, details }) =>
       [who, action, reason, ...Object.values(details)]

@@ -45,8 +45,11 @@ function parseAddress(id: string) {
 async function readStep(ports: Ports, selection: Selection, count: number, cursor?: string) {
   const [last, lastBlocker] = cursor?.split(' ').map(parseAddress) ?? [];
   const group = selection.key === undefined ? undefined : toSqsId(selection.key);
+  const named = parseId(selection.id ?? '');
   const [{ records, next }, before] = await Promise.all([
-    pageParked(ports, count, last && pageBehind(last), group),
+    named
+      ? readParked(ports, named).then((one) => ({ records: one ? [one] : [], next: undefined }))
+      : pageParked(ports, count, last && pageBehind(last), group),
     lastBlocker && readParked(ports, lastBlocker),
   ]);
   let blocker = before?.value;

@@ -1,4 +1,5 @@
 // The sentences that the command and the console share. They name no flag and no button, and they run in a browser too.
+import type { DiscardSummary } from '../parking/discard';
 import { clockTime, counted, number } from '../text/numbers';
 import type { EraseSummary } from './erase';
 import type { KeyAtEndpoint } from './explain';
@@ -136,3 +137,19 @@ export function erasureLines(summary: EraseSummary, named: string): string[] {
     ...outOfReach.map((what) => `  ${what}`),
   ];
 }
+
+/** Empty if nothing was selected. `where` names the places in which the interface shows the audit and a key's state. */
+export function discardLines(
+  { discarded, mayHaveApplied, tooLate }: DiscardSummary,
+  where: { readonly audit: string; readonly state: string },
+): string[] {
+  return [
+    discarded > 0 && `Discarded ${counted(discarded, 'message')}. ${where.audit} has the bodies.`,
+    mayHaveApplied > 0 &&
+      `${number(mayHaveApplied)} of them may have been applied before, as by a node that then stopped answering. ` +
+        `${where.state} shows the state.`,
+    tooLate > 0 && `${counted(tooLate, 'message')} could not be discarded, since a retry got there first.`,
+  ].filter((line) => typeof line === 'string');
+}
+
+export const misspeltType = (type: string, meant: string) => `no route takes the type "${type}"; spell it "${meant}"`;

@@ -1,3 +1,4 @@
+import { BAD_CREDENTIALS, NO_CREDENTIALS, NO_PERMISSION } from '../platform/denied';
 import { ServiceError } from '../platform/ports';
 
 /** Input with several things wrong, each on a line of its own. */
@@ -18,21 +19,20 @@ export interface Target {
 
 const LOCAL_ENV = 'load the env file of `laneway local`';
 const REGION = "set AWS_REGION to the stack's Region";
-const BAD_CREDENTIALS = /ExpiredToken|UnrecognizedClient|InvalidClientTokenId|Signature|InvalidSecurity|AuthFailure/;
 
 /** The way out of a failed call to AWS, or undefined for any other error. */
 export function adviceFor(error: unknown, { context, region }: Target): string | undefined {
   if (!(error instanceof ServiceError)) return undefined;
   const { service, code, message } = error;
   const { address = '', port, hostname = service } = (error.cause ?? {}) as Record<string, string | undefined>;
-  if (/CredentialsProviderError|TokenProviderError/.test(code)) {
+  if (NO_CREDENTIALS.test(code)) {
     return `no AWS credentials were found; set AWS_PROFILE, run \`aws sso login\`, or ${LOCAL_ENV}`;
   }
   if (/valid region/.test(message)) return `AWS does not take requests for the Region "${region}" here; ${REGION}`;
   if (BAD_CREDENTIALS.test(code)) {
     return `AWS refused the credentials (${code}); renew them, and check that their account can use ${region}`;
   }
-  if (/AccessDenied|AuthorizationError/.test(code)) {
+  if (NO_PERMISSION.test(code)) {
     return `permission denied; use a role that has the construct's grantRead, grantSend or grantOperate (${message})`;
   }
   if (code === 'ResourceNotFoundException' || (code === 'ValidationException' && /tableName/i.test(message))) {

@@ -128,6 +128,12 @@ define('query <type> <key> [json]', "ask a key's node a query, and print the ans
   .option('--timeout <seconds>', 'how long to wait (default: 30)', wholeNumber(1));
 
 program.commandsGroup('Look:');
+program
+  .command('console')
+  .description('serve the web console on loopback, until signalled')
+  .option('--port <port>', 'the loopback port (default: a free one)', wholeNumber(0, 65_535))
+  .option('--read-only', 'refuse every change')
+  .action(async (_, command: Command) => (await import('./commands/console.js')).webConsole(command.optsWithGlobals()));
 define('status', 'routers, nodes, lanes, load and backlog', 'status').option('--watch', 'keep it up to date');
 define('explain <key>', "a key's lanes, nodes, state and timers, and what holds it", 'explain');
 const timers = program.command('timers').description('list or cancel timers and delayed commands');

@@ -29,20 +29,11 @@ export interface Session extends Target {
 /** A command reports through its result and its errors. */
 const SILENT: Log = { info() {}, warn() {} };
 
-/**
- * Runs a command. Only a command that hosts a part of Laneway needs the ports: the others use the session's `admin`.
- */
-export async function withSession(
-  options: CommonOptions,
-  work: (session: Session, ports: Connection) => Promise<void>,
-  log = SILENT,
-) {
-  const { json = false, reason } = options;
-  const ports = connect({ context: options.context }, log);
+export async function openSession(ports: Connection, { json = false, reason }: CommonOptions): Promise<Session> {
   const target = { context: ports.context, region: await ports.region().catch(noRegion) };
   const explain = (error: unknown) => adviceFor(error, target) ?? (error as Error).message;
   const admin = openAdmin(ports);
-  const session: Session = {
+  return {
     ...target,
     admin,
     clock: ports.clock,
@@ -55,8 +46,20 @@ export async function withSession(
     },
     report: (value, lines) => print(json ? jsonLines(value) : lines),
   };
+}
+
+/**
+ * Runs a command. Only a command that hosts a part of Laneway needs the ports: the others use the session's `admin`.
+ */
+export async function withSession(
+  options: CommonOptions,
+  work: (session: Session, ports: Connection) => Promise<void>,
+  log = SILENT,
+) {
+  const ports = connect({ context: options.context }, log);
+  const session = await openSession(ports, options);
   await work(session, ports).catch((cause: unknown) => {
-    const advice = adviceFor(cause, target);
+    const advice = adviceFor(cause, session);
     throw advice ? new Error(advice, { cause }) : cause;
   });
 }

@@ -25,7 +25,7 @@ export async function startLocal(config: LanewayConfig, { routers }: { routers?:
   const file = join(folder, 'laneway.json');
   writeFileSync(file, JSON.stringify(config));
   const seats = routers === undefined ? [] : ['--routers', String(routers)];
-  const { stack, env, externalQueues } = await startLocalStack(['--config', file, ...seats]);
+  const { stack, env, externalQueues, consoleUrl } = await startLocalStack(['--config', file, ...seats]);
   const credentials = { accessKeyId: 'local', secretAccessKey: 'local' };
   /** For `createClient`, `startNode` and the SDK's clients in this process. */
   const options = {
@@ -44,7 +44,7 @@ export async function startLocal(config: LanewayConfig, { routers }: { routers?:
   };
 
   return {
-    ...{ stack, env, externalQueues, options, ports, folder, start },
+    ...{ stack, env, externalQueues, consoleUrl, options, ports, folder, start },
     startRouter: (seat: number) => start(LANEWAY, ['router', '--seat', String(seat)]),
     run: (args: readonly string[], more?: RunOptions) => runLaneway(args, within(more)),
     /** What a command prints for --json. Throws if it fails. */

@@ -68,7 +68,11 @@ export async function startLocalStack(args: readonly string[], options?: RunOpti
   const stack = new Child(LANEWAY, ['local', ...args, '--json'], options);
   await until('the local stack to be ready', () => stack.stdout.endsWith('\n}\n') || !stack.isRunning, { everyMs: 10 });
   if (!stack.isRunning) throw new Error(`laneway local failed: ${stack.stderr.trim()}`);
-  const ready = JSON.parse(stack.stdout) as { env: Record<string, string>; externalQueues: Record<string, string> };
+  const ready = JSON.parse(stack.stdout) as {
+    env: Record<string, string>;
+    externalQueues: Record<string, string>;
+    consoleUrl: string;
+  };
   return { stack, ...ready };
 }
 

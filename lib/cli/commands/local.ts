@@ -1,6 +1,7 @@
 import { statSync, watchFile } from 'node:fs';
 import { envLines, openEnvFile } from '../../hosting/local/env-file';
 import { startLocalStack, type LocalStack } from '../../hosting/local/stack';
+import { connect } from '../../platform/aws/connect';
 import type { Log } from '../../platform/ports';
 import type { Decision } from '../../protocol/cluster-view';
 import type { Config } from '../../protocol/config';
@@ -9,8 +10,10 @@ import { counted } from '../../text/numbers';
 import { describeError } from '../errors';
 import { readConfigFile } from '../input/config-file';
 import { jsonLines, note, print } from '../output';
+import { openSession } from '../session';
 import { signalled } from '../signals';
 import { decisionLine } from '../text';
+import { serveConsole } from './console';
 
 interface Options {
   readonly config: readonly string[];
@@ -42,12 +45,16 @@ export async function local(options: Options): Promise<void> {
   const stack = await Promise.race([startLocalStack(configs, { routers, port, follows }, logOf), stopped]);
   if (!stack) return;
   const addresses = Object.entries(stack.addresses());
-  const contexts = addresses.map(([name, { env, externalQueues }]) => [name, { env, externalQueues }] as const);
-  const { env = {}, externalQueues } = contexts[0]?.[1] ?? {};
-  writeEnv?.(env);
-  await print(
-    options.json ? jsonLines({ env, externalQueues, contexts: Object.fromEntries(contexts) }) : envLines(env),
+  const contexts = await Promise.all(
+    addresses.map(async ([name, { env, externalQueues, options: address }]) => {
+      const { url } = await serveConsole(await openSession(connect(address, logOf(name)), options));
+      return [name, { env, externalQueues, consoleUrl: url }] as const;
+    }),
   );
+  const first = contexts[0]?.[1];
+  const env = first?.env ?? {};
+  writeEnv?.(env);
+  await print(options.json ? jsonLines({ ...first, contexts: Object.fromEntries(contexts) }) : envLines(env));
   note(
     ...addresses.flatMap(([, address]) => externalLines(address)),
     ...addresses.slice(1).map(
@@ -58,6 +65,7 @@ export async function local(options: Options): Promise<void> {
         },
       ]) => `For ${name}, set LANEWAY_CONTEXT=${context}`,
     ),
+    ...contexts.map(([name, { consoleUrl }]) => `The console of ${name} is at ${consoleUrl}`),
     ...configs.map(
       (config) =>
         `${config.name} is ready at ${env.AWS_ENDPOINT_URL_SQS}, with ${counted(routers ?? config.routers, 'router')}.`,

@@ -1,4 +1,5 @@
 import type { RetrySummary, Selection } from '../../admin';
+import { discardLines } from '../../admin/words';
 import { counted, number } from '../../text/numbers';
 import { checkBody } from '../input/syntax';
 import { canAsk, confirm, progress } from '../output';
@@ -74,13 +75,10 @@ export async function discard(session: Session, options: Options): Promise<void>
   const { discarded, mayHaveApplied, tooLate } = await session.admin.discard(actor, selection, (count) =>
     progress(`${number(count)} discarded`),
   );
-  const lines = [
-    discarded > 0 && `Discarded ${counted(discarded, 'message')}. \`laneway audit\` has the bodies.`,
-    mayHaveApplied > 0 &&
-      `${number(mayHaveApplied)} of them may have been applied before, as by a node that then stopped answering. ` +
-        '`laneway explain` shows the state.',
-    tooLate > 0 && `${counted(tooLate, 'message')} could not be discarded, since a retry got there first.`,
-  ].filter((line) => typeof line === 'string');
+  const lines = discardLines(
+    { discarded, mayHaveApplied, tooLate },
+    { audit: '`laneway audit`', state: '`laneway explain`' },
+  );
   if (tooLate > 0) process.exitCode = 1;
   const summary = { discarded, mayHaveApplied: mayHaveApplied || undefined, tooLate: tooLate || undefined };
   await session.report(summary, lines.length > 0 ? lines : [NO_MATCH]);

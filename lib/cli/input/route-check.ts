@@ -1,4 +1,5 @@
 import type { RawCommand, RouteCheck } from '../../admin';
+import { misspeltType } from '../../admin/words';
 import { suggest } from '../../config/suggest';
 import { InvalidMessage } from '../../protocol/outgoing';
 import { note } from '../output';
@@ -14,8 +15,7 @@ export function routeChecker(check: RouteCheck): (command: RawCommand) => void {
   return (command) => {
     const { type } = command;
     const problem = type === '' || warned.has(type) ? undefined : check(command);
-    if (problem?.code === 'misspelt-type')
-      throw new InvalidMessage(`no route takes the type "${type}"; spell it "${problem.meant}"`);
+    if (problem?.code === 'misspelt-type') throw new InvalidMessage(misspeltType(type, problem.meant));
     if (!problem || warned.size === WARNINGS) return;
     warned.add(type);
     const hint = problem.code === 'unmatched-body' ? 'no "when" fits its body' : suggest(type, problem.known);

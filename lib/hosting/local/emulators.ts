@@ -1,6 +1,5 @@
-import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { listenOnLoopback } from '../../platform/listen';
 import { whyRefused } from './guard';
 import { controlTrafficFirst } from './request-priority';
 
@@ -26,11 +25,6 @@ function explainMissing(cause: NodeJS.ErrnoException): never {
   throw new Error(`the embedded AWS needs the optional packages fauxqs and dynalite; run \`${install}\``, { cause });
 }
 
-function explainPort(port: number, cause: NodeJS.ErrnoException): Error {
-  const problem = cause.code === 'EADDRINUSE' ? 'is in use' : `cannot be opened (${cause.code})`;
-  return new Error(`port ${port} ${problem}; name another, or leave out --port to get a free one`, { cause });
-}
-
 /** Serves SQS, SNS and DynamoDB from memory, on one loopback port, until the process ends. Returns their URL. */
 export async function startEmulators(port = 0): Promise<string> {
   const { startMessaging } = await import('./messaging.mjs');
@@ -45,8 +39,5 @@ export async function startEmulators(port = 0): Promise<string> {
     response.writeHead(403, { 'content-type': 'application/json', connection: 'close' });
     response.end(JSON.stringify({ __type: 'RequestRefused', message }));
   });
-  await once(server.listen({ port, host: '127.0.0.1', backlog: BACKLOG }), 'listening').catch((error: Error) => {
-    throw explainPort(port, error);
-  });
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return `http://127.0.0.1:${await listenOnLoopback(server, port, BACKLOG)}`;
 }
