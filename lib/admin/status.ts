@@ -43,6 +43,8 @@ export interface Status {
   /** The largest groups first. */
   readonly heldBack: readonly HeldBack[];
   readonly sendLoop: SendLoop | null;
+  /** Keys whose commands pile up in the entry queue, with how long they wait there. */
+  readonly backloggedKeys: readonly { readonly key: string; readonly waitedMs: number }[];
   readonly drainingGenerations: number;
   readonly pendingDeploy: PendingDeploy | null;
 }
@@ -121,6 +123,7 @@ export async function readStatusWithSources(ports: Ports) {
     parked: { count: parked.records.length, more: !parked.complete },
     heldBack: (view?.heldBack ?? []).map(heldBackOf),
     sendLoop: view?.sendLoop ?? null,
+    backloggedKeys: view?.nodes.flatMap((node) => node.entryBacklog ?? []) ?? [],
     drainingGenerations: table.generations.length - 1,
     pendingDeploy,
   };

@@ -45,7 +45,15 @@ export function contextWarnings(view: Status): string[] {
       ? [`Draining after ${counted(view.drainingGenerations, 'change')} of routes or lanes.`]
       : []),
     ...sendLoopLines(view),
+    ...view.backloggedKeys.map(backlogLine),
   ];
+}
+
+function backlogLine({ key, waitedMs }: Status['backloggedKeys'][number]): string {
+  return (
+    `The commands of ${key} wait ${Math.round(waitedMs / 1000)} s in the entry queue. Past 120,000 messages, its backlog ` +
+    "delays every other key. Laneway's client would pack them."
+  );
 }
 
 function sendLoopLines({ sendLoop }: Status): string[] {

@@ -171,6 +171,7 @@ function assembleNode(
         contended: services.turns.report(),
         progress: { ...stats.progress },
         hotKeys: stats.takeHotKeys(),
+        entryBacklog: stats.takeEntryBacklog(),
         longestChain: stats.takeLongestChain(),
       };
     },

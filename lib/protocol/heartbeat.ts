@@ -102,6 +102,8 @@ export const nodeBeatSchema = z.object({
   contended: z.optional(z.array(contendedKeySchema)),
   /** The age of the oldest message that it has received and not settled. */
   oldestMs: z.number(),
+  /** A key that had a backlog of its own in the entry queue since the last heartbeat, and for how long its commands waited there. */
+  entryBacklog: z.optional(z.object({ key: z.string(), waitedMs: z.number() })),
   /** The busiest keys, each with its count of commands since the last heartbeat. */
   hotKeys: z.array(z.tuple([z.string(), z.number()])),
 });

@@ -4,7 +4,7 @@ import { retry } from '../../lib/admin/retry';
 import { listStates } from '../../lib/state/listing';
 import { HOUR_MS, skip } from '../faults/kit';
 import { collect } from '../state/kit';
-import { expectExactState, OPERATOR, range } from '../stories/kit';
+import { each, expectExactState, OPERATOR, range } from '../stories/kit';
 import { restore } from './samples';
 import { ARCHIVED_ID, BUSY_COMMANDS, PAGED_ID } from './situation';
 import { newestVersion } from './versions';
@@ -57,6 +57,13 @@ describe('what an earlier release stored', () => {
     const listed = await world.run(collect(listStates(world.ports, 'log')));
     expect(listed.map(({ key, state }) => `${key} ${state}`).sort()).toEqual(['erased [0]', 'set by hand [0]']);
     expect((await world.run(collect(listAudit(world.ports))))[0]).toMatchObject({ action: 'erase' });
+  });
+
+  it('packs.json: packs that are queued, in a lane and parked in part each come to their end', async () => {
+    const world = await restore('packs.json');
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.untilIdle();
+    expectExactState(world, each(['parked in its middle', 'in its lane', 'at the entry'], 6));
   });
 
   it('timers.json: timers that are stored, cancelled, queued, fired and parked each come to their end', async () => {

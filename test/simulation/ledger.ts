@@ -19,7 +19,7 @@ import type { World } from '../model/world';
 import { causeOf, OWN_PARTITION, type Account, type Body } from './bank';
 import { Journal } from './journal';
 import { Line } from './line';
-import { AUDIT, EVENT, EXTERNAL, PRINT, RELAY, type Plan } from './plan';
+import { AUDIT, deduplicationMsOf, EVENT, EXTERNAL, PRINT, RELAY, type Plan } from './plan';
 import type { Report } from './violation';
 
 /** One time that the entry queue accepted a message. A message that is sent again under its id has several. */
@@ -264,9 +264,17 @@ export class Ledger {
       const duty = this.duties.get(dutyName(body.tag, consumer)) ?? this.open(entry.message, body, consumer);
       if (lineageOf(duty.id).stem !== lineageOf(entry.message.id).stem)
         this.report('exact state', `${duty.name} was sent under two ids`);
+      if (duty.id === entry.message.id) this.checkRepeat(duty, acceptedAt);
       duty.sendings.set(entry.message.sentAt, { acceptedAt, forwards: 0 });
       return duty;
     });
+  }
+
+  /** Whatever has no aggregate relies on SQS to drop a repeat, which it cannot do inside a pack. */
+  private checkRepeat(duty: Duty, at: number): void {
+    const isSoon = ({ acceptedAt }: Sending) => at - acceptedAt < deduplicationMsOf(this.plan);
+    if ((duty.isExternal || this.plan.store === 'none') && [...duty.sendings.values()].some(isSoon))
+      this.report('exact state', `a repeat of ${duty.name} has got past SQS's deduplication`);
   }
 
   /** `undefined` stands for the workers. */

@@ -1,6 +1,7 @@
 import { runSeeds, withProgram, type Override } from './bundle';
 import { EDITS } from './edit-mutations';
 import { SLEEP } from './lambda-mutations';
+import { PACKS } from './pack-mutations';
 import { ARCHIVE_FLOOD, firstSeeds, idWindowMsOf, type Action, type Plan } from './plan';
 import { READS } from './read-mutations';
 import type { Promised, Violation } from './violation';
@@ -416,6 +417,7 @@ export const MUTATIONS = [
   ...ANSWERS,
   ...WAITING,
   ...TIMERS,
+  ...PACKS,
   ...READS,
   ...EDITS,
   ...SLEEP,

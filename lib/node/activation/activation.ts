@@ -111,6 +111,7 @@ export class Activation implements KeyWorker {
   /** 3. Hold: commands run only while nothing of their key is parked. The others are parked behind that, in order. */
   private async runOrPark(tenure: Tenure, retrier: Retrier, arrivals: readonly Arrival[]): Promise<void> {
     const { progress, owner } = this;
+    this.node.stats.arrived(arrivals, progress.landedAt);
     const { unsettled, free, hasChain } = await tenure.hold.split(arrivals);
     const settle = (tasks: readonly Task[]) => {
       for (const task of tasks) progress.settle(task);

@@ -68,11 +68,9 @@ export class Dispatch {
       const payload = await storePayload(this.ports, STORED_RUN, messages, OUTLIVES_QUEUES_MS);
       body = encodeEnvelope({ ...waiting, kind: 'stored', payload });
     }
-    await this.post(this.urlOf(table, lane), {
-      body,
-      group,
-      deduplicationId: deduplicationIdOf(group, stamp, positions),
-    });
+    const message = { body, group, deduplicationId: deduplicationIdOf(group, stamp, positions) };
+    // A key that fills a whole receive has more waiting, which SQS holds back until these are done.
+    await this.post(this.urlOf(table, lane), message, positions.length >= AWS_LIMITS.batchEntries);
   }
 
   /** Sends messages with their original bodies and attributes, for consumers that know nothing of Laneway. */
@@ -133,12 +131,13 @@ export class Dispatch {
     }
   }
 
-  private post(url: string, message: Outgoing): Promise<void> {
+  private post(url: string, message: Outgoing, isUrgent = false): Promise<void> {
     const batcher =
       this.batchers.get(url) ??
       new Batcher<Outgoing>(this.ports.clock, (batch) => this.send(url, batch), AWS_LIMITS.queueMessageBytes);
     this.batchers.set(url, batcher);
-    return retrying(this.ports, SEND_TRIES, () => batcher.add(message, this.lingerMs(), messageBytes(message)));
+    const add = () => batcher.add(message, isUrgent ? 0 : this.lingerMs(), messageBytes(message));
+    return retrying(this.ports, SEND_TRIES, add);
   }
 
   private async send(url: string, batch: readonly Outgoing[]) {
