@@ -1,3 +1,4 @@
+import { AWS_LIMITS } from '../../protocol/limits';
 import { leaseHolds, TIMING, type Instant } from '../../protocol/timing';
 import { warnSparingly } from '../async/loop';
 import { retrying } from '../async/retry';
@@ -89,6 +90,8 @@ export class HeldMessages {
         retrying(this.ports, 3, () => this.deletes.add(handle, lingerMs)),
       ),
     );
+    // A key that fills a whole receive has more waiting, so none of its deletes may be left to wait for a batch.
+    if (done >= AWS_LIMITS.batchEntries) this.deletes.flush();
     await Promise.all(deleted);
     if (done === delivery.messages.length) return;
     // A renewal that landed later would hide them again.
