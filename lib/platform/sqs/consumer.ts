@@ -26,6 +26,11 @@ export interface ConsumerOptions extends RenewalPolicy {
 const LONG_POLL_SECONDS = 20;
 const NUDGE_EVERY_MS = 250;
 const BEHIND_MS = 250;
+/**
+ * A key with a backlog gives its next messages only to a poll that is waiting as its last ones are deleted. Other keys' messages
+ * use polls up meanwhile, so for a while after one key has filled a receive there are at least this many.
+ */
+const BUSY_KEY = { polls: 6, forMs: 200 };
 
 /** SQS may return fewer messages than it has, so having waited says as much as a full receive does. */
 function showsBacklog(messages: readonly Received[]): boolean {
@@ -44,6 +49,7 @@ export class Consumer {
   /** Set while the long poll is under way. */
   private longPollEndsAt?: number;
   private wanted = 1;
+  private busyKeyUntil = -Infinity;
   private failures = 0;
   private handingBack = 0;
   private closed = false;
@@ -118,8 +124,9 @@ export class Consumer {
     if (long) this.longPollEndsAt = undefined;
     for (const [group, members] of byGroup(messages ?? [])) this.deliver(group, members, startedAt);
     options.onPoll?.(startedAt.monotonic, messages?.length);
-    this.wanted =
-      messages && showsBacklog(messages) ? Math.min(options.maxPolls, this.wanted + 1) : Math.max(1, this.wanted - 1);
+    const least = ports.clock.now() < this.busyKeyUntil ? BUSY_KEY.polls : 1;
+    const wanted = this.wanted + (messages && showsBacklog(messages) ? 1 : -1);
+    this.wanted = Math.min(options.maxPolls, Math.max(least, wanted));
     if (!messages && !this.closed) await this.changed.wait(backoff(++this.failures, 100, 1000));
     this.polls--;
     if (this.closed) this.changed.notify();
@@ -128,6 +135,7 @@ export class Consumer {
 
   private deliver(group: string, messages: Received[], requestedAt: Instant): void {
     const delivery = { group, messages, bytes: bytesOf(messages) };
+    if (messages.length === AWS_LIMITS.batchEntries) this.busyKeyUntil = this.ports.clock.now() + BUSY_KEY.forMs;
     const nudges = messages.every((message) => readSignal(message)?.kind === 'nudge');
     if (!nudges && !this.closed) {
       this.held.hold(delivery, requestedAt);

@@ -174,7 +174,7 @@ export class Reporter {
     ]);
     const heldBack = mergeHeldBack(this.beats());
     const sendLoop = this.chains.currentLoop(now);
-    const troubles = `${Boolean(sendLoop)} ${summarizeHeldBack(heldBack)}`;
+    const troubles = `${Boolean(sendLoop)} ${nodes.some((node) => node.entryBacklog)} ${summarizeHeldBack(heldBack)}`;
     const unwatchedMs = troubles === this.stored.troubles ? VIEW_MS : HELD_BACK_VIEW_MS;
     const dueMs = now < this.watch.until ? 750 : unwatchedMs;
     if (summary === this.stored.summary && now - this.stored.at < dueMs) return;
