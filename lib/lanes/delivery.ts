@@ -67,6 +67,11 @@ export class LaneDelivery {
     return Math.max(...this.held.messages.map(({ receiveCount }) => receiveCount));
   }
 
+  /** Whether it has only commands that nobody waits for. A caller who has had an answer often sends the key's next command at once. */
+  get isUnawaited(): boolean {
+    return this.steps.every(({ envelope }) => envelope?.kind === 'run' && !envelope.messages.some(({ reply }) => reply));
+  }
+
   acknowledge({ received }: Step): void {
     this.acknowledged += received.length;
   }

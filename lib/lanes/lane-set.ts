@@ -199,10 +199,11 @@ export class LaneSet {
     }
   }
 
-  private settle(lane: OpenLane, { held: received, acknowledged }: LaneDelivery, seconds: number): void {
+  private settle(lane: OpenLane, { held: received, acknowledged, isUnawaited }: LaneDelivery, seconds: number): void {
     const { held } = lane.consumer;
     // An aborted handler may still run. Leaving its messages hidden gives it the visibility timeout to end in.
     const leastSeconds = lane.hasReached('lost') ? TIMING.visibilitySeconds : 0;
-    this.settling.add(held.settle(received, acknowledged, Math.max(leastSeconds, seconds)));
+    const mayLinger = isUnawaited && lane.state === 'open';
+    this.settling.add(held.settle(received, acknowledged, Math.max(leastSeconds, seconds), mayLinger));
   }
 }

@@ -6,7 +6,7 @@ import { printTargets } from './harness/report';
 import { endAll } from './harness/workers';
 import { bundle } from './parts/bundle';
 import { sending, startUp, synthesis } from './parts/commands';
-import { cost } from './parts/cost';
+import { cost, steadyCost } from './parts/cost';
 import { example } from './parts/example';
 import { backlog, failover } from './parts/failover';
 import { forwarding } from './parts/forwarding';
@@ -52,6 +52,7 @@ const PARTS = {
   timers,
   memory,
   cost,
+  steady: steadyCost,
   surge,
 };
 
@@ -67,6 +68,7 @@ const VIRTUAL = [
   'timers',
   'memory',
   'cost',
+  'steady',
   'surge',
 ];
 

@@ -76,6 +76,7 @@ export class Consumer {
   /** Starts no more polls. Whatever those under way bring is given back. */
   close(): void {
     this.closed = true;
+    this.held.flush();
     this.changed.notify();
   }
 

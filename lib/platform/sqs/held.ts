@@ -5,6 +5,7 @@ import { retrying } from '../async/retry';
 import { instant } from '../async/time';
 import type { Ports, Received } from '../ports';
 import { Batcher } from './batcher';
+import { QuietKeys } from './quiet-keys';
 
 /** The messages of one group that came in one receive. */
 export interface Delivery {
@@ -26,6 +27,7 @@ export interface RenewalPolicy {
 }
 
 interface Holding {
+  readonly receivedAt: number;
   /** When the last renewal was sent, and for how long it hides. */
   renewedAt: number;
   seconds: number;
@@ -53,6 +55,7 @@ export class HeldMessages {
   private readonly urgent = new Map<Delivery, Holding>();
   private readonly deletes: Batcher<string>;
   private readonly changes: Batcher<{ handle: string; seconds: number }>;
+  private readonly quietKeys: QuietKeys;
   private cancelCheck?: () => void;
   private checks = 0;
 
@@ -62,13 +65,14 @@ export class HeldMessages {
     private readonly policy: RenewalPolicy,
   ) {
     this.deletes = new Batcher(ports.clock, (handles) => ports.queues.delete(url, handles));
+    this.quietKeys = new QuietKeys(ports.clock);
     this.changes = new Batcher(ports.clock, (changes) => ports.queues.setVisibility(url, changes));
   }
 
   hold(delivery: Delivery, requestedAt: Instant): void {
     const at = instant(this.ports.clock);
     const seconds = TIMING.visibilitySeconds;
-    const holding = { renewedAt: at.monotonic, seconds, confirmed: { at, seconds }, requestedAt };
+    const holding = { receivedAt: at.monotonic, renewedAt: at.monotonic, seconds, confirmed: { at, seconds }, requestedAt };
     this.held.set(delivery, holding);
     this.urgent.set(delivery, holding);
     this.cancelCheck ??= this.ports.clock.after(CHECK_EVERY_MS, () => this.check());
@@ -76,14 +80,16 @@ export class HeldMessages {
 
   /**
    * Deletes the first `done` messages, and shows the others again after `seconds`. It never rejects: a message that
-   * it fails on comes back by itself.
+   * it fails on comes back by itself. `mayLinger` says that nothing suggests that the key has more to come.
    */
-  async settle(delivery: Delivery, done: number, seconds = 0): Promise<void> {
-    const renewal = this.held.get(delivery)?.renewal;
+  async settle(delivery: Delivery, done: number, seconds = 0, mayLinger = false): Promise<void> {
+    const { renewal, receivedAt = -Infinity } = this.held.get(delivery) ?? {};
+    const quietMs = this.quietKeys.lingerMs(delivery.group, receivedAt);
+    const lingers = mayLinger && quietMs > 0 && done === delivery.messages.length && this.isHidden(delivery);
     this.forget(delivery);
-    // A key's next message is blocked until this one is deleted, so a delete waits for others to fill its batch only
-    // while there are others to come.
-    const lingerMs = Math.min(MOST_LINGER_MS, this.urgent.size);
+    // A key's next message is blocked until this one is deleted, so any other delete waits to fill its batch only while
+    // there are others to come.
+    const lingerMs = Math.max(lingers ? quietMs : 0, Math.min(MOST_LINGER_MS, this.urgent.size));
     const deleted = delivery.messages.slice(0, done).map(({ handle }) =>
       this.tolerate(
         'delete a message',
@@ -97,6 +103,11 @@ export class HeldMessages {
     // A renewal that landed later would hide them again.
     await renewal;
     await this.setVisibility(delivery.messages.slice(done), seconds);
+  }
+
+  /** Sends the deletes that are waiting for their batch to fill. */
+  flush(): void {
+    this.deletes.flush();
   }
 
   /** Gives back all but a delivery's first `count` messages. SQS hands them to nobody until those are deleted. */

@@ -1,9 +1,10 @@
 import { KeyedQueue } from '../../platform/async/locks';
 import { Pending } from '../../platform/async/pending';
 import { within } from '../../platform/async/time';
-import type { Ports } from '../../platform/ports';
+import type { Ports, Received } from '../../platform/ports';
 import { Consumer } from '../../platform/sqs/consumer';
 import type { Delivery } from '../../platform/sqs/held';
+import { readMeta } from '../../protocol/entry';
 import { AWS_LIMITS } from '../../protocol/limits';
 import type { TimerNotices } from '../../timers/notices';
 import { PollLimit } from '../poll-limit';
@@ -20,6 +21,12 @@ const POLL_BYTES = MOST_BYTES / 3;
 const FINISH_MS = 1000;
 const END_POLLS_MS = 21_000;
 
+/** A caller who has had an answer often sends the key's next command at once, and signals and packs seldom come alone. */
+function isUnawaited({ attributes }: Received): boolean {
+  const meta = readMeta(attributes);
+  return !meta?.reply && !meta?.signal;
+}
+
 /** The leader's forwarding: it receives from the entry queue, and deletes what the lanes have acknowledged. */
 export class Intake {
   readonly forwarder: Forwarder;
@@ -28,6 +35,7 @@ export class Intake {
   private readonly settling = new Pending();
   private readonly linger: Linger;
   private readonly pollLimit: PollLimit;
+  private isStopping = false;
   private bytes = 0;
   private shortestWaitMs = Infinity;
   /** A slowly decaying maximum of recent messages' sizes. */
@@ -64,6 +72,7 @@ export class Intake {
   /** Receives no more, and finishes what is in flight. `ended` resolves once its polls have ended too. */
   async stop(): Promise<{ ended: Promise<unknown> }> {
     const { clock } = this.ports;
+    this.isStopping = true;
     const polls = this.consumer.end(END_POLLS_MS);
     const finished = this.byKey.idle().then(() => this.settling.done());
     await within(clock, FINISH_MS, finished);
@@ -103,7 +112,7 @@ export class Intake {
       this.bytes -= delivery.bytes;
       this.consumer.poll();
       // What could not be forwarded comes back after a second, so that a lasting fault does not spin.
-      return this.consumer.held.settle(delivery, done, 1);
+      return this.consumer.held.settle(delivery, done, 1, !this.isStopping && delivery.messages.every(isUnawaited));
     });
     this.settling.add(settled);
   }

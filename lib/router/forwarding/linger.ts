@@ -3,6 +3,7 @@ import type { Delivery } from '../../platform/sqs/held';
 import { AWS_LIMITS } from '../../protocol/limits';
 
 const MOST_USUAL_MS = 50;
+const KEYS_PER_MS = 8;
 /**
  * Only messages older than this show a backlog. Those that gather during a change of leader are younger, and do not.
  */
@@ -33,8 +34,8 @@ export class Linger {
   ) {}
 
   get ms(): number {
-    // With more keys in flight a batch fills sooner, so waiting pays. With fewer than ten, nothing waits.
-    return Math.max(this.backlogMs, Math.min(MOST_USUAL_MS, Math.floor(this.batches.keysInFlight() / 10)));
+    // With more keys in flight a batch fills sooner, so waiting pays. With only a few, nothing waits.
+    return Math.max(this.backlogMs, Math.min(MOST_USUAL_MS, Math.floor(this.batches.keysInFlight() / KEYS_PER_MS)));
   }
 
   delivered({ messages: [first] }: Delivery): void {

@@ -1,6 +1,7 @@
 import { Unavailable } from '../../../lib/node/errors';
 import { reportMetrics, reportSleep } from '../../../lib/platform/telemetry';
 import type { LanewayConfig } from '../../../lib/protocol/config';
+import { AWS_QUOTAS } from '../../model/quotas';
 import { deployed, MINUTE } from '../../serverless/kit';
 import { applyDeposit, asMessage, deposits, Ledger, uniform } from '../workload';
 import { enqueue, FOREVER_MS } from './model-site';
@@ -20,6 +21,8 @@ export interface Traffic {
   /** Or they come one at a time, this far apart. */
   readonly everySeconds?: number;
   readonly stateful?: boolean;
+  /** How large each key's state is. @default that of the `stateful` part */
+  readonly stateBytes?: number;
   /** How many keys wait, from start to end, because what their handler depends on is down. */
   readonly waitingKeys?: number;
 }
@@ -38,14 +41,16 @@ function countLog() {
 
 /** All that a context with one endpoint of Lambda nodes uses under some traffic, on virtual time. */
 export async function usageOf(traffic: Traffic) {
-  const { config, count, seconds, perSecond = 0, everySeconds, stateful, waitingKeys = 0 } = traffic;
+  const { config, count, seconds, perSecond = 0, everySeconds, stateful, stateBytes, waitingKeys = 0 } = traffic;
   const log = countLog();
   const ledger = new Ledger();
   let isDown = waitingKeys > 0;
-  const Deposit = ({ key, body }, ctx) => {
+  const delays: number[] = [];
+  const Deposit = ({ key, body, sentAt }, ctx) => {
     if (isDown) throw new Unavailable('the ledger is down');
     ledger.add({ key, n: body.n });
-    if (stateful) ctx.state = applyDeposit(ctx.state, body);
+    delays.push(world.ports.clock.wall() - sentAt);
+    if (stateful) ctx.state = stateBytes ? String(body.n).padStart(stateBytes - 2) : applyDeposit(ctx.state, body);
   };
   const aggregate = stateful ? { name: 'account' } : undefined;
   const world = await deployed({
@@ -54,6 +59,8 @@ export async function usageOf(traffic: Traffic) {
     // At a steady rate the question is what each command adds, and not how many nodes that takes.
     stack: { onReport: reportMetrics('bench'), onSleepReport: reportSleep('bench'), chargesCpu: perSecond === 0 },
     recordCalls: false,
+    // DynamoDB raises a table's quota to twice a steady load. Throttled commits would merge, and so look cheaper.
+    quotas: { tableWriteUnits: Math.max(AWS_QUOTAS.tableWriteUnits, 2 * perSecond) },
   });
   await world.advance(4 * MINUTE);
 
@@ -89,7 +96,10 @@ export async function usageOf(traffic: Traffic) {
     publishes: total({ service: 'SNS' }).billedRequests,
     readUnits: total({}).readUnits,
     writeUnits: total({}).writeUnits,
+    /** From the entry queue to the handler: the median, and the 99th percentile. */
+    delaysMs: [0.5, 0.99].map((share) => delays.sort((a, b) => a - b)[Math.floor(delays.length * share)]),
   };
+  if (process.env.ROWS) console.error(['entry','lane'].flatMap(t=>['receive','send','delete','setVisibility'].map(o=>`${t} ${o} ${(total({target:new RegExp(t),operation:o}).requests/sent.length).toFixed(2)}`)).join(', ')); // TEMP
   isDown = false;
   await world.untilIdle(FOREVER_MS);
   ledger.check(sent);

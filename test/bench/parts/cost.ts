@@ -109,29 +109,42 @@ async function printOutage(worker: Worker): Promise<void> {
   atMost("An hour's outage: cost against an idle hour", 3, hours[1] / hours[0], '×');
 }
 
+const SMALL_STATE = { stateful: true, stateBytes: 200 };
+const LOADS: (Partial<Traffic> & { perSecond: number; title?: string; goal?: number })[] = [
+  { perSecond: 10 },
+  { perSecond: 200 },
+  { perSecond: 2000 },
+  { perSecond: 200, stateful: true, title: ', with 2 KB state' },
+  // These run until each key has had enough commands to seal some of its ids into pages.
+  { perSecond: 200, ...SMALL_STATE, seconds: 400, title: ', with 200 bytes', goal: 2.25 },
+  { perSecond: 5000, ...SMALL_STATE, seconds: 16, title: ', with 200 bytes', goal: 1.25 },
+];
+
 async function printCommands(worker: Worker): Promise<void> {
   const rows: string[][] = [];
-  const loads = [{ perSecond: 10 }, { perSecond: 200 }, { perSecond: 2000 }, { perSecond: 200, stateful: true }];
-  for (const forwarding of ['leader', 'parallel'] as const) {
+    for (const forwarding of ['leader', 'parallel'] as const) {
     const settings = { config: { ...ALWAYS_ON.config, forwarding }, count: 3 };
     const idle = await worker.usageOf({ ...settings, seconds: 600 });
-    for (const load of loads) {
-      const seconds = Math.min(600, COMMANDS / load.perSecond);
+    for (const { title = '', goal, ...load } of LOADS) {
+      const { seconds = Math.min(600, COMMANDS / load.perSecond) } = load;
       const usage = { ...(await worker.usageOf({ ...settings, seconds, ...load })), sends: 0 };
       const each = usageBy(
         (item) => Math.max(0, usage[item] - (idle[item] * seconds) / 600) / (load.perSecond * seconds),
       );
       rows.push([
         forwarding,
-        `${figure(load.perSecond)}${load.stateful ? ', with 2 KB state' : ''}`,
+        `${figure(load.perSecond)}${title}`,
         ...[each.fifoRequests, each.readUnits, each.writeUnits, each.gbSeconds * 1000].map((n) => figure(n, 2)),
         dollars(priceOf(each) * 1e6),
+        usage.delaysMs.map((ms) => figure(ms)).join(', '),
       ]);
+      if (goal && forwarding === 'leader')
+        atMost(`A million commands at ${figure(load.perSecond)} a second${title}: dollars`, goal, priceOf(each) * 1e6);
     }
   }
   printTable(
     'What each command adds',
-    ['Forwarding', 'Commands/s', 'SQS requests', 'Read units', 'Write units', 'Lambda GB-ms', 'A million'],
+    ['Forwarding', 'Commands/s', 'SQS requests', 'Read units', 'Write units', 'Lambda GB-ms', 'A million', 'Median and p99 ms'],
     rows,
   );
 }
@@ -149,5 +162,6 @@ export async function cost({ json }: Settings): Promise<void> {
   }
   await printSleep(worker, sleep);
   await printOutage(worker);
-  await printCommands(worker);
 }
+
+export const steadyCost = () => printCommands(startWorker());
