@@ -54,6 +54,25 @@ const ROLES = {
     await runNode(ports, { endpoint: 'accounts', handlers: { Deposit: ({ raw }) => onArrival?.(raw) } });
   },
 
+  async countingNode({ ports }: Site) {
+    const Deposit = (_command, ctx) => (ctx.state = (ctx.state ?? 0) + 1);
+    await runNode(ports, { endpoint: 'accounts', aggregate: { name: 'count' }, handlers: { Deposit } });
+  },
+
+  /** The least that answering can cost: a conditional write of the state, and then a write of the result. */
+  countingLoop({ ports, deployment }: Site, count: number) {
+    const counts = new Map<string, number>();
+    bareLoops(ports, deployment.laneUrls.accounts[0], count, async (messages) => {
+      for (const { group, deduplicationId } of messages) {
+        const [before, rev] = [counts.get(group), String((counts.get(group) ?? 0) + 1)];
+        const state = { pk: PARTITIONS.state + group, sk: 'count', rev, data: rev };
+        assert.ok(await ports.store.put(state, before ? String(before) : null));
+        counts.set(group, Number(rev));
+        await ports.store.put({ pk: PARTITIONS.result + group, sk: deduplicationId, rev, data: rev });
+      }
+    });
+  },
+
   announcingLoop: ({ ports, deployment, onArrival }: Site, count: number) =>
     bareLoops(ports, deployment.laneUrls.accounts[0], count, (all) => all.forEach(({ body }) => onArrival?.(body))),
 

@@ -17,6 +17,7 @@ import { memory } from './parts/memory';
 import { moving, parked } from './parts/operations';
 import { packing, packingOnEmulators } from './parts/packing';
 import { reads } from './parts/reads';
+import { requests } from './parts/requests';
 import { scale } from './parts/scale';
 import { stateInFlatMemory, stateWithinQuotas } from './parts/state';
 import { skewed, stateful } from './parts/stateful';
@@ -33,6 +34,7 @@ const PARTS = {
   packs: packing,
   'packs-emulated': packingOnEmulators,
   lone,
+  requests,
   reads,
   scale,
   bundle,

@@ -2,6 +2,7 @@ import { ConfiguredRetryStrategy } from '@smithy/core/retry';
 import { UndiciHttpHandler } from '@smithy/undici-http-handler';
 import { messageWithCauses } from '../causes';
 import { ServiceError, type EntryOutcome } from '../ports';
+import { Signer } from './signer';
 import {
   CALL_TIMEOUT_MS,
   callsPerTurn,
@@ -58,6 +59,7 @@ export function clientSettings(
   handler.handle = (request, settings) => {
     // The SDK numbers its attempts in this header.
     const attempt = Number(/attempt=(\d+)/.exec(request.headers['amz-sdk-request'] ?? '')?.[1] ?? 1);
+    request.headers['user-agent'] ??= 'laneway';
     return handle(request, { ...settings, requestTimeout: attemptMs(attempt) });
   };
   return {
@@ -70,18 +72,20 @@ export function clientSettings(
 }
 
 /** One service's clients, one for each kind of traffic. Each is made when it is first needed. */
-export class Clients<Client extends { destroy(): void }> {
+export class Clients<Client extends { destroy(): void; middlewareStack: { remove(name: string): unknown } }> {
   private readonly made: Partial<Record<Traffic, Client>> = {};
   private readonly turnstile = new Turnstile(callsPerTurn());
 
   constructor(
     private readonly service: Parameters<typeof trafficOf>[0],
     private readonly options: AwsOptions,
-    private readonly make: (settings: ReturnType<typeof clientSettings>) => Client,
+    private readonly make: (
+      settings: ReturnType<typeof clientSettings> & { signerConstructor: typeof Signer },
+    ) => Client,
   ) {}
 
   of(traffic: Traffic): Client {
-    return (this.made[traffic] ??= this.make(clientSettings(this.options, traffic)));
+    return (this.made[traffic] ??= this.open(traffic));
   }
 
   /** The client for a queue's URL, a topic's ARN or a partition key. A call for users' data waits its turn. */
@@ -93,6 +97,13 @@ export class Clients<Client extends { destroy(): void }> {
 
   close(): void {
     for (const client of Object.values(this.made)) client.destroy();
+  }
+
+  private open(traffic: Traffic): Client {
+    const client = this.make({ ...clientSettings(this.options, traffic), signerConstructor: Signer });
+    // These two describe each call, to a logger that is never set and in a header that AWS does not need, for 6% of its CPU.
+    for (const name of ['loggerMiddleware', 'getUserAgentMiddleware']) client.middlewareStack.remove(name);
+    return client;
   }
 }
 

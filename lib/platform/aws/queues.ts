@@ -11,6 +11,7 @@ import { AWS_LIMITS } from '../../protocol/limits';
 import type { Queues, Received } from '../ports';
 import { fromSdkAttributes, toSdkAttributes } from './attributes';
 import { Clients, entryOutcomes, toServiceError, type AwsOptions } from './call';
+import { asSdkBytes, PlainJsonProtocol } from './plain-json';
 import { dataConnections, trafficOf } from './traffic';
 
 type SystemAttributes = Partial<Record<MessageSystemAttributeName, string>>;
@@ -53,7 +54,7 @@ class OpenPolls {
 
 export function sqsQueues(options: AwsOptions): Queues & { close(): void } {
   // URLs come from the table, and must not choose where signed requests go. TLS makes the MD5 check redundant.
-  const sqs = { useQueueUrlAsEndpoint: false, md5: false as const };
+  const sqs = { useQueueUrlAsEndpoint: false, md5: false as const, protocol: PlainJsonProtocol };
   const clients = new Clients('SQS', options, (settings) => new SQSClient({ ...settings, ...sqs }));
   const polls = new OpenPolls();
   const mostExtraPolls = dataConnections();
@@ -64,7 +65,7 @@ export function sqsQueues(options: AwsOptions): Queues & { close(): void } {
         MessageBody: message.body,
         MessageGroupId: message.group,
         MessageDeduplicationId: message.deduplicationId,
-        MessageAttributes: toSdkAttributes(message.attributes),
+        MessageAttributes: toSdkAttributes(message.attributes, asSdkBytes),
         MessageSystemAttributes: message.traceHeader
           ? { AWSTraceHeader: { DataType: 'String', StringValue: message.traceHeader } }
           : undefined,

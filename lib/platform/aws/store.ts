@@ -10,19 +10,17 @@ import {
 import type { Item, ItemKey, Store } from '../ports';
 import { controlTableName, joinTables } from '../store/control';
 import { Clients, toServiceError, type AwsOptions } from './call';
+import { asSdkBytes, base64In, PlainJsonProtocol } from './plain-json';
 
 type Row = Record<string, AttributeValue>;
 
 const toKey = ({ pk, sk }: ItemKey): Row => ({ pk: { S: pk }, sk: { S: sk } });
 
-function toRow(item: Item): Row {
-  return {
-    ...toKey(item),
-    rev: { S: item.rev },
-    data: { S: item.data },
-    ...(item.blob && { blob: { B: item.blob } }),
-    ...(item.expiresAt !== undefined && { expiresAt: { N: String(item.expiresAt) } }),
-  };
+function toRow({ pk, sk, rev, data, blob, expiresAt }: Item): Row {
+  const row: Row = { pk: { S: pk }, sk: { S: sk }, rev: { S: rev }, data: { S: data } };
+  if (blob) row.blob = { B: asSdkBytes(Buffer.from(blob.buffer, blob.byteOffset, blob.length).toString('base64')) };
+  if (expiresAt !== undefined) row.expiresAt = { N: String(expiresAt) };
+  return row;
 }
 
 function fromRow({ pk, sk, rev, data, blob, expiresAt }: Row): Item {
@@ -31,7 +29,7 @@ function fromRow({ pk, sk, rev, data, blob, expiresAt }: Row): Item {
     sk: sk?.S ?? '',
     rev: rev?.S ?? '',
     data: data?.S ?? '',
-    ...(blob && { blob: blob.B }),
+    ...(blob && { blob: Buffer.from(base64In(blob.B), 'base64') }),
     ...(expiresAt && { expiresAt: Number(expiresAt.N) }),
   };
 }
@@ -66,7 +64,11 @@ export function dynamoStore(
   context: string,
   options: AwsOptions,
 ): Store & { region(): Promise<string>; close(): void } {
-  const clients = new Clients('DynamoDB', options, (settings) => new DynamoDBClient(settings));
+  const clients = new Clients(
+    'DynamoDB',
+    options,
+    (settings) => new DynamoDBClient({ ...settings, protocol: PlainJsonProtocol }),
+  );
   return {
     ...joinTables(dynamoTable(context, clients), dynamoTable(controlTableName(context), clients)),
     region: () => clients.of('data').config.region(),

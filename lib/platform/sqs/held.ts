@@ -72,7 +72,13 @@ export class HeldMessages {
   hold(delivery: Delivery, requestedAt: Instant): void {
     const at = instant(this.ports.clock);
     const seconds = TIMING.visibilitySeconds;
-    const holding = { receivedAt: at.monotonic, renewedAt: at.monotonic, seconds, confirmed: { at, seconds }, requestedAt };
+    const holding = {
+      receivedAt: at.monotonic,
+      renewedAt: at.monotonic,
+      seconds,
+      confirmed: { at, seconds },
+      requestedAt,
+    };
     this.held.set(delivery, holding);
     this.urgent.set(delivery, holding);
     this.cancelCheck ??= this.ports.clock.after(CHECK_EVERY_MS, () => this.check());

@@ -27,9 +27,9 @@ export class Stage {
     return Object.values(this.address.deployment.laneUrls).flat();
   }
 
-  async open(config: LanewayConfig): Promise<this> {
+  async open(config: LanewayConfig, latencyMs?: number): Promise<this> {
     this.ports?.close();
-    this.address = await this.emulator.openContext(config);
+    this.address = await this.emulator.openContext(config, latencyMs);
     this.ports = connect({ context: CONTEXT, aws: awsAs(STAGEHAND, this.address.url) }, QUIET);
     return this;
   }

@@ -99,7 +99,6 @@ export async function usageOf(traffic: Traffic) {
     /** From the entry queue to the handler: the median, and the 99th percentile. */
     delaysMs: [0.5, 0.99].map((share) => delays.sort((a, b) => a - b)[Math.floor(delays.length * share)]),
   };
-  if (process.env.ROWS) console.error(['entry','lane'].flatMap(t=>['receive','send','delete','setVisibility'].map(o=>`${t} ${o} ${(total({target:new RegExp(t),operation:o}).requests/sent.length).toFixed(2)}`)).join(', ')); // TEMP
   isDown = false;
   await world.untilIdle(FOREVER_MS);
   ledger.check(sent);

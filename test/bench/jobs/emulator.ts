@@ -9,6 +9,7 @@ import { publishDeployment } from '../../../lib/routing/publish';
 import { awsAs, CONTEXT, LATENCY_MS, QUIET, STAGEHAND, type Address } from '../harness/site';
 
 let server: Server | undefined;
+let latencyMs = LATENCY_MS;
 let requests: Record<string, number> = {};
 
 /** Counts each request under its access key, and holds its reply back. */
@@ -22,12 +23,14 @@ function delay(message: unknown): void {
   const caller = /Credential=([^/]+)/.exec(request.headers.authorization ?? '')?.[1] ?? '';
   if (caller === STAGEHAND) return;
   requests[caller] = (requests[caller] ?? 0) + 1;
+  if (latencyMs === 0) return;
   const end = response.end.bind(response);
-  response.end = (...args) => (setTimeout(end, LATENCY_MS, ...args), response);
+  response.end = (...args) => (setTimeout(end, latencyMs, ...args), response);
 }
 
 /** Replaces the last context with an empty one on a new port, so that no poll of an earlier run can reach it. */
-export async function openContext(config: LanewayConfig): Promise<Address> {
+export async function openContext(config: LanewayConfig, delayMs = LATENCY_MS): Promise<Address> {
+  latencyMs = delayMs;
   if (server) server.close().closeAllConnections();
   else subscribe('http.server.request.start', delay);
   const url = await startEmulators();

@@ -8,6 +8,7 @@ import * as memory from './memory';
 import * as races from './model-races';
 import * as packing from './packing';
 import * as player from './player';
+import * as requests from './requests';
 import * as state from './state';
 import * as surge from './surge';
 import * as synth from './synth';
@@ -27,6 +28,7 @@ export const jobs = {
   ...races,
   ...packing,
   ...player,
+  ...requests,
   ...state,
   ...surge,
   ...synth,

@@ -122,7 +122,7 @@ const LOADS: (Partial<Traffic> & { perSecond: number; title?: string; goal?: num
 
 async function printCommands(worker: Worker): Promise<void> {
   const rows: string[][] = [];
-    for (const forwarding of ['leader', 'parallel'] as const) {
+  for (const forwarding of ['leader', 'parallel'] as const) {
     const settings = { config: { ...ALWAYS_ON.config, forwarding }, count: 3 };
     const idle = await worker.usageOf({ ...settings, seconds: 600 });
     for (const { title = '', goal, ...load } of LOADS) {
@@ -144,7 +144,16 @@ async function printCommands(worker: Worker): Promise<void> {
   }
   printTable(
     'What each command adds',
-    ['Forwarding', 'Commands/s', 'SQS requests', 'Read units', 'Write units', 'Lambda GB-ms', 'A million', 'Median and p99 ms'],
+    [
+      'Forwarding',
+      'Commands/s',
+      'SQS requests',
+      'Read units',
+      'Write units',
+      'Lambda GB-ms',
+      'A million',
+      'Median and p99 ms',
+    ],
     rows,
   );
 }
