@@ -29,7 +29,13 @@ function recording(Client, settings) {
     const body = Buffer.from(Client === SNSClient ? '<R><PublishResult/><Error/></R>' : '{}');
     return { response: new HttpResponse({ statusCode, body }) };
   };
-  const client = new Client({ region: 'eu-west-1', md5: false, requestHandler: { handle }, ...settings });
+  const client = new Client({
+    region: 'eu-west-1',
+    md5: false,
+    useQueueUrlAsEndpoint: false,
+    requestHandler: { handle },
+    ...settings,
+  });
   const fixId = (next) => (args) => ((args.request.headers['amz-sdk-invocation-id'] = 'one  id '), next(args));
   client.middlewareStack.addRelativeTo(fixId, { relation: 'before', toMiddleware: 'httpSigningMiddleware' });
   return { client, requests };
