@@ -17,7 +17,7 @@ const FORWARDED = '#$%&()*+';
 
 /** A note has this much text, then its command's bucket, so that the two stay together in the archive, then its kind. */
 const NOTE_LENGTH = 9;
-const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=' };
+const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<' };
 const NOTE_KINDS = Object.values(NOTES).join('');
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
@@ -28,6 +28,8 @@ export interface Remembered {
   readonly forwardedTo: readonly string[];
   /** The `sent` of the message as it was forwarded. */
   readonly sent: readonly string[];
+  /** When the entry queue accepted a command that was forwarded. */
+  readonly sentAt?: number;
 }
 
 /** What a message is looked for by, in one aggregate's log. */
@@ -76,6 +78,7 @@ export function idEntries(message: Message, probe: Probe, { ending, forwardedTo,
   const note = (kind: string, text: string) => (entries += text.padStart(NOTE_LENGTH, '0') + bucketOf(hash) + kind);
   if (originAt !== undefined) note(NOTES.originAt, formatMs(originAt));
   for (const step of stepsOf(branch)) note(NOTES.branch, step);
+  if (ending === 'forwarded' && hasCurrentProtocol(message)) note(NOTES.sentAt, formatMs(message.sentAt));
   for (const to of forwardedTo) note(NOTES.forwardedTo, to);
   for (const receiver of sent) note(NOTES.sent, receiver);
   return entries;
@@ -123,7 +126,8 @@ function findHash(ids: string, hash: string, probe: Probe): Remembered | undefin
     const { origin, branch } = probe;
     if (origin && notes(NOTES.originAt).some((ms) => Math.abs(parseMs(ms) - origin.sentAt) >= origin.spanMs)) continue;
     if (branch && areSiblings(stepsOf(branch), notes(NOTES.branch))) continue;
-    found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent) };
+    const [sentAt] = notes(NOTES.sentAt).map(parseMs);
+    found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), sentAt };
   }
   return found;
 }

@@ -176,6 +176,15 @@ describe.each([
       });
     });
 
+    it('says whether it has a second subscriber', async () => {
+      const subscriber = async () => ({ url: await newQueue(''), raw: true });
+      const [first, second] = [await subscriber(), await subscriber()];
+      const arn = await aws.createTopic(`topic-${made}`, first);
+      expect(await aws.topics.hasOneSubscriber(arn)).toBe(true);
+      await aws.createTopic(`topic-${made}`, second);
+      expect(await aws.topics.hasOneSubscriber(arn)).toBe(false);
+    });
+
     it('refuses a message over 256 KiB', async () => {
       const url = await newQueue('');
       const arn = await aws.createTopic(`topic-${made}`, { url, raw: true });

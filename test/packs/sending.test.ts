@@ -126,6 +126,17 @@ describe('a repeat within five minutes', () => {
     expect(numbers(world.calls)).toEqual(range(50));
   });
 
+  it('is not run on an endpoint with no aggregate that an aggregate forwards it to, and is answered', async () => {
+    const forwarding = { ...LOGGING, handlers: { Work: (_command, ctx) => ctx.forward('b') } };
+    const world = await story([forwarding, { endpoint: 'b', handlers: { Work: ({ body }) => body.n } }]);
+    const ask = (client, n) => client.request('Work', 'k', { n }, { id: `id-${n}` });
+    await burst(world, 10, ask);
+    const answers = await burst(world, 10, ask, 5);
+    await world.untilIdle();
+    expect(numbers(world.calls.filter(({ endpoint }) => endpoint === 'b'))).toEqual(range(15));
+    expect(answers.map(({ value }) => value)).toEqual(range(10, 5));
+  });
+
   it('is not run under the id that a request came back with, on an endpoint with no aggregate', async () => {
     const world = await story([PLAIN]);
     const answers = await burst(world, 20, (client, n) => client.request('Work', 'k', { n }, { timeoutMs: 0 }));

@@ -17,6 +17,9 @@ const MUST_BE_MET = [
   'node PutItem rejected',
   'node GetItem rejected',
   'node Query note#',
+  'node GetItem packing',
+  'sender GetItem packing',
+  'sender ListSubscriptionsByTopic events',
   'node Query result# mailbox#',
 ];
 const ACTIONS = {
@@ -30,6 +33,7 @@ const ACTIONS = {
   setVisibility: 'ChangeMessageVisibility',
   depth: 'GetQueueAttributes',
   publish: 'Publish',
+  listSubscribers: 'ListSubscriptionsByTopic',
   invoke: 'InvokeFunction',
   getMapping: 'GetEventSourceMapping',
   switchMapping: 'UpdateEventSourceMapping',
@@ -59,6 +63,7 @@ function describeNeeds(role: string, { table, queues = [], lanes, topics = [] })
     ...queues.flatMap(([actions, targets]) => pairs(actions, targets)),
     ...pairs(lanes?.actions ?? [], ['lane']),
     ...pairs(['Publish'], topics),
+    ...pairs(['ListSubscriptionsByTopic'], topics.includes('events') ? ['events'] : []),
   ];
 }
 

@@ -1,9 +1,11 @@
 import type { KeyOwner } from '../../lanes/key-owner';
 import { resultOfEnding, reviseResult } from '../../messaging/results';
 import { answerFromParking } from '../../parking/store';
-import { forwardEffect, withdrawnResult } from '../../protocol/effects';
+import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
+import { AWS_LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results';
+import { endpointsWithAggregates } from '../../routing/aggregates';
 import { shortHash, type Ending, type Remembered } from '../../state/id-entries';
 import { SentIds, type Memory } from '../execution/sent-ids';
 import { endingOf, type UnitOfWork } from '../execution/unit-of-work';
@@ -65,10 +67,19 @@ export class Repeats {
   /** The handler does not run again, but the next endpoint may have to answer, or to run what it has discarded. */
   private async forwardAgain(message: Message, earlier: Remembered, memory: Memory | undefined): Promise<void> {
     const ids = new SentIds(message, memory);
-    const forwards = this.destinationsOf(earlier).map((to) => forwardEffect(message, to, ids.forward(to)));
+    const destinations = this.destinationsOf(earlier);
+    // SQS would have dropped so early a repeat had neither copy been packed, and an endpoint with no aggregate relies on that.
+    // With the very same time it is the same message, unless the two have shared a pack.
+    const apartMs = Math.abs(message.sentAt - (earlier.sentAt ?? -Infinity));
+    const isEarly = apartMs < AWS_LIMITS.deduplicationMs && (apartMs > 0 || message.index !== undefined);
+    const remembering = endpointsWithAggregates(this.owner.table);
+    const owed = destinations.filter((to) => !isEarly || remembering.includes(to));
+    if (owed.length === 0 && destinations.length > 0) return;
+    const forwards = destinations.map((to) => forwardEffect(message, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
     const effects = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier.sent);
-    await sendEffects(this.owner, message, [...effects, ...withdrawnResult(message)], this.settings.idWindowMs);
+    const sent = effects.filter((effect) => forwardedTo([effect]).some((to) => owed.includes(to)));
+    await sendEffects(this.owner, message, [...sent, ...withdrawnResult(message)], this.settings.idWindowMs);
   }
 
   private destinationsOf({ forwardedTo }: Remembered): string[] {

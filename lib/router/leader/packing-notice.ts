@@ -1,17 +1,11 @@
 import { warnSparingly } from '../../platform/async/loop';
 import type { Ports } from '../../platform/ports';
-import { aggregateAbility } from '../../protocol/heartbeat';
-import { own } from '../../protocol/json';
 import type { PackingNotice } from '../../protocol/pack';
 import { currentGeneration, type RoutingTable } from '../../protocol/routing-table';
 import { hasCurrentProtocol } from '../../protocol/version';
+import { endpointsWithAggregates } from '../../routing/aggregates';
 import { readPackingNotice, writePackingNotice } from '../../routing/packing-notice-store';
 import { eventEndpoints, namedTypes, routesFor } from '../../routing/rules';
-
-function endpointsWithAggregates({ abilities }: RoutingTable): string[] {
-  const hasOne = (name: string) => own(abilities, name)?.some((ability) => ability.startsWith(aggregateAbility('')));
-  return Object.keys(abilities).filter(hasOne);
-}
 
 export function packingNoticeOf(table: RoutingTable): PackingNotice {
   const { rules } = currentGeneration(table);
