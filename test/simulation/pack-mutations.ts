@@ -10,7 +10,7 @@ export const PACKS: readonly Mutation[] = [
   },
   {
     rule: 'a pack is deleted only once all of it is forwarded',
-    overrides: [['entryOf', '(entryOf, ...all) => ({ ...entryOf(...all), hasMore: false })']],
+    overrides: [['toDecodedEntry', '(decode, ...all) => ({ ...decode(...all), hasMore: false })']],
     breaks: ['nothing is lost'],
     focus: (plan) => plan.mood === 'rough' && plan.workers.length > 1 && plan.weather.entryFailure > 0,
     rare: true,

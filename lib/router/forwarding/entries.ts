@@ -68,13 +68,13 @@ export async function decodeEntries(
     const stored = read.kind === 'pack' ? await readPackProgress(ports, table.deployment, received) : 0;
     for (const one of opened.slice(Math.max(stored, entries.length === 0 ? forwarded : 0))) {
       const message = Object.assign(one.message, { protocol: table.protocol, resent });
-      entries.push(entryOf(received.group, message, firstTry, one.body, one !== opened.at(-1)));
+      entries.push(toDecodedEntry(received.group, message, firstTry, one.body, one !== opened.at(-1)));
     }
   }
   return entries;
 }
 
-function entryOf(
+function toDecodedEntry(
   group: string,
   message: Message,
   firstTry = false,
@@ -127,7 +127,7 @@ async function decodeSignal(
     }
     case 'forward':
       try {
-        return entryOf(group, {
+        return toDecodedEntry(group, {
           ...(await readPayload(ports, STORED_MESSAGE, signal.payload)),
           ...here,
           resent,
@@ -145,7 +145,7 @@ async function decodeSignal(
       const fired = await readTimer(ports, { group, slot: signal.slot });
       if (!fired || fired.value.status === 'cancelled') return { position: here };
       const message = { ...fired.value.command, ...here, sentAt: received.sentAt, protocol: table.protocol, resent };
-      return { ...entryOf(group, withFallbackRoute(currentGeneration(table).rules, message)), fired };
+      return { ...toDecodedEntry(group, withFallbackRoute(currentGeneration(table).rules, message)), fired };
     }
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
@@ -159,7 +159,7 @@ async function decodeSignal(
       }
       const known = message.forwardTo && hasEndpoint(currentGeneration(table).rules, message.forwardTo);
       return {
-        ...entryOf(group, { ...message, ...here, forwardTo: known ? message.forwardTo : undefined }),
+        ...toDecodedEntry(group, { ...message, ...here, forwardTo: known ? message.forwardTo : undefined }),
         recalled,
       };
     }
