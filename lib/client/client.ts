@@ -1,6 +1,7 @@
 import { checkOptionNames } from '../config/options';
 import { Ingress } from '../messaging/ingress';
 import type { Ports } from '../platform/ports';
+import { traceSending } from '../platform/telemetry/tracing';
 import type { BodyAnd, Messages, MustBe, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
 import { checkDelay, DELAY_OPTIONS, delayed, type DelayOptions } from '../protocol/delays';
 import { eventDeduplicationId, toSqsId } from '../protocol/key';
@@ -100,7 +101,12 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
   const routersAreCurrent = hasCurrentProtocol(deployment);
   const answers = new Answers(ports, ingress, deployment);
 
-  async function transmit(
+  const transmit: typeof submit = (call, type, key, body, options) =>
+    traceSending(call === 'publish' ? call : 'send', { type, key }, options, (traced) =>
+      submit(call, type, key, body, traced),
+    );
+
+  async function submit(
     call: keyof typeof OPTIONS,
     type: string,
     key: string,

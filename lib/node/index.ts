@@ -38,6 +38,8 @@ export type {
   EmitOptions,
   Handlers,
   HandlingOptions,
+  Middleware,
+  MiddlewareCommand,
   Queries,
   Query,
   QueryContext,

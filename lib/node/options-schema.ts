@@ -61,6 +61,7 @@ const schema = settings({
   handlers,
   queries: handlers.optional(),
   onExhausted: callback.optional(),
+  middleware: z.array(callback, needs('a list of functions')).optional(),
   aggregate: aggregate.optional(),
   retry: settings({ ...retry, byType: forEachType(settings(retry), 'settings').optional() }).optional(),
   concurrency: count(10_000).optional(),

@@ -117,6 +117,16 @@ export type AnyCommand<M extends Messages = Messages> = {
   [T in TypeIn<M>]: Command<OutputOf<M[T]>> & { readonly type: T };
 }[TypeIn<M>];
 
+/** What a middleware is given. For a query, `isQuery` is set and `ctx` can only be read. */
+export type MiddlewareCommand<M extends Messages = Messages> = AnyCommand<M> & { readonly isQuery?: true };
+
+/** Runs around each call of a handler. `next` calls it, and what this returns or throws counts as the handler's. */
+export type Middleware<M extends Messages = Messages, State = Unchecked> = (
+  command: MiddlewareCommand<M>,
+  ctx: Context<State, M>,
+  next: () => Promise<unknown>,
+) => unknown;
+
 export interface HandlingOptions<M extends Messages = Messages, State = Unchecked> {
   readonly handlers: Handlers<NoInfer<M>, NoInfer<State>>;
   /**
@@ -129,6 +139,11 @@ export interface HandlingOptions<M extends Messages = Messages, State = Unchecke
    * handled, with its state, its sends and its value. If it throws, the command is parked. @default the command is parked
    */
   onExhausted?(command: AnyCommand<NoInfer<M>>, error: Error, ctx: Context<NoInfer<State>, NoInfer<M>>): unknown;
+  /**
+   * Run around each call of a handler, a query's handler or `onExhausted`, the first outermost. @default none
+   * @example middleware: [(command, ctx, next) => logContext.run({ id: command.id }, next)]
+   */
+  readonly middleware?: readonly Middleware<NoInfer<M>, NoInfer<State>>[];
   /** Declarations that types and bodies are checked against. @default nothing is checked */
   readonly messages?: M;
   /**

@@ -9,7 +9,9 @@ mkdirSync(join(ROOT, 'dist'), { recursive: true });
 const folder = mkdtempSync(join(ROOT, 'dist/docs-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const run = (...args) => spawnSync(process.execPath, args, { cwd: folder, encoding: 'utf8', timeout: 50_000 });
+// The SDK warns on Node 20 that its later releases need Node 22.
+const env = { ...process.env, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' };
+const run = (...args) => spawnSync(process.execPath, args, { cwd: folder, env, encoding: 'utf8', timeout: 50_000 });
 
 /** Each line that is marked must fail to compile, or the compiler fails. */
 const MISTAKES = `

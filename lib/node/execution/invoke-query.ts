@@ -1,10 +1,12 @@
+import { HandlerSpan } from '../../platform/telemetry/tracing';
 import { checkDeclaredBody } from '../../protocol/declarations';
 import { own, toJson } from '../../protocol/json';
 import type { QueryMessage } from '../../protocol/message';
 import { NonRetryableError } from '../errors';
-import type { HandlingOptions, QueryContext } from '../options';
-import { rejectionReason } from '../retry/thrown';
-import { requestOf, resultValue } from './invoke';
+import type { Context, QueryContext } from '../options';
+import { describeThrown, rejectionReason } from '../retry/thrown';
+import { requestOf, resultValue, type HandlerSettings } from './invoke';
+import { throughMiddleware } from './middleware';
 
 export type QueryOutcome =
   { readonly status: 'handled'; readonly value: unknown } | { readonly status: 'rejected'; readonly reason: string };
@@ -13,23 +15,33 @@ const COMMANDS_ONLY = ['send', 'publish', 'schedule', 'cancel', 'forward'];
 
 /** Checks a query's body, and calls its handler on a copy of the state, which is JSON. Rejects with whatever fails it. */
 export async function invokeQuery(
-  options: HandlingOptions,
+  options: HandlerSettings,
   query: QueryMessage,
   state: string | undefined,
   signal: () => AbortSignal,
 ): Promise<QueryOutcome> {
-  const { queries = {}, messages } = options;
+  const { queries = {}, messages, middleware } = options;
   const handler = own(queries, query.type);
   if (!handler) throw new NonRetryableError('NoHandler', `there is no handler for "${query.type}" under queries`);
   const checked = await checkDeclaredBody(messages, query.type, query.raw);
   if (checked?.problem !== undefined) throw new NonRetryableError('InvalidBody', checked.problem);
   const { ctx, checkUnchanged } = readOnlyContext(state, signal);
+  const request = requestOf(query, checked);
+  const handle = (): unknown => handler.call(queries, request, ctx);
+  const call = () =>
+    middleware
+      ? throughMiddleware(middleware, { ...request, attempt: 1, isQuery: true }, ctx as Context, handle)
+      : handle();
+  const span = HandlerSpan.start(query, options.endpoint);
   try {
-    const value: unknown = await handler.call(queries, requestOf(query, checked), ctx);
+    const returned = await (span ? span.run(call) : call());
     checkUnchanged();
-    return { status: 'handled', value: resultValue(value, options) };
+    const value = resultValue(returned, options);
+    span?.end('handled');
+    return { status: 'handled', value };
   } catch (error) {
     const reason = rejectionReason(error);
+    span?.end(reason === undefined ? 'failed' : 'rejected', describeThrown(error).name);
     if (reason === undefined) throw error;
     return { status: 'rejected', reason };
   }

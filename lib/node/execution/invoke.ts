@@ -1,5 +1,6 @@
 import { checkOptionNames } from '../../config/options';
 import { suggest } from '../../config/suggest';
+import { HandlerSpan, withTrace } from '../../platform/telemetry/tracing';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '../../protocol/delays';
 import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../../protocol/effects';
@@ -12,7 +13,6 @@ import {
   checkOutgoingBody,
   InvalidMessage,
   prepare,
-  type AttributeValues,
   type Draft,
   type Prepared,
 } from '../../protocol/outgoing';
@@ -21,7 +21,8 @@ import { checkRoomFor, slotFor, withTimers, type TimerChanges } from '../../time
 import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
 import { NonRetryableError } from '../errors';
 import type { Command, Context, EmitOptions, HandlingOptions, Query, Settings } from '../options';
-import { rejectionReason } from '../retry/thrown';
+import { describeThrown, rejectionReason } from '../retry/thrown';
+import { throughMiddleware } from './middleware';
 import { SentIds, type Memory } from './sent-ids';
 
 export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName' | 'endpoint'>;
@@ -62,17 +63,28 @@ export type Outcome =
 
 /** Calls the handler at once, and collects what it did. It never rejects. */
 export async function invoke(options: HandlerSettings, invocation: Invocation): Promise<Outcome> {
-  const ctx = new HandlerContext(options, invocation);
+  const span = HandlerSpan.start(invocation.message, options.endpoint, invocation.attempt);
+  const ctx = new HandlerContext(options, invocation, span);
   try {
-    const { exhaustedBy } = invocation;
-    if (exhaustedBy) return ctx.finish(await options.onExhausted?.(commandOf(invocation), exhaustedBy, ctx));
-    const handler = own(options.handlers, invocation.message.type);
-    if (!handler) throw new NonRetryableError('NoHandler', `there is no handler for "${invocation.message.type}"`);
-    return ctx.finish(await handler.call(options.handlers, commandOf(invocation), ctx));
+    const call = () => callHandler(options, invocation, ctx);
+    const outcome = ctx.finish(await (span ? span.run(call) : call()));
+    span?.end('handled');
+    return outcome;
   } catch (error) {
     const reason = rejectionReason(error);
+    span?.end(reason === undefined ? 'failed' : 'rejected', describeThrown(error).name);
     return reason === undefined ? { kind: 'failed', error } : { kind: 'rejected', reason };
   }
+}
+
+function callHandler(options: HandlerSettings, invocation: Invocation, ctx: Context): unknown {
+  const { exhaustedBy, message } = invocation;
+  const handler = own(options.handlers, message.type);
+  if (!handler && !exhaustedBy) throw new NonRetryableError('NoHandler', `there is no handler for "${message.type}"`);
+  const command = commandOf(invocation);
+  const call = (): unknown =>
+    exhaustedBy ? options.onExhausted?.(command, exhaustedBy, ctx) : handler?.call(options.handlers, command, ctx);
+  return options.middleware ? throughMiddleware(options.middleware, command, ctx, call) : call();
 }
 
 /** What the handlers of commands and of queries alike are given. */
@@ -98,7 +110,6 @@ const EMIT_OPTIONS = {
   publish: ['key', 'attributes', 'raw'],
   schedule: [...SCHEDULE_OPTIONS, 'attributes', 'raw'],
 };
-const TRACE_ATTRIBUTES = ['traceparent', 'tracestate'];
 
 /** A command that waits this long begins a new chain of sends, so that a handler may poll without seeming to loop. */
 const NEW_CHAIN_AFTER_MS = 500;
@@ -107,6 +118,7 @@ const NEW_CHAIN_AFTER_MS = 500;
 class HandlerContext implements Context {
   readonly #options: HandlerSettings;
   readonly #invocation: Invocation;
+  readonly #span: HandlerSpan | undefined;
   readonly #effects: Effect[] = [];
   readonly #timers: TimerChanges = new Map();
   readonly #ids: SentIds;
@@ -114,7 +126,8 @@ class HandlerContext implements Context {
   #state?: { value: unknown };
   #finished = false;
 
-  constructor(options: HandlerSettings, invocation: Invocation) {
+  constructor(options: HandlerSettings, invocation: Invocation, span: HandlerSpan | undefined) {
+    this.#span = span;
     this.#options = options;
     this.#invocation = invocation;
     this.#ids = new SentIds(invocation.message, invocation.memory);
@@ -247,7 +260,7 @@ class HandlerContext implements Context {
     const { message } = this.#invocation;
     return {
       ...{ ...ids, type, key, body, raw: options?.raw },
-      attributes: withTrace(message, options?.attributes),
+      attributes: withTrace(message, this.#span, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
       ...this.#ids.causeTimes,
       depth: (message.depth ?? 0) + 1,
@@ -271,12 +284,6 @@ class HandlerContext implements Context {
       slot: slotFor(dueAt, message, ++this.#timersSet, draft.id),
     };
   }
-}
-
-function withTrace({ attributes = {} }: Message, given: AttributeValues = {}): AttributeValues {
-  const room = Math.max(0, LIMITS.attributes - Object.keys(given).length);
-  const trace = Object.entries(attributes).filter(([name]) => TRACE_ATTRIBUTES.includes(name));
-  return { ...Object.fromEntries(trace.slice(0, room).map(([name, { value }]) => [name, value])), ...given };
 }
 
 /** A handler's value as its caller will get it. Throws NonRetryableError if it cannot be stored. */

@@ -2,6 +2,7 @@ import { ConfiguredRetryStrategy } from '@smithy/core/retry';
 import { UndiciHttpHandler } from '@smithy/undici-http-handler';
 import { messageWithCauses } from '../causes';
 import { ServiceError, type EntryOutcome } from '../ports';
+import { untraced } from '../telemetry/tracing';
 import { Signer } from './signer';
 import {
   CALL_TIMEOUT_MS,
@@ -71,8 +72,19 @@ export function clientSettings(
   };
 }
 
+function withoutTracing<Client extends { send(command: never): Promise<unknown> }>(client: Client): Client {
+  const send = client.send.bind(client);
+  return Object.assign(client, { send: (command: never) => untraced(() => send(command)) });
+}
+
 /** One service's clients, one for each kind of traffic. Each is made when it is first needed. */
-export class Clients<Client extends { destroy(): void; middlewareStack: { remove(name: string): unknown } }> {
+export class Clients<
+  Client extends {
+    send(command: never): Promise<unknown>;
+    destroy(): void;
+    middlewareStack: { remove(name: string): unknown };
+  },
+> {
   private readonly made: Partial<Record<Traffic, Client>> = {};
   private readonly turnstile = new Turnstile(callsPerTurn());
 
@@ -85,7 +97,7 @@ export class Clients<Client extends { destroy(): void; middlewareStack: { remove
   ) {}
 
   of(traffic: Traffic): Client {
-    return (this.made[traffic] ??= this.open(traffic));
+    return (this.made[traffic] ??= withoutTracing(this.open(traffic)));
   }
 
   /** The client for a queue's URL, a topic's ARN or a partition key. A call for users' data waits its turn. */
