@@ -129,6 +129,7 @@ export class Fleet {
       aggregate: aggregates[plan.store],
       retry: { attempts: 2, backoffMs: random.pick([20, 500]), byType: plan.compensates ? BY_TYPE : {} },
       onExhausted: plan.compensates ? onExhausted : undefined,
+      middleware: plan.middleware ? [(_command, _ctx, next) => next()] : undefined,
       handlers: Object.fromEntries(TYPES.filter((type) => type !== lacks).map((type) => [type, handler])),
       queries: lacks === QUERY ? {} : { [QUERY]: (query, ctx) => this.sim.reads.answer(version, query, ctx) },
       ...(GATES.includes(endpoint) && gateNode(this.sim, endpoint)),

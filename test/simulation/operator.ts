@@ -48,7 +48,7 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
         ...(external && { [EXTERNAL]: { external } }),
       },
       routes: [
-        ...COMMANDS.map((type) => ({ type, to: this.homes.get(type)! })),
+        ...COMMANDS.map((type) => ({ type: this.routeOf(type), to: this.homes.get(type)! })),
         ...(external ? [{ type: PRINT, to: EXTERNAL }] : []),
         ...(gates ? [{ type: RELAY, to: GATES[0]! }] : []),
       ],
@@ -56,6 +56,10 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
       forwarding: this.forwarding,
       sleepAfterSeconds: lambda?.sleepAfterSeconds,
     };
+  }
+
+  private routeOf(type: string): string {
+    return this.sim.plan.byPrefix ? `${type.slice(0, -1)}*` : type;
   }
 
   /** Undoes what would keep messages waiting for ever. */
@@ -97,7 +101,9 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
     const to = random.pick(plan.workers.filter((endpoint) => endpoint !== source));
     const unordered = plan.unordered && random.chance(0.5);
     ledger.unordered ||= unordered;
-    this.ask({ kind: 'move', types, to, from: types[0] === EVENT ? source : undefined, split: true, unordered });
+    const named =
+      plan.byPrefix && types[0] !== EVENT && random.chance(0.7) ? types.map((type) => this.routeOf(type)) : types;
+    this.ask({ kind: 'move', types: named, to, from: types[0] === EVENT ? source : undefined, split: true, unordered });
   }
 
   pin(): void {

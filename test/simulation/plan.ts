@@ -81,6 +81,10 @@ export interface Plan {
   readonly compensates: boolean;
   /** Handlers set and cancel timers, and they and the client delay commands. */
   readonly timers: boolean;
+  /** Routes name commands by a prefix, and moves name the prefix or the type under it. */
+  readonly byPrefix: boolean;
+  /** Handlers run inside a middleware. */
+  readonly middleware: boolean;
   /** The client asks queries behind its commands. */
   readonly queries: boolean;
   /** The accounts' time to live. */
@@ -195,6 +199,8 @@ function drawPlan(seed: number): Plan {
     stallsOutbox: rough && random.chance(0.05),
     queries: false,
     timers: seed % 5 === 2,
+    byPrefix: seed % 11 === 5,
+    middleware: seed % 11 === 6,
     compensates: rough && seed % 3 === 0,
   };
 }

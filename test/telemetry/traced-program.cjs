@@ -21,9 +21,10 @@ const tracer = trace.getTracer('test');
 const inSpan = (name, work) => tracer.startActiveSpan(name, { root: true }, (span) => work().finally(() => span.end()));
 const seen = [];
 
-function note({ type, body, attempt }, _ctx, next) {
+function note({ type, body, attempt, sentAt }, _ctx, next) {
   const user = propagation.getActiveBaggage()?.getEntry('user')?.value;
-  seen.push({ type, caller: body.caller, attempt, user, ...trace.getActiveSpan().spanContext() });
+  if (body.caller)
+    seen.push({ type, caller: body.caller, attempt, sentAt, user, ...trace.getActiveSpan().spanContext() });
   return next();
 }
 
@@ -67,6 +68,11 @@ async function main() {
   const full = Object.fromEntries([...'abcdefgh'].map((name) => [name, name]));
 
   await as('request', 'request', 'Flaky', 'flaky');
+  // A client packs once it has read that it may, which it does when messages of a key first wait.
+  for (let round = 0; round < 3; round++) {
+    await Promise.all([1, 2, 3].flatMap(() => [client.send('Plain', 'warm'), client.publish('Published', 'warm')]));
+    await sleep(200);
+  }
   await Promise.all([
     ...[1, 2, 3].map((n) => as(`batch-${n}`, 'send', 'Plain', `key-${n}`)),
     ...[1, 2, 3, 4, 5].map((n) => as(`run-${n}`, 'send', 'Plain', 'hot')),

@@ -21,7 +21,13 @@ describe("with OpenTelemetry's SDK and its instrumentation of AWS and HTTP", () 
     (caller) => expect(linesOf(caller)).toEqual([`${caller} > send Plain > process Plain`]),
   );
 
-  it('so are events, queries, and what an instrumented SQS client sends', () => {
+  it("a key's run of commands, and of events, has travelled in a pack", () => {
+    const arrivals = (start) =>
+      new Set(seen.filter(({ caller }) => caller.startsWith(start)).map(({ sentAt }) => sentAt));
+    for (const start of ['run-', 'event-']) expect(arrivals(start).size).toBeLessThanOrEqual(2);
+  });
+
+  it("events, queries, and what an instrumented SQS client sends are in their callers' traces too", () => {
     for (const caller of ['event-1', 'event-2', 'event-3'])
       expect(linesOf(caller)).toEqual([`${caller} > publish Published > process Published`]);
     expect(linesOf('query')).toEqual(['query > send Ask > process Ask']);

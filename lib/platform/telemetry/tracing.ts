@@ -3,8 +3,8 @@
 import type * as OpenTelemetry from '@opentelemetry/api';
 import { isRecord } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
-import type { QueryMessage } from '../../protocol/message';
-import { isSqsText, type AttributeValues } from '../../protocol/outgoing';
+import { isSqsText, type QueryMessage } from '../../protocol/message';
+import type { AttributeValues } from '../../protocol/outgoing';
 
 type Api = typeof OpenTelemetry;
 
