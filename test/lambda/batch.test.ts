@@ -36,10 +36,11 @@ const failures = (...ids) => ({ batchItemFailures: ids.map((itemIdentifier) => (
 const failB = async (messages) => messages.filter(({ group }) => group === 'b');
 
 describe("an event source mapping's batch", () => {
-  it('reaches the work as the same messages that a receive would give', async () => {
+  it('reaches the work as the messages that a receive would give, with their ids', async () => {
     let seen;
     expect(await handlerFor(async (messages) => (([seen] = messages), [])).handle(BATCH)).toEqual(failures());
     expect(seen).toEqual({
+      messageId: '1',
       handle: 'handle-1',
       body: 'body 1',
       group: 'a',
