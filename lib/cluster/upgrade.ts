@@ -22,6 +22,13 @@ export function planProtocol(table: RoutingTable, nodes: readonly NodeBeat[], wa
   };
 }
 
+/** A context that no older release was ever deployed to has no old node to wait for, and nothing to roll back to. */
+export function withFirstProtocol(table: RoutingTable): RoutingTable {
+  const { deployment } = table;
+  const isNew = hasCurrentProtocol(deployment) && deployment.rollbackUntil === undefined;
+  return isNew ? { ...table, protocol: PROTOCOL } : table;
+}
+
 /** Whether a node can read the table, and so work a lane. */
 export function canRead(node: NodeBeat, table: RoutingTable): boolean {
   return (node.protocol ?? 1) >= (table.protocol ?? 1);

@@ -163,7 +163,7 @@ describe('what a repeated command sends is applied once, although protocol 2 com
     ['around a forward', [payer('a', ['credit', 'b', 'credit']), payer('b', ['credit'])], 3],
     ['through a second handler', [relay('a', 'Pay', 'Relay', 'k'), relay('b', 'Relay', 'Count', 'shop')], 1],
   ])('%s', async (_how, nodes, expected) => {
-    const world = await defaultWorld([], { config: routes({ Relay: 'b' }) });
+    const world = await defaultWorld([], { config: routes({ Relay: 'b' }), isUpgraded: true });
     enqueue(world, 'Pay', 'k', {}, 'x');
     await world.advance(5000);
     expect(world.inspect.table?.protocol).toBe(undefined);
@@ -175,6 +175,18 @@ describe('what a repeated command sends is applied once, although protocol 2 com
 
     expect(credited(world)).toBe(expected);
   });
+});
+
+it("a command that comes before a new context's first node has its sends applied once, across a deploy", async () => {
+  const world = await defaultWorld([], { config: routes() });
+  enqueue(world, 'Pay', 'k', {}, 'x');
+  await world.advance(5000);
+  await deploy(world, SHOP, payer('a', ['credit'], 'n'));
+  await world.untilIdle();
+  await deploy(world, payer('a', ['credit'], 'm'));
+  await pay(world, 6 * MINUTE_MS);
+
+  expect([world.inspect.state('m', 'k'), credited(world)]).toEqual([1, 1]);
 });
 
 describe('an id that is used again after its window is a new command, whose sends count', () => {

@@ -11,11 +11,14 @@ import type { Command, Context, RunOptions } from '../../lib/node/options';
 import type { Vitals } from '../../lib/node/vitals';
 import { redriver } from '../../lib/parking/redrive';
 import type { Ports } from '../../lib/platform/ports';
+import { write } from '../../lib/platform/store/items';
 import type { LanewayConfig } from '../../lib/protocol/config';
-import type { Deployment } from '../../lib/protocol/deployment';
+import { DEPLOYMENT, type Deployment } from '../../lib/protocol/deployment';
 import { nameOf } from '../../lib/protocol/heartbeat';
 import type { AdminRequest } from '../../lib/protocol/requests';
+import { PROTOCOL } from '../../lib/protocol/version';
 import { parallelForwarder, runRouter, type RouterOptions } from '../../lib/router';
+import { DEPLOYMENT_KEY } from '../../lib/routing/deployment-store';
 import { publishDeployment } from '../../lib/routing/publish';
 import { storeRequest } from '../../lib/routing/request-store';
 import { Cloud, type CloudOptions } from './cloud';
@@ -31,6 +34,8 @@ export interface WorldOptions extends CloudOptions {
   /** How many seats have a router from the start. @default all */
   readonly routers?: number;
   readonly queues?: QueueOptions;
+  /** It comes from release 0.1, and so has protocol 1 until a node has joined and all are new. @default it is new */
+  readonly isUpgraded?: boolean;
   /** Runs the routers, the forwarder and the redrive function in Lambda, where they sleep and scale. @default they never stop */
   readonly stack?: StackOptions;
   /** Whether to keep `world.calls`, which grows with the run. @default true */
@@ -63,6 +68,10 @@ const MAPPING_VISIBILITY_SECONDS = 30;
 export async function startWorld(options: WorldOptions): Promise<World> {
   const world = new World(options);
   await world.deploy(options.config);
+  if (options.isUpgraded) {
+    const deployment = { ...world.deployment, protocol: PROTOCOL, rollbackUntil: 0 };
+    await world.run(write(world.ports, DEPLOYMENT, DEPLOYMENT_KEY, deployment));
+  }
   if (world.stack) return world;
   const { routers = world.deployment.config.routers } = options;
   for (let seat = 1; seat <= routers; seat++) world.startRouter(seat);

@@ -5,7 +5,6 @@ import { fromItem } from '../../lib/platform/store/items';
 import { PARKED } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { TIMING } from '../../lib/protocol/timing';
-import { hasCurrentProtocol } from '../../lib/protocol/version';
 import type { Random } from '../model/random';
 import { CALM } from '../model/weather';
 import { World } from '../model/world';
@@ -164,8 +163,6 @@ export class Simulation {
     fleet.replenish(1);
     for (const endpoint of plan.workers) if (random.chance(0.5)) fleet.startNode(endpoint);
     await this.within('the lanes get owners', () => world.inspect.table?.lanes.every(({ owner }) => owner));
-    // Lambda nodes get their lanes before the protocol rises. test/faults has the copies that fall either side of that.
-    if (plan.lambda) await this.within('the protocol is in force', () => hasCurrentProtocol(world.inspect.table!));
     this.supervise();
   }
 

@@ -87,7 +87,7 @@ describe('an upgrade from release 0.1', () => {
 
   /** One old node is left, and one old router is the standby. An operator has made a move. */
   async function halfUpgraded(seed) {
-    const world = await story([], { seed, config: { routers: 3 }, routers: 2, latencyMs: [2, 40] });
+    const world = await story([], { seed, config: { routers: 3 }, routers: 2, latencyMs: [2, 40], isUpgraded: true });
     const problems = [];
     const authority = new Authority(world, (...problem) => problems.push(problem.join(': ')));
     world.inspect.onChange((before, after) => authority.changed(before, after));
@@ -121,7 +121,7 @@ describe('an upgrade from release 0.1', () => {
   });
 
   it('can be rolled back for an hour after the deploy, although every node is new', async () => {
-    const world = await story([]);
+    const world = await story([], { isUpgraded: true });
     await world.run(write(world.ports, DEPLOYMENT, DEPLOYMENT_KEY, world.deployment));
     await world.deploy(configWith());
     await world.advance(2000);

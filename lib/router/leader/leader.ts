@@ -4,7 +4,7 @@ import { planNodeLimit } from '../../cluster/node-limit';
 import { planOutages } from '../../cluster/outages';
 import { planOwnership } from '../../cluster/ownership';
 import { planTurns } from '../../cluster/turns';
-import { planProtocol } from '../../cluster/upgrade';
+import { planProtocol, withFirstProtocol } from '../../cluster/upgrade';
 import { runSweeper } from '../../parking/sweeper';
 import { Loop } from '../../platform/async/loop';
 import type { Stored } from '../../platform/store/items';
@@ -135,7 +135,10 @@ export class Leader {
     let plan: Plan =
       known && !isFirstWrite
         ? this.plan(known, deployment)
-        : { table: known ?? applyDeployment(undefined, deployment.value, deployment.rev), decisions: [] };
+        : {
+            table: known ?? withFirstProtocol(applyDeployment(undefined, deployment.value, deployment.rev)),
+            decisions: [],
+          };
     const generationWaits = !!known && bindsForwarders(known, plan.table) && !notice.mayBeginGeneration();
     // Lanes go on changing owner while the notice is being withdrawn. Deploys, requests and rests wait for that.
     if (generationWaits) plan = this.plan(known, deployment, { withChanges: false });
