@@ -168,7 +168,9 @@ export class KeyFence {
       else if ((isOvertaken || !this.progress.isSettled(arrival)) && !(await this.state.wasStrayApplied(arrival))) {
         const why =
           'it came to its old lane after the move had ended, and may be a late copy; retry it if it never ran';
-        await this.parkStray(arrival, why);
+        const { message, source, endpoint } = arrival;
+        const strayedFrom = [...(message.strayedFrom ?? []), { ...positionOf(message), source, endpoint }];
+        await this.parkStray({ ...arrival, message: { ...message, strayedFrom } }, why);
       }
     }
     return kept;

@@ -27,6 +27,8 @@ export class KeyProgress {
   checkpoint: RedeliveryCheckpoint = {};
   /** When the lane accepted the last message of the delivery in hand, by SQS's clock. */
   landedAt = 0;
+  /** Whether a handler's sends may have gone out, here or at an earlier owner, for a message that is not settled. */
+  mayHaveSent = false;
   /** How often in a row this worker has put the key's messages back to wait. Each time raises their receive count. */
   private deferrals = 0;
   private receiveCount = 1;
@@ -54,11 +56,16 @@ export class KeyProgress {
     this.receiveCount = receiveCount;
     this.landedAt = held.messages.at(-1)?.sentAt ?? 0;
     this.checkpoint = {};
+    this.mayHaveSent = this.isRedelivery;
     if (!this.isRedelivery) return;
     await owner.ready();
     const stored = await owner.retryWhileOwned('read a checkpoint', () => read(owner.ports, CHECKPOINT, this.itemKey));
     this.checkpoint = stored?.value ?? {};
-    const { settled } = this.checkpoint;
+    const { settled, unsent } = this.checkpoint;
+    const [first] = held.messages;
+    // Nobody has had the messages since the owner that left this.
+    if (first && unsent?.sequence === first.sequence && unsent.receiveCount === first.receiveCount - 1)
+      this.mayHaveSent = false;
     if (settled) this.settle({ ...settled, message: settled });
   }
 
@@ -72,6 +79,12 @@ export class KeyProgress {
   /** The delivery has ended early with this error. */
   giveUp(error: unknown): void {
     if (error instanceof Interrupted && error.seconds > 0) this.deferrals++;
+  }
+
+  /** What tells the next owner of a delivery which is given up that none of its sends have gone out, if that is so. */
+  unsentOf({ held, acknowledged }: LaneDelivery): RedeliveryCheckpoint['unsent'] {
+    const first = this.mayHaveSent ? undefined : held.messages[acknowledged];
+    return first && { sequence: first.sequence, receiveCount: first.receiveCount };
   }
 
   isSettled({ message, source }: Pick<Arrival, 'message' | 'source'>): boolean {

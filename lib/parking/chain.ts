@@ -3,6 +3,7 @@ import type { Attempt, Parked } from '../protocol/parked';
 import { formatPosition, isAfter, parsePosition, positionOf, type Position } from '../protocol/position';
 import type { Succession } from '../protocol/routing-table';
 import { typeMatches } from '../routing/rules';
+import { POSSIBLE_COPY } from './excused-time';
 
 export type ParkedAddress = Pick<Parked, 'group' | 'chain'> & Position;
 
@@ -55,7 +56,11 @@ export interface Failure {
 export function withFailure(record: Parked, { history: more, failures, stack }: Failure): Parked {
   const history = extendHistory(record.history, more);
   const counts = { round: record.round + 1, attempts: record.attempts + failures };
-  return { ...record, ...counts, status: 'failed', history, error: history.at(-1)?.error, stack };
+  const error = history.at(-1)?.error;
+  const failed: Parked = { ...record, ...counts, status: 'failed', history, error, stack };
+  return error?.startsWith(`${POSSIBLE_COPY}:`)
+    ? { ...failed, wasPossibleCopy: true, mayHaveSentAt: undefined }
+    : failed;
 }
 
 /** The head of a chain at an endpoint that has handed types on. */

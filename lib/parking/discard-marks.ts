@@ -8,6 +8,7 @@ import { fromItem, read, readFirstItems, write, type StorePorts } from '../platf
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { CHECKPOINT } from '../protocol/checkpoint';
 import { digest } from '../protocol/json';
+import { isFromHandler, LATE_MS } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
 import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
@@ -27,17 +28,12 @@ const keyOf = (group: string, message: Message) => ({
  */
 const AWAITING_COPIES = `${PARTITIONS.note} awaiting copies`;
 
-/** A message that comes this long after its first copy could have is one that SQS may no longer drop as a repeat. */
-export const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
-
 /** Until a send is late, with ample room for an operator's clock. SQS does not drop its repeat if either copy is in a pack. */
 const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
 type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs'> &
   Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch'>;
-
-export const isFromHandler = ({ cause, forwards }: Sent) => cause !== undefined || forwards !== undefined;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 

@@ -3,6 +3,7 @@ import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
 import { MissingPayload } from '../platform/store/payloads';
+import { isFromHandler, LATE_MS, latenessMs } from '../protocol/lateness';
 import type { Arrival } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
@@ -10,15 +11,8 @@ import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
-import {
-  discardedFrom,
-  isDroppedSend,
-  isFromHandler,
-  lastDiscarded,
-  lastDroppedCauseAt,
-  LATE_MS,
-  mayBeSentAgain,
-} from './discard-marks';
+import { discardedFrom, isDroppedSend, lastDiscarded, lastDroppedCauseAt, mayBeSentAgain } from './discard-marks';
+import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
 import {
   claimParked,
@@ -50,12 +44,16 @@ export interface HoldOwner {
 export interface SettledMessages {
   /** When the lane accepted the messages in hand, by SQS's clock. */
   readonly landedAt: number;
+  /** Whether a handler's sends may have gone out for those that are not settled. */
+  readonly mayHaveSent: boolean;
   isSettled(arrival: Arrival): boolean;
   /** The message has been handled or parked, and so has every one before it. */
   settle(arrival: Pick<Arrival, 'source' | 'generation'> & { message: Position }): void;
 }
 
 export interface HoldListener {
+  /** Whether it has an aggregate, and so has left the repeats out of what it parks. */
+  readonly knowsRepeats: boolean;
   /** Whether the key's state proves that the message has been applied. */
   wasApplied(arrival: Arrival): Promise<boolean>;
   onParked(record: Parked): void;
@@ -155,7 +153,12 @@ export class KeyHold {
     const { ports, group } = owner;
     for (const [index, { message, source, generation, endpoint }] of arrivals.entries()) {
       const at = { group, chain: endpoint, source, generation, message };
-      const waiting: Parked = { ...waitingRecord(ports, at), mayHaveCommitted: mayHaveCommitted || undefined };
+      const mayBeRepeat = isFromHandler(message) && latenessMs(message, this.progress.landedAt) > LATE_MS;
+      const mayHaveSent = this.progress.mayHaveSent || (mayBeRepeat && !this.listener.knowsRepeats);
+      const waiting: Parked = {
+        ...waitingRecord(ports, at, mayHaveSent),
+        mayHaveCommitted: mayHaveCommitted || undefined,
+      };
       const record = failure && index === 0 ? withFailure(waiting, failure) : waiting;
       await owner.ready();
       try {
@@ -271,15 +274,14 @@ export class KeyHold {
     if (records.length === 0) return [];
     const predecessors = await this.reading(() => readPredecessors(ports, table.successions, group, chain));
     const end = records.findIndex(({ value }) => !mayRun(value, predecessors) || runnerOf(value) !== endpoint);
-    const open = async (record: Stored<Parked>): Promise<DueCommand> => ({
-      ...arrivalOf(record.value),
-      message: await messageOf(ports, record.value).catch(async (error: unknown) => {
+    const open = async (record: Stored<Parked>): Promise<DueCommand> => {
+      const message = await messageOf(ports, record.value).catch(async (error: unknown) => {
         // A write that lands late can bring back a record whose body has been erased. It could never run, so it goes.
         if (error instanceof MissingPayload) await deleteParked(ports, record.value, record.rev);
         throw error;
-      }),
-      record,
-    });
+      });
+      return { ...arrivalOf(record.value), message: withParkedTime(message, record.value, ports.clock.wall()), record };
+    };
     return this.reading(() => Promise.all((end < 0 ? records : records.slice(0, end)).map(open)));
   }
 

@@ -3,6 +3,7 @@ import { fromItem, read, readAll, readFirstItems, write, type Stored, type Store
 import { writeUnits } from '../platform/store/pace';
 import { deletePayload, INLINE_BYTES, readPayload, storePayload } from '../platform/store/payloads';
 import { toSqsId } from '../protocol/key';
+import { isFromHandler } from '../protocol/lateness';
 import { LIMITS } from '../protocol/limits';
 import { messageBytes, STORED_MESSAGE, type Message } from '../protocol/message';
 import { PARKED, type Parked } from '../protocol/parked';
@@ -25,12 +26,15 @@ export const unitsOf = (record: Parked) => writeUnits({ ...keyOf(addressOf(recor
 /** What a node spends on a record that it runs: it claims the record, and then deletes it. */
 export const unitsToRun = (record: Parked) => 2 * unitsOf(record);
 
-/** A record for a message that has not failed yet. */
+/** A record for a message that has not failed yet. `mayHaveSent` says that a copy of it may have run, and had sends go out. */
 export function waitingRecord(
   ports: StorePorts,
   at: Pick<Parked, 'group' | 'chain' | 'source' | 'generation' | 'message'>,
+  mayHaveSent = false,
 ): Parked {
-  return { ...at, status: 'waiting', parkedAt: ports.clock.wall(), round: 0, attempts: 0, history: [] };
+  const parkedAt = ports.clock.wall();
+  const mayHaveSentAt = mayHaveSent || at.message.resent ? parkedAt : undefined;
+  return { ...at, status: 'waiting', parkedAt, mayHaveSentAt, round: 0, attempts: 0, history: [] };
 }
 
 /**
@@ -55,7 +59,8 @@ export async function saveParked(ports: StorePorts, record: Parked, over?: Store
  * undefined if an operator has changed or discarded it.
  */
 export function claimParked(ports: StorePorts, stored: Stored<Parked>) {
-  return saveParked(ports, { ...stored.value, status: 'retrying', mayHaveCommitted: true }, stored);
+  const { mayHaveSentAt = ports.clock.wall() } = stored.value;
+  return saveParked(ports, { ...stored.value, status: 'retrying', mayHaveCommitted: true, mayHaveSentAt }, stored);
 }
 
 /** Parks a message that has no lane to go to. It holds nothing. A `known` record of it gains the new failure. */
@@ -66,7 +71,9 @@ export async function parkLoose(
   known?: Stored<Parked>,
 ) {
   const history = [{ at: ports.clock.wall(), ...failure }];
-  const record = withFailure(known?.value ?? waitingRecord(ports, at), { history, failures: 1 });
+  // A stray may have run already. And since the record holds nothing, a handler's second copy can overtake it.
+  const mayHaveSent = at.message.strayedFrom !== undefined || isFromHandler(at.message);
+  const record = withFailure(known?.value ?? waitingRecord(ports, at, mayHaveSent), { history, failures: 1 });
   await saveParked(ports, record, known);
   await tellSender(ports, record);
 }

@@ -25,6 +25,8 @@ const schema = z.object({
       delay: z.optional(z.object({ ms: z.number(), until: z.number() })),
     }),
   ),
+  /** The first lane message that was given up, and its receive count then, if none of its sends had ever gone out. */
+  unsent: z.optional(z.object({ sequence: z.string(), receiveCount: z.number() })),
   /** Why the key waits, for operators. */
   heldBack: z.optional(heldBackKeySchema),
   /** The key's last call blocked its node, so the next one needs its messages hidden for this long beforehand. */

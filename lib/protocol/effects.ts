@@ -40,8 +40,8 @@ export function resultEffect(message: Message, result: StoredResult, isFinal: bo
 }
 
 export function forwardEffect(message: Message, forwardTo: string, id: string): Effect {
-  // A tick has used up its token by now, so it goes on as an ordinary command.
-  const { tick: _used, ...command } = message;
+  // A tick has used up its token by now, and a stray has run, so either goes on as an ordinary command.
+  const { tick: _used, strayedFrom: _ran, ...command } = message;
   return { kind: 'forward', id, message: { ...command, forwardTo, forwards: (message.forwards ?? 0) + 1 } };
 }
 

@@ -22,6 +22,7 @@ const metaSchema = z.object({
   cause: z.optional(causeSchema),
   causeSentAt: z.optional(z.number()),
   delayedMs: z.optional(z.number()),
+  excusedMs: z.optional(z.number()),
   depth: z.optional(z.number()),
   /** The body is a Signal. */
   signal: flag,
@@ -162,6 +163,7 @@ function open(
     cause: meta?.cause && { id: meta.cause.id, type: meta.cause.type, key: meta.cause.key },
     causeSentAt: meta?.causeSentAt,
     delayedMs: meta?.delayedMs,
+    excusedMs: meta?.excusedMs,
     depth: meta?.depth,
     traceHeader: (event ? undefined : content.traceHeader) ?? queued.traceHeader,
   };

@@ -85,6 +85,8 @@ export const messageSchema = z.object({
   causeSentAt: z.optional(z.number()),
   /** How much of the time since then it, and the commands that led to it, have waited as timers. */
   delayedMs: z.optional(z.number()),
+  /** How much more of that time does not make it late. See lateness.ts. */
+  excusedMs: z.optional(z.number()),
   /** For what a handler sent: how many handlers in a row have each sent the next message. */
   depth: z.optional(z.number()),
   traceHeader: z.optional(z.string()),
@@ -99,6 +101,8 @@ export const messageSchema = z.object({
   branch: z.optional(z.string()),
   /** A router has had it before, so another copy may have reached its lane. */
   resent: flag,
+  /** Where it stood each time that it was parked as a stray. A commit of it there may have an outbox still to send. */
+  strayedFrom: z.optional(z.array(z.object({ ...positionFields, source: z.string(), endpoint: z.string() }))),
   tick: z.optional(tickSchema),
   /** By the aggregate's name. Only a message that has been parked for a day has any. */
   proofs: z.optional(z.record(z.string(), proofSchema)),

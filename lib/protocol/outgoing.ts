@@ -25,6 +25,7 @@ export interface Draft {
   readonly cause?: Cause;
   readonly causeSentAt?: number;
   readonly delayedMs?: number;
+  readonly excusedMs?: number;
   readonly depth?: number;
   /** @default the id, as SQS can carry it */
   readonly deduplicationId?: string;
@@ -54,7 +55,7 @@ const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.|\.)(?!.*\.\.)[\w.-]{0,255}[\w-]$/i;
 
 /** Checks a message against every limit, so that it can fail no batch. Throws InvalidMessage. */
 export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
-  const { type, key, id, formerIds, reply, copy, cause, causeSentAt, delayedMs, depth, traceHeader } = draft;
+  const { type, key, id, formerIds, reply, copy, cause, causeSentAt, delayedMs, excusedMs, depth, traceHeader } = draft;
   checkName('type', type, LIMITS.typeBytes);
   checkName('key', key, LIMITS.keyBytes);
   checkName('id', id, LIMITS.idBytes);
@@ -70,6 +71,7 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     cause,
     causeSentAt,
     delayedMs,
+    excusedMs,
     depth,
   };
   const attributes = {

@@ -31,6 +31,10 @@ const parkedSchema = z.object({
    * the record's revision, so that of a retry and a discard exactly one wins.
    */
   mayHaveCommitted: flag,
+  /** From this time a copy of it, or of what it sends, may have gone ahead. See lib/parking/excused-time.ts. */
+  mayHaveSentAt: z.optional(z.number()),
+  /** It has failed as a possible copy, so it runs again only if an operator has decided that it is none. */
+  wasPossibleCopy: flag,
   /** How often it has been parked as failed. A retry names the round that it answers. */
   round: z.number(),
   attempts: z.number(),

@@ -31,6 +31,7 @@ const commandSchema = z.pick(messageSchema, {
   cause: true,
   causeSentAt: true,
   delayedMs: true,
+  excusedMs: true,
   depth: true,
   traceHeader: true,
   tick: true,
@@ -41,9 +42,9 @@ export type TimedCommand = Shape<typeof commandSchema>;
 
 /** Leaves out every other field, such as a position, or whatever a sender has added to a signal. */
 export function timedCommandOf(message: TimedCommand | Message): TimedCommand {
-  const { id, formerIds, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick } =
-    message;
-  return { id, formerIds, type, key, raw, attributes, cause, causeSentAt, delayedMs, depth, traceHeader, tick };
+  const { id, formerIds, type, key, raw, attributes, cause, depth, traceHeader, tick } = message;
+  const times = { causeSentAt: message.causeSentAt, delayedMs: message.delayedMs, excusedMs: message.excusedMs };
+  return { id, formerIds, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
 }
 
 const delaySchema = z.union([z.object({ at: msSchema }), z.object({ afterMs: msSchema })]);

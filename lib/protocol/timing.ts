@@ -36,7 +36,8 @@ export const TIMING = {
 /** A lease's holder stops at this share of its length, which allows for clocks that run at different rates. */
 export const LEASE_SAFETY = 0.95;
 
-export const DAY_MS = 86_400_000;
+export const HOUR_MS = 3_600_000;
+export const DAY_MS = 24 * HOUR_MS;
 
 /** A moment by both of a process's clocks. */
 export interface Instant {

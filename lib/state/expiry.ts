@@ -9,6 +9,14 @@ import { DAY_MS } from '../protocol/timing';
  */
 export const OUTLIVES_COPIES_MS = 45 * DAY_MS;
 
+/** For clocks that differ, and for the lateness that a chain of sends rounds off. */
+const MARGIN_MS = 2 * DAY_MS;
+
+/** Whether the id of a message's earlier copy may have expired. A sender's repeat puts that copy up to a window further back. */
+export function mayBeForgotten(lateMs: number, idWindowMs: number): boolean {
+  return lateMs + idWindowMs > OUTLIVES_COPIES_MS - MARGIN_MS;
+}
+
 export function isExpired({ expiresAt = Infinity }: Pick<Bookkeeping, 'expiresAt'>, now: number): boolean {
   return now >= expiresAt;
 }

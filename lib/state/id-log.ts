@@ -15,6 +15,7 @@ import type { Bookkeeping, IdLog, IdPage } from '../protocol/bookkeeping';
 import { LIMITS } from '../protocol/limits';
 import type { Message } from '../protocol/message';
 import { bucketOf, countIds, ID_ENTRY_LENGTH, withoutLatest } from './id-entries';
+import { lineageOf } from './id-lineage';
 
 const PAGE_ENTRIES = 32;
 const ARCHIVE_IDS = 4096;
@@ -29,6 +30,9 @@ export interface IdWindow {
   readonly idWindowMs: number;
 }
 
+/** What a search needs of a message. */
+export type Sought = Pick<Message, 'id' | 'sentAt' | 'causeSentAt'>;
+
 /** Whether a copy of a message may be among the ids that have `newerIds` after them, and were sent by `sentAt`. */
 export type Reach = (newerIds: number, sentAt: number) => boolean;
 
@@ -38,10 +42,14 @@ export type Reach = (newerIds: number, sentAt: number) => boolean;
  * A sender may repeat a command at any time, so that search is bounded by the window. Laneway's own repeats are not:
  * no copy of what a handler sent can be older than the command that it handled, and no copy of a forwarded command older
  * than itself. Looking back to that time is exact at any rate and after any delay, and usually takes no more ids.
+ *
+ * A chain of delayed commands moves that time on by its delays, and an earlier copy may have had shorter ones. So the window
+ * opens before the chain's first command.
  */
-export function reachOf(message: Pick<Message, 'sentAt' | 'causeSentAt'>, { idWindow, idWindowMs }: IdWindow): Reach {
+export function reachOf(message: Sought, { idWindow, idWindowMs }: IdWindow): Reach {
   const firstCopyAt = (message.causeSentAt ?? message.sentAt) - CLOCK_MARGIN_MS;
-  const windowOpensAt = firstCopyAt - idWindowMs;
+  const originAt = lineageOf(message.id).origin?.sentAt ?? Infinity;
+  const windowOpensAt = Math.min(firstCopyAt, originAt - CLOCK_MARGIN_MS) - idWindowMs;
   return (newerIds, sentAt) =>
     newerIds < idWindow || sentAt >= firstCopyAt || (newerIds < LIMITS.rememberedIds && sentAt >= windowOpensAt);
 }

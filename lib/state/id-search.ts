@@ -2,11 +2,8 @@ import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Message, Proof } from '../protocol/message';
 import { bucketOf, countIds, findId, type Probe, type Remembered } from './id-entries';
-import { reachOf, type IdWindow } from './id-log';
+import { reachOf, type IdWindow, type Sought } from './id-log';
 import type { IdPages } from './id-pages';
-
-/** What a search needs of a message. */
-export type Sought = Pick<Message, 'sentAt' | 'causeSentAt'>;
 
 export interface SearchResult {
   readonly found?: Remembered;

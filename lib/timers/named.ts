@@ -33,7 +33,8 @@ export function afterTick(message: Message, endpoint: string, id: string, now: n
   const dueAt = tick.repeat && instead !== 'cancel' ? nextDueAt(tick.repeat, dueAtOf(tick.token), now) : undefined;
   if (dueAt === undefined) return new Map([[tick.name, undefined]]);
   const token = slotFor(dueAt, message, 0, id);
-  const times = { causeSentAt: message.sentAt, delayedMs: undefined };
+  // The next tick comes of this one's commit alone, so it is not late, however long this one has waited.
+  const times = { causeSentAt: message.sentAt, delayedMs: undefined, excusedMs: Math.round(now - message.sentAt) };
   const next = { ...timedCommandOf(message), id, ...times, tick: { ...tick, token, endpoint } };
   return new Map([[tick.name, next]]);
 }

@@ -132,6 +132,45 @@ describe('what a repeated command sends is applied once, although a deploy betwe
   });
 });
 
+describe("a delayed command's sends are applied once, although its second copy has a far longer delay and a new aggregate", () => {
+  const nodes = (afterMs, sender, relay) => [
+    {
+      ...{ endpoint: 'a', aggregate: sender && { name: sender } },
+      handlers: { Pay: (_command, ctx) => ctx.send('Relay', 'k', {}, { afterMs }) },
+    },
+    {
+      ...{ endpoint: 'b', aggregate: relay && { name: relay } },
+      handlers: { Relay: (_command, ctx) => ctx.send('Count', 'shop') },
+    },
+  ];
+
+  it.each([
+    ['after a short delay, at any rate', 1000, undefined, undefined, 10],
+    ['after no delay, at any rate', undefined, undefined, undefined, 10],
+    ['where its sender has a new aggregate too', 1000, 'n', 'm', LIMITS.rememberedIds],
+  ])('%s', async (_when, afterMs, senderBefore, senderAfter, rememberedIds) => {
+    const limit = jest.replaceProperty(LIMITS as { rememberedIds: number }, 'rememberedIds', rememberedIds);
+    try {
+      const world = await start(nodes(afterMs, senderBefore, undefined), { Relay: 'b' });
+      world.hold({ process: world.nodes[1], operation: 'delete' });
+      enqueue(world, 'Pay', 'k');
+      await world.until(() => credited(world));
+      world.nodes[1].crash();
+      await crowd(world, 'Other', 'shop');
+      await skip(world, 6 * MINUTE_MS);
+      await deploy(world, ...nodes(26 * HOUR_MS, senderAfter, 'relay'));
+      await world.advance(20_000);
+      await skip(world, 26 * HOUR_MS);
+      await world.advance(30_000);
+
+      expect(world.table.scan('state#k').map(({ sk }) => sk)).toContain('relay');
+      expect(credited(world)).toBe(1);
+    } finally {
+      limit.restore();
+    }
+  });
+});
+
 it('a chain of delayed commands does not look ever further back for copies', async () => {
   const Poll = (_command, ctx) => ctx.send('Relay', 'k', {}, { afterMs: HOUR_MS });
   const Relay = (_command, ctx) => ctx.send('Poll', 'k', {}, { afterMs: HOUR_MS });

@@ -1,7 +1,7 @@
 import { retry } from '../../lib/admin/retry';
 import { Unavailable } from '../../lib/node/errors';
 import { OPERATOR, range } from '../stories/kit';
-import { Count, defaultWorld, enqueue, MINUTE_MS } from './kit';
+import { Count, defaultWorld, enqueue, MINUTE_MS, ownStore } from './kit';
 
 /** With no lanes, `a` is dropped and `c` takes its types. */
 const configWith = (lanes) => ({
@@ -15,13 +15,13 @@ const configWith = (lanes) => ({
 const PUT_BACK_SECONDS = 170;
 
 /** A node dies with waiting keys hidden, the routers restart, the lanes change, and later commands come for those keys. */
-async function changeLanesBehindDeadNode({ waitsFor, laneCounts, isPutBack }) {
+async function changeLanesBehindDeadNode({ waitsFor, laneCounts, isPutBack, store = undefined }) {
   let isDown = waitsFor === 'handler';
   function Pay(command, ctx) {
     if (isDown) throw new Unavailable('the bank is down');
     ctx.publish('Paid', { n: Count(command, ctx) });
   }
-  const payer = { endpoint: 'a', aggregate: { name: 'payer' }, handlers: { Pay, Count } };
+  const payer = { endpoint: 'a', aggregate: store?.aggregate ?? { name: 'payer' }, handlers: { Pay, Count } };
   const shop = { endpoint: 'b', aggregate: { name: 'shop' }, handlers: { Paid: Count } };
   const world = await defaultWorld([payer, shop], { config: configWith(1) });
   const keys = range(6).map((n) => `k${n}`);
@@ -47,7 +47,8 @@ async function changeLanesBehindDeadNode({ waitsFor, laneCounts, isPutBack }) {
     await world.until(() => world.inspect.table.generations.length === 1);
     await world.advance(1000);
   }
-  const counts = () => keys.map((key) => ['payer', 'shop'].map((name) => world.inspect.state(name, key)));
+  const paid = (key) => (store ? store.stored.get(key).state : world.inspect.state('payer', key));
+  const counts = () => keys.map((key) => [paid(key), world.inspect.state('shop', key)]);
   return { world, keys, counts };
 }
 
@@ -75,4 +76,14 @@ describe('when such a node had put keys back for minutes, and later commands ove
     await world.untilIdle();
     expect(counts()).toEqual(keys.map(() => [2, 1]));
   });
+});
+
+it("the events of commands in a store of the user's own, which the leader cannot read, go out when it has parked them", async () => {
+  const options = { waitsFor: 'outbox', laneCounts: [0], isPutBack: true, store: ownStore() };
+  const { world, keys, counts } = await changeLanesBehindDeadNode(options);
+  await world.advance(2 * MINUTE_MS);
+  expect(world.inspect.parked().map(({ error }) => error)).toEqual(keys.map(() => expect.stringMatching(/^Stray/)));
+  await world.run(retry(world.ports, OPERATOR, {}));
+  await world.untilIdle();
+  expect([world.inspect.parked(), counts()]).toEqual([[], keys.map(() => [2, 1])]);
 });

@@ -211,7 +211,7 @@ const IDS: readonly Mutation[] = [
   },
   {
     rule: 'the search for what a handler sent reaches back to its cause',
-    overrides: [['reachOf', '(reachOf, { sentAt }, window) => reachOf({ sentAt }, window)']],
+    overrides: [['reachOf', '(reachOf, { sentAt }, window) => reachOf({ id: "", sentAt }, window)']],
     breaks: ['exact state'],
     focus: (plan) => isLong(plan) && plan.fanIns > 0 && plan.gapsMs.some((ms) => ms > idWindowMsOf(plan)),
     rare: true,

@@ -18,7 +18,7 @@ import type { NodeServices } from '../services';
 import { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 import { KeyQueries } from './queries';
-import { Repeats } from './repeats';
+import { refusePossibleCopy, Repeats } from './repeats';
 
 /** What an activation weighs with no state: its objects, its key and its slot in the cache. */
 const EMPTY_BYTES = 900;
@@ -98,10 +98,10 @@ export class Activation implements KeyWorker {
       }
       progress.finish();
       // The messages may have gone to another node while their handlers ran, and then cannot be deleted here.
-      if (!owner.lane.hasLease()) await this.leaveCheckpoint(retrier, true);
+      if (!owner.lane.hasLease()) await this.leaveCheckpoint(delivery, retrier, true);
     } catch (error) {
       progress.giveUp(error);
-      await this.leaveCheckpoint(retrier, progress.settled !== settled);
+      await this.leaveCheckpoint(delivery, retrier, progress.settled !== settled);
       throw error;
     } finally {
       node.turns.end(owner);
@@ -201,7 +201,7 @@ export class Activation implements KeyWorker {
     tasks: readonly Task[],
     watch?: CrashWatch,
   ): Promise<Pass> {
-    const { owner, node } = this;
+    const { owner, progress, node } = this;
     const { aggregate } = tenure;
     const work = await aggregate.begin(head.message.key, tasks);
 
@@ -217,8 +217,12 @@ export class Activation implements KeyWorker {
     if (work.executed.length > 0) watch?.committed(node.repository !== undefined);
 
     // 6. Send what the handlers sent.
+    const { mayHaveSent } = progress;
+    progress.mayHaveSent = true;
     await sendEffects(owner, head.message, work.effects, node.settings.idWindowMs);
     await tenure.repeats.afterCommit(work, tasks.slice(0, pass.done));
+    // These commands are about to be settled, and the ones after them have not run.
+    progress.mayHaveSent = mayHaveSent;
     for (const { arrival, kind, calledAt } of work.executed) {
       if (arrival.message.tick?.instead) continue;
       node.stats.committed(arrival.message, kind, calledAt);
@@ -243,6 +247,7 @@ export class Activation implements KeyWorker {
         if (done > 0 && (this.mustWait(task, retrier) || clock.now() > commitAt)) break;
         if (!work.isDuplicate(task)) await this.execute(tenure, retrier, work, task, watch);
         else if (isBelowMark(work.base.book, task)) await tenure.aggregate.resendOutbox(work.base, task);
+        else if (task.message.strayedFrom) await tenure.aggregate.finishRetriedStray(work.base, task);
         done++;
       }
       return { kind: 'committed', done };
@@ -264,6 +269,7 @@ export class Activation implements KeyWorker {
     const { calls, abilities, quarantine } = this.node;
     // An operator has changed the record. Giving up has its wake come again, and the chain is then read afresh.
     if (task.record && !(await hold.isCurrent(task.record))) throw new Interrupted();
+    if (this.node.repository) refusePossibleCopy(task.message, owner.ports.clock.wall(), this.node.settings);
     const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
     await work.execute(task, {
@@ -314,11 +320,15 @@ export class Activation implements KeyWorker {
    * Tells whoever gets these messages next what it could not know: the attempts of a failing command and, on a node
    * with no state, how far into the delivery the key has come.
    */
-  private async leaveCheckpoint({ unsaved: failing }: Retrier, hasProgressed: boolean): Promise<void> {
+  private async leaveCheckpoint(
+    delivery: LaneDelivery,
+    { unsaved: failing }: Retrier,
+    hasProgressed: boolean,
+  ): Promise<void> {
     const { owner, progress, node } = this;
     const isNews = (failing && !owner.lane.hasReached('lost')) || (hasProgressed && !node.repository);
     if (!isNews || owner.lane.hasReached('abandoned')) return;
-    await progress.trySaving(failing ? { failing } : {});
+    await progress.trySaving(failing ? { failing, unsent: progress.unsentOf(delivery) } : {});
   }
 
   private currentTenure(): Tenure {
@@ -327,6 +337,7 @@ export class Activation implements KeyWorker {
     if (this.tenure?.name === name) return this.tenure;
     const aggregate: CachedAggregate = new CachedAggregate(owner, progress, node, () => fence.crossings + hold.reads);
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, {
+      knowsRepeats: node.repository !== undefined,
       wasApplied: (arrival) => aggregate.wasApplied(arrival),
       onParked({ message }) {
         node.stats.progress.parked++;

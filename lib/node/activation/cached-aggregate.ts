@@ -4,9 +4,9 @@ import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
 import { readOutbox } from '../../messaging/effects';
 import { AttemptError } from '../../platform/attempt-error';
-import { readPayload } from '../../platform/store/payloads';
+import { MissingPayload, readPayload } from '../../platform/store/payloads';
 import type { Watermark } from '../../protocol/bookkeeping';
-import { STORED_OUTBOX } from '../../protocol/effects';
+import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
@@ -22,6 +22,7 @@ import {
   type LoadedAggregate,
   type Repository,
 } from '../../state/repository';
+import { NonRetryableError } from '../errors';
 import { UnitOfWork } from '../execution/unit-of-work';
 import { watchForCrashes } from '../retry/crashes';
 import type { NodeServices } from '../services';
@@ -88,7 +89,7 @@ export class CachedAggregate implements AppliedMessages {
     if (version !== this.cached?.aggregate.version) this.remember(undefined);
     // The command is looked for as a repeat of it would be that was sent with the key's latest one.
     const probe = probeFor(inquiry, this.owner.endpoint, book);
-    const { found } = await this.history.find(book, { sentAt: book.sentAt ?? 0 }, probe);
+    const { found } = await this.history.find(book, { id: inquiry.id, sentAt: book.sentAt ?? 0 }, probe);
     return { found, name: book.name };
   }
 
@@ -97,7 +98,7 @@ export class CachedAggregate implements AppliedMessages {
     const repeats = new Map<Arrival, Ending>();
     const stored = arrivals[0] && (await this.loadIfPossible(arrivals[0].message.key));
     for (const arrival of arrivals) {
-      if (!stored || isBelowMark(stored.book, arrival)) continue;
+      if (!stored || isBelowMark(stored.book, arrival) || arrival.message.strayedFrom) continue;
       const { message, endpoint } = arrival;
       const search = this.history.find(stored.book, message, probeFor(message, endpoint, stored.book));
       const ending = (await search.catch(unlessAttemptFailed(undefined)))?.found?.ending;
@@ -114,6 +115,7 @@ export class CachedAggregate implements AppliedMessages {
     const [first] = executed;
     if (!repository || !first) return true;
     const { arrival } = first;
+    const { isUserCode } = repository;
     // A save that throws may have taken effect, so nothing is cached until the outcome is known.
     this.remember(undefined);
     const { state, book } = toStore(base, work.state, work.book);
@@ -123,7 +125,7 @@ export class CachedAggregate implements AppliedMessages {
     const change = {
       state,
       executed,
-      book: await withOutbox(owner, base.book, trimmed.book, arrival, effects, isDeletion),
+      book: await withOutbox(owner, base.book, trimmed.book, arrival, effects, { isDeletion, isUserCode }),
     };
     if (owner.lane.hasReached('abandoned')) throw new Interrupted();
     const save = () => repository.save(arrival.message.key, base, change);
@@ -180,10 +182,36 @@ export class CachedAggregate implements AppliedMessages {
     const mark = own(book.marks, stream);
     const name = mark && `${stream} ${formatPosition(mark)}`;
     if (this.resent === name) return;
-    const { owner } = this;
-    const effects = await owner.retryWhileOwned('read an outbox', () => readOutbox(owner.ports, book, stream));
-    await sendEffects(owner, arrival.message, effects, this.node.settings.idWindowMs);
+    await this.sendStored(arrival, () => readOutbox(this.owner.ports, book, stream));
     this.resent = name;
+  }
+
+  /**
+   * A retry gives a stray a new position. If it was applied at an old one, its outbox may have yet to go out, since whoever
+   * parked it may not have been able to read this store.
+   */
+  async finishRetriedStray(stored: LoadedAggregate, { message, generation }: Arrival): Promise<void> {
+    for (const { source, endpoint, sequence, index } of message.strayedFrom ?? []) {
+      const stray = { message: { ...message, sequence, index }, source, endpoint, generation };
+      if (isBelowMark(stored.book, stray)) await this.resendStraysOutbox(stored, stray);
+    }
+  }
+
+  private async resendStraysOutbox(stored: LoadedAggregate, stray: Arrival): Promise<void> {
+    const former = formerOutboxOf(stored.book, stray);
+    if (!former) return this.resendOutbox(stored, stray);
+    if (!this.proofOf(stray)?.isFinished)
+      await this.sendStored(stray, () => readPayload(this.owner.ports, STORED_OUTBOX, former));
+  }
+
+  private async sendStored({ message }: Arrival, read: () => Promise<readonly Effect[]>): Promise<void> {
+    const effects = await this.owner.retryWhileOwned('read an outbox', read).catch((error: unknown) => {
+      if (!(error instanceof MissingPayload)) throw error;
+      const why =
+        'it was applied, but what it sent has expired and may never have gone out; check that, and discard it';
+      throw new AttemptError(new NonRetryableError('OutboxExpired', why));
+    });
+    await sendEffects(this.owner, message, effects, this.node.settings.idWindowMs);
   }
 
   /** Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. */
@@ -199,17 +227,13 @@ export class CachedAggregate implements AppliedMessages {
    * alone proves nothing, and its outbox may have been replaced.
    */
   async wasStrayApplied(arrival: Arrival): Promise<boolean> {
-    const { owner, node } = this;
     const { message, endpoint } = arrival;
     const stored = await this.loadIfPossible(message.key);
     if (!stored || !isBelowMark(stored.book, arrival)) return false;
     const { book } = stored;
     const finish = async () => {
       if (!(await this.history.find(book, message, probeFor(message, endpoint, book))).found) return false;
-      const former = formerOutboxOf(book, arrival);
-      if (!former) return this.resendOutbox(stored, arrival).then(() => true);
-      const read = () => readPayload(owner.ports, STORED_OUTBOX, former);
-      await sendEffects(owner, message, await owner.retryWhileOwned('read an outbox', read), node.settings.idWindowMs);
+      await this.resendStraysOutbox(stored, arrival);
       return true;
     };
     return finish().catch(unlessAttemptFailed(false));

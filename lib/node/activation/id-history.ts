@@ -6,9 +6,9 @@ import { digest } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { hasCurrentProtocol } from '../../protocol/version';
 import type { Probe } from '../../state/id-entries';
-import { isArchiveDue, nextPage, sortIntoBuckets, withSealed, type IdWindow } from '../../state/id-log';
+import { isArchiveDue, nextPage, sortIntoBuckets, withSealed, type IdWindow, type Sought } from '../../state/id-log';
 import type { Chain, ChainName, IdPages } from '../../state/id-pages';
-import { searchIds, type SearchResult, type Sought } from '../../state/id-search';
+import { searchIds, type SearchResult } from '../../state/id-search';
 
 const WRITES_AT_ONCE = 8;
 

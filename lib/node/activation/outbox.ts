@@ -26,10 +26,11 @@ export async function withOutbox(
   next: Bookkeeping,
   arrival: Arrival,
   effects: readonly Effect[],
-  isDeletion: boolean,
+  { isDeletion, isUserCode }: { readonly isDeletion: boolean; readonly isUserCode: boolean },
 ): Promise<Bookkeeping> {
   const { sentAt: now } = arrival.message;
-  const former = next.formerOutboxes?.filter(({ replacedAt }) => now - replacedAt < OUTLIVES_QUEUES_MS);
+  // Routers cannot send the outbox of a store of the user's own, so a stray may be parked, and need it for any time.
+  const former = next.formerOutboxes?.filter(({ replacedAt }) => isUserCode || now - replacedAt < OUTLIVES_QUEUES_MS);
   let book = former ? { ...next, formerOutboxes: former.length > 0 ? former : undefined } : next;
   if (effects.length === 0 && Object.keys(book.outbox).length === 0) return book;
   const storeApart = (kept: readonly Effect[]) =>

@@ -1,18 +1,38 @@
 import type { KeyOwner } from '../../lanes/key-owner';
 import { resultOfEnding, reviseResult } from '../../messaging/results';
+import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
+import { AttemptError } from '../../platform/attempt-error';
 import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
+import { isFromHandler, latenessMs } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results';
+import { DAY_MS } from '../../protocol/timing';
 import { endpointsWithAggregates } from '../../routing/aggregates';
+import { mayBeForgotten } from '../../state/expiry';
 import { shortHash, type Ending, type Remembered } from '../../state/id-entries';
+import { NonRetryableError } from '../errors';
 import { SentIds, type Memory } from '../execution/sent-ids';
 import { endingOf, type UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
 import type { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
+
+/**
+ * For a message whose id its aggregate has not found. Throws AttemptError if Laneway itself may have repeated it, and it is so
+ * late that the id of the earlier copy may have expired. A tick goes by its token, which does not expire.
+ */
+export function refusePossibleCopy(message: Message, now: number, { idWindowMs }: Settings): void {
+  const lateMs = latenessMs(message, now);
+  const mayBeRepeated = isFromHandler(message) || message.strayedFrom !== undefined;
+  if (!mayBeRepeated || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
+  const why =
+    `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long; ` +
+    'retry it if it was never applied, and discard it if it was';
+  throw new AttemptError(new NonRetryableError(POSSIBLE_COPY, why));
+}
 
 /**
  * Deals with the copies of a key's commands that do not run: it answers their senders, and sends them after a command that

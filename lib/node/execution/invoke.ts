@@ -257,12 +257,12 @@ class HandlerContext implements Context {
   }
 
   #draft(ids: Pick<Draft, 'id' | 'formerIds'>, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
-    const { message } = this.#invocation;
+    const { message, now } = this.#invocation;
     return {
       ...{ ...ids, type, key, body, raw: options?.raw },
       attributes: withTrace(message, this.#span, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
-      ...this.#ids.causeTimes,
+      ...this.#ids.causeTimes(now()),
       depth: (message.depth ?? 0) + 1,
       traceHeader: message.traceHeader,
     };

@@ -1,8 +1,10 @@
 import { forwardedTo, type Effect } from '../../protocol/effects';
 import { digest } from '../../protocol/json';
+import { latenessMs, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
+import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
 import { shortHash } from '../../state/id-entries';
 import { branchFor, formatLineage, lineageOf, type Origin } from '../../state/id-lineage';
@@ -41,13 +43,30 @@ export class SentIds {
    * one has then sent the same before it. An aggregate rules that out only if it was there for the earlier copy.
    *
    * Every search for an id goes back to that time, so in a chain that does not end it must move on. It moves by the delays
-   * that were asked for, which an earlier copy has waited out too, and not by however late this copy is.
+   * that were asked for, which an earlier copy has waited out too, and not by however late this copy is. A chain's first
+   * aggregate leaves it, since the handlers before it run for every copy, and may have asked for another delay each time.
    */
-  get causeTimes(): Pick<Message, 'causeSentAt' | 'delayedMs'> {
-    const { sentAt, causeSentAt = sentAt, delayedMs, depth = 0 } = this.message;
-    const movesOn = this.memory && (depth === 0 || depth > LIMITS.chainDepth);
-    if (!movesOn) return { causeSentAt, delayedMs };
-    return { causeSentAt: Math.min(sentAt, causeSentAt + (delayedMs ?? 0) + CATCH_UP_MS) };
+  causeTimes(now: number): Omit<Times, 'sentAt'> {
+    const { message, memory } = this;
+    const { id, cause, sentAt, causeSentAt = sentAt, delayedMs, depth = 0 } = message;
+    const movesOn = memory && (depth === 0 || depth > LIMITS.chainDepth) && (!cause || lineageOf(id).origin);
+    const times = movesOn
+      ? { causeSentAt: Math.min(sentAt, causeSentAt + (delayedMs ?? 0) + CATCH_UP_MS) }
+      : { causeSentAt, delayedMs };
+    const excusedMs = Math.round(latenessMs({ sentAt, ...times }, now) - this.latenessToPassOn(now));
+    return excusedMs > CATCH_UP_MS ? { ...times, excusedMs } : times;
+  }
+
+  /**
+   * What the handler sends is as late as its command. But in a chain that does not end, the ordinary waits of its steps must
+   * not add up until all that it sends is a possible copy. An aggregate has found the command to be new, so it makes up for
+   * a day. Any other handler may be running a second copy of the whole chain, which never catches up, so it only rounds.
+   */
+  private latenessToPassOn(now: number): number {
+    const { delayedMs, depth = 0 } = this.message;
+    const lateMs = latenessMs(this.message, now);
+    if (delayedMs === undefined && depth <= LIMITS.chainDepth) return lateMs;
+    return this.memory ? Math.max(0, lateMs - DAY_MS) : Math.round(lateMs / HOUR_MS) * HOUR_MS;
   }
 
   /**

@@ -1,3 +1,4 @@
+import { withParkedTime } from '../../parking/excused-time';
 import { messageOf, readParked } from '../../parking/store';
 import type { Ports, Received } from '../../platform/ports';
 import type { Stored } from '../../platform/store/items';
@@ -150,7 +151,7 @@ async function decodeSignal(
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
       if (recalled?.value.status !== 'retrying') return { position: here };
-      const message = await messageOf(ports, recalled.value);
+      const message = withParkedTime(await messageOf(ports, recalled.value), recalled.value, ports.clock.wall());
       // A router of the first release parks the signals of timers and queries as messages with no type.
       const parked = message.type === '' ? SIGNAL.tryDecode(message.raw) : undefined;
       if (parked?.kind === 'timer' || parked?.kind === 'due' || parked?.kind === 'query') {

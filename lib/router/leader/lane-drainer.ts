@@ -22,7 +22,7 @@ const HANDOVER_CHECK_MS = 250;
 
 /**
  * The drainer keeps no state, and leaves it to a node to find that what it has parked was applied. A stray is the exception:
- * its retry gets a new position, at which no node would send the outbox.
+ * it holds nothing, so its key goes on, and its outbox could be gone by the time that an operator retries it.
  */
 const straysOnly = (owner: KeyOwner): AppliedMessages => ({
   lastApplied: async () => undefined,
@@ -70,7 +70,8 @@ class KeyDrainer implements KeyWorker {
   async work(delivery: LaneDelivery): Promise<void> {
     const { owner, progress, onParked } = this;
     await progress.begin(delivery);
-    const hold = new KeyHold(owner, owner.worker.heldKeys, progress, { wasApplied: async () => false, onParked });
+    const listener = { knowsRepeats: false, wasApplied: async () => false, onParked };
+    const hold = new KeyHold(owner, owner.worker.heldKeys, progress, listener);
     const fence = new KeyFence(owner, progress, hold, straysOnly(owner));
     if (progress.isRedelivery) hold.doubt();
     for (const step of delivery.steps) {

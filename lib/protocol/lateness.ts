@@ -1,0 +1,18 @@
+// Ids are not kept for ever, so a receiver must know how long ago another copy of a message can have been applied. That is
+// the message's lateness: the time since the command that led to it was sent, without the waits in which no copy can have
+// gone ahead. Those are the delays that were asked for, and the time that a command was parked before it ever sent anything.
+import { AWS_LIMITS } from './limits';
+import type { Message } from './message';
+
+/** A message that comes this long after its first copy could have is one that SQS may no longer drop as a repeat. */
+export const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
+
+export type Times = Pick<Message, 'sentAt' | 'causeSentAt' | 'delayedMs' | 'excusedMs'>;
+
+export function latenessMs({ sentAt, causeSentAt = sentAt, delayedMs = 0, excusedMs = 0 }: Times, at: number): number {
+  return at - causeSentAt - delayedMs - excusedMs;
+}
+
+export function isFromHandler({ cause, forwards }: Pick<Message, 'cause' | 'forwards'>): boolean {
+  return cause !== undefined || forwards !== undefined;
+}

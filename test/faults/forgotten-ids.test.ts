@@ -1,0 +1,177 @@
+import { discard } from '../../lib/admin/discard';
+import { retry } from '../../lib/admin/retry';
+import { DAY_MS } from '../../lib/protocol/timing';
+import { OPERATOR, range } from '../stories/kit';
+import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, ownStore, routing, skip } from './kit';
+
+const STORES = [
+  ['no aggregate', () => undefined],
+  ["a store of the user's own", () => ownStore().aggregate],
+  ["Laneway's own store", () => ({ name: 'n' })],
+] as const;
+
+const credit = (_command, ctx) => ctx.send('Count', 'shop');
+const { config } = routing({ Count: 'b', Relay: 'c' });
+
+/** The shop's row expires, and its ids with it, so its credits are counted by its calls. */
+async function start(...nodes) {
+  const credits = jest.fn(Count);
+  const shop = { endpoint: 'b', aggregate: { name: 'shop', ttlMs: HOUR_MS }, handlers: { Count: credits } };
+  const world = await defaultWorld([...nodes, shop], { config });
+  const parked = () => world.inspect.parked().map(({ message, error }) => `${message.type} ${error?.split(':')[0]}`);
+  async function operate(action) {
+    await world.run(action(world.ports, OPERATOR, {}));
+    await world.advance(10_000);
+  }
+  return { world, operate, outcome: () => [credits.mock.calls.length, ...parked()] };
+}
+
+/** A handler that throws while `isBroken`. */
+function breakable(handler) {
+  const control = {
+    isBroken: true,
+    handler: (command, ctx) => (control.isBroken ? JSON.parse('') : handler(command, ctx)),
+  };
+  return control;
+}
+
+/** Has the first node die as it makes this call, for a command that the leader then parks. */
+async function parkAtDeath(world, operation, begin: () => unknown = () => enqueue(world, 'Pay', 'k')) {
+  const stalled = world.hold({ process: world.nodes[0], operation });
+  await begin();
+  await world.until(() => stalled.calls.length);
+  world.nodes[0].crash();
+  await world.deploy({ name: 'faults', ...config, ...routing({ Count: 'b', Relay: 'c', Pay: 'c' }).config });
+  await world.until(() => world.inspect.parked()[0]?.error?.startsWith('NoHandler'), 10 * MINUTE_MS);
+}
+
+describe('a command whose node died, and that is retried after its receiver has forgotten its sends,', () => {
+  async function retriedLate(aggregate, operation, Pay = credit) {
+    const source = { endpoint: 'a', aggregate, handlers: { Pay } };
+    const story = await start(source);
+    await parkAtDeath(story.world, operation);
+    await skip(story.world, 48 * DAY_MS);
+    await story.world.startNode(source);
+    await story.operate(retry);
+    return story;
+  }
+
+  it.each(STORES.slice(0, 2))('has them parked as possible copies, to be discarded, with %s', async (_with, store) => {
+    const { operate, outcome } = await retriedLate(store(), 'delete');
+    expect(outcome()).toEqual([1, 'Count PossibleCopy']);
+    await operate(discard);
+    expect(outcome()).toEqual([1]);
+  });
+
+  it('has them applied by a second retry, also through a further aggregate, if they had never gone out', async () => {
+    const { world, operate, outcome } = await retriedLate(undefined, 'send', (_command, ctx) => ctx.send('Relay', 'k'));
+    await world.startNode({ endpoint: 'c', aggregate: { name: 'relay' }, handlers: { Relay: credit } });
+    await world.untilIdle();
+    expect(outcome()).toEqual([0, 'Relay PossibleCopy']);
+    await operate(retry);
+    expect(outcome()).toEqual([1]);
+  });
+
+  it("stays parked, and says so, if its large outbox has expired beside a store of the user's own", async () => {
+    const Pay = (_command, ctx) => ctx.send('Count', 'shop', { padding: 'x'.repeat(9000) });
+    const { operate, outcome } = await retriedLate(ownStore().aggregate, 'send', Pay);
+    expect(outcome()).toEqual([0, 'Pay OutboxExpired']);
+    await operate(discard);
+    expect(outcome()).toEqual([0]);
+  });
+
+  it('does not count twice if it was an earlier retry that sent them', async () => {
+    const pay = breakable(credit);
+    const source = { endpoint: 'a', handlers: { Pay: pay.handler } };
+    const { world, operate, outcome } = await start(source);
+    enqueue(world, 'Pay', 'k');
+    await world.until(() => world.inspect.parked().length, MINUTE_MS);
+    pay.isBroken = false;
+    await parkAtDeath(world, 'deleteItem', () => world.run(retry(world.ports, OPERATOR, {})));
+    await skip(world, 48 * DAY_MS);
+    await world.startNode(source);
+    await operate(retry);
+    expect(outcome()).toEqual([1, 'Count PossibleCopy']);
+  });
+});
+
+describe("a handler's second copy that meets handlers with no aggregate is not applied again", () => {
+  const Relay = ({ body: { left } }, ctx) => ctx.send(left > 0 ? 'Relay' : 'Count', 'shop', { left: left - 1 });
+
+  it('after four of them have each stalled for 12 days', async () => {
+    let isStalling = false;
+    const stalled = new Set();
+    async function stall(command, ctx, process) {
+      if (!isStalling || stalled.has(command.id)) return Relay(command, ctx);
+      stalled.add(command.id);
+      process.crash();
+    }
+    const relay = { endpoint: 'c', handlers: { Relay: stall } };
+    const { world, outcome } = await start(relay);
+    enqueue(world, 'Relay', 'k', { left: 3 }, 'x');
+    await world.untilIdle();
+    await skip(world, 6 * MINUTE_MS);
+    isStalling = true;
+    enqueue(world, 'Relay', 'k', { left: 3 }, 'x');
+    for (const count of range(4, 1)) {
+      await world.until(() => stalled.size === count, MINUTE_MS);
+      await skip(world, 12 * DAY_MS);
+      await world.startNode(relay);
+    }
+    await world.untilIdle();
+    expect(outcome()).toEqual([1, 'Count PossibleCopy']);
+  });
+
+  it('after one has thrown for it, and it has been parked for 48 days', async () => {
+    const source = { endpoint: 'a', handlers: { Pay: (_command, ctx) => ctx.send('Relay', 'k', { left: 0 }) } };
+    const relay = Object.assign(breakable(Relay), { isBroken: false });
+    const { world, operate, outcome } = await start(source, { endpoint: 'c', handlers: { Relay: relay.handler } });
+    world.hold({ process: world.nodes[0], operation: 'delete' });
+    enqueue(world, 'Pay', 'k');
+    await world.until(() => outcome()[0]);
+    world.nodes[0].crash();
+    await world.advance(1000);
+    relay.isBroken = true;
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(source);
+    await world.until(() => world.inspect.parked().length, MINUTE_MS);
+    await skip(world, 48 * DAY_MS);
+    relay.isBroken = false;
+    await operate(retry);
+    expect(outcome()).toEqual([1, 'Count PossibleCopy']);
+  });
+});
+
+describe('nothing is taken for a possible copy', () => {
+  it.each(STORES)(
+    'when commands that threw, or waited behind that, are retried after 60 days, with %s',
+    async (_with, store) => {
+      const pay = breakable(credit);
+      const source = { endpoint: 'a', aggregate: store(), handlers: { Pay: pay.handler } };
+      const relay = { endpoint: 'c', handlers: { Relay: (_command, ctx) => ctx.send('Pay', 'k') } };
+      const { world, operate, outcome } = await start(source, relay);
+      for (const type of ['Pay', 'Relay']) enqueue(world, type, 'k');
+      // The key changes node between two attempts.
+      await world.advance(2000);
+      await world.startNode(source);
+      await world.nodes[0].stop();
+      await world.until(() => world.inspect.parked().length === 2, MINUTE_MS);
+      await skip(world, 60 * DAY_MS);
+      pay.isBroken = false;
+      await operate(retry);
+      expect(outcome()).toEqual([2]);
+    },
+  );
+
+  it('when an unroutable command is retried after 60 days', async () => {
+    const { world, operate, outcome } = await start({ endpoint: 'a', handlers: { Pay: credit } });
+    await world.deploy({ name: 'faults', ...config, routes: [{ type: 'Count', to: 'b' }] });
+    await world.advance(20_000);
+    enqueue(world, 'Pay', 'k');
+    await world.until(() => world.inspect.parked().length);
+    await world.deploy({ name: 'faults', ...config });
+    await skip(world, 60 * DAY_MS);
+    await operate(retry);
+    expect(outcome()).toEqual([1]);
+  });
+});
