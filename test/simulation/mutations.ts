@@ -217,6 +217,13 @@ const IDS: readonly Mutation[] = [
     rare: true,
   },
   {
+    rule: 'the time that a command is parked before it has sent anything does not make its sends late',
+    overrides: [['withParkedTime', '(_withParkedTime, message) => message']],
+    breaks: ['isolation'],
+    focus: (plan) => plan.neglects && plan.odds.poison > 0 && plan.store !== 'none',
+    rare: true,
+  },
+  {
     rule: 'a page is stored before the commit that drops its ids',
     overrides: [
       [

@@ -50,6 +50,8 @@ export interface Plan {
   readonly durationMs: number;
   /** The long outages between such stretches. Together they are shorter than the 14 days that SQS keeps a message. */
   readonly gapsMs: readonly number[];
+  /** Once the faults have ended, whatever is parked stays so for longer than ids are kept. */
+  readonly neglects: boolean;
   /** How many commands each flood has for its one key. */
   readonly floods: readonly number[];
   readonly fanIns: number;
@@ -201,6 +203,8 @@ function drawPlan(seed: number): Plan {
     timers: seed % 5 === 2,
     byPrefix: seed % 11 === 5,
     middleware: seed % 11 === 6,
+    // A timer's checks allow for no such wait, and what runs in Lambda cannot be frozen.
+    neglects: rough && seed % 5 === 4 && seed % 11 !== 0,
     compensates: rough && seed % 3 === 0,
   };
 }

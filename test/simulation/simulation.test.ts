@@ -37,6 +37,7 @@ describe('the simulation', () => {
         'stored outboxes',
         'outages past five minutes',
         'outages past the id window',
+        'commands parked for 48 days',
         'pages of ids',
         'archived pages',
         'packs of commands from clients',

@@ -15,6 +15,7 @@ import { Faults } from './faults';
 import { Fleet } from './fleet';
 import { Isolation } from './isolation';
 import { Ledger } from './ledger';
+import { Neglect, NEGLECT_MS } from './neglect';
 import { ACTOR, Operator } from './operator';
 import { COMMANDS, idWindowMsOf, planFor, type Plan } from './plan';
 import { Reads } from './reads';
@@ -51,6 +52,7 @@ export class Simulation {
   readonly timers: Timers;
   readonly reads: Reads;
   readonly edits = new StateEdits(this);
+  readonly neglect = new Neglect(this);
   violation?: Violation;
   /** A long outage is under way, in which no process runs or is started. */
   isDormant = false;
@@ -85,7 +87,16 @@ export class Simulation {
   async run(): Promise<Violation | undefined> {
     this.trace(() => `plan ${JSON.stringify(this.plan)}`);
     try {
-      for (const phase of [this.start, this.disturb, this.heal, this.inquire, this.repair, this.sleep, this.judge]) {
+      for (const phase of [
+        this.start,
+        this.disturb,
+        this.heal,
+        this.inquire,
+        this.wait,
+        this.repair,
+        this.sleep,
+        this.judge,
+      ]) {
         if (!this.violation) await phase.call(this);
       }
     } catch (error) {
@@ -130,7 +141,8 @@ export class Simulation {
     ledger.hasLapsed = (before, after) => this.reads.hasLapsed(before, after);
     if (this.plan.timers) world.network.interceptors.add((call) => void this.timers.calling(call));
     world.inspect.onChange((before, after) => {
-      for (const watcher of [ledger, authority, this.coverage, this.edits, this.timers]) watcher.changed(before, after);
+      for (const watcher of [ledger, authority, this.coverage, this.edits, this.timers, this.neglect])
+        watcher.changed(before, after);
       this.reads.changed(before, after);
       this.serverless?.changed(before, after);
       const parked = after?.pk === PARTITIONS.parked && fromItem(PARKED, after).value;
@@ -142,6 +154,7 @@ export class Simulation {
     world.network.observers.add((call, result) => {
       ledger.served(call, result);
       authority.served(call, result);
+      this.neglect.served(call, result);
       this.coverage.count('external sends', call.target.includes('/external-'));
       this.coverage.count('parallel sends', call.operation === 'send' && call.process.name.startsWith('forwarder'));
       if (this.onTrace) this.trace(() => describeCall(call, result));
@@ -262,6 +275,18 @@ export class Simulation {
     this.traffic.askAgain();
     await this.within('the repeated requests are answered', () => this.pending === 0);
     await this.restUnblocked();
+  }
+
+  /** The operator leaves what is parked alone for longer than ids are kept. */
+  private async wait(): Promise<void> {
+    if (!this.plan.neglects || this.world.inspect.parked().length === 0) return;
+    this.coverage.count('commands parked for 48 days');
+    this.neglect.hasBegun = true;
+    for (const ms of NEGLECT_MS) {
+      await this.lieDormant(ms);
+      await this.world.advance(15_000);
+      await this.restUnblocked();
+    }
   }
 
   private async repair(): Promise<void> {

@@ -26,9 +26,10 @@ export function stuckRecords({ world }: Simulation): Parked[] {
 }
 
 /** A healthy command is parked as failed only for want of a handler or a node. Strays are loose, and hold nothing. */
-export function checkFailure({ plan, ledger, fleet, report }: Simulation, record: Parked): void {
+export function checkFailure({ plan, ledger, fleet, neglect, report }: Simulation, record: Parked): void {
   // An erasure orders its key's commands to be parked if they are backing off.
   if (ledger.erasedKeys.has(record.group)) return;
+  if (neglect.excuses(record)) return;
   const { name, body } = ledger.dutyIn(record);
   const { error = '', node = '' } = record.history.at(-1) ?? {};
   const isSlow = (body.ms ?? 0) > plan.node.handlerTimeoutMs * LEASE_SAFETY;
