@@ -1,7 +1,9 @@
 // A record can stay parked for ever, and what shows that its command was applied cannot: rows, pages of ids and outboxes
 // expire, at its own key and at the keys that it has sent to. So once a day the routers go through the parked records. For
 // each that an aggregate has applied, they send what the commit may have left unsent, and copy the proof into the record.
+// They cannot read a store of the user's own, so for that they keep the outbox until a node can.
 import { Ingress } from '../messaging/ingress';
+import { arrivalOf } from '../parking/chain';
 import { messageOf, pageParked, saveParked } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import { warnSparingly } from '../platform/async/loop';
@@ -10,8 +12,11 @@ import { read, single, write, type Stored } from '../platform/store/items';
 import { unlessMissing } from '../platform/store/payloads';
 import { PROOF_ROUND, type Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
+import { positionOf } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { DAY_MS } from '../protocol/timing';
+import { streamOf } from '../state/bookkeeping';
+import { prolongOutboxes } from '../state/outbox-index';
 import { EarlierCommits } from './earlier-commits';
 
 const PAGE = 200;
@@ -48,7 +53,10 @@ export async function keepProofs(ports: Ports, table: RoutingTable, swept: reado
 async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<Parked>): Promise<void> {
   const { value: record } = stored;
   const message = await messageOf(ports, record).catch(unlessMissing);
-  const proofs = message && (await commits.prove({ ...record, message }));
-  if (proofs && JSON.stringify(proofs) !== JSON.stringify(message.proofs ?? {}))
+  if (!message) return;
+  for (const place of [{ ...arrivalOf(record), ...positionOf(message) }, ...(message.strayedFrom ?? [])])
+    await prolongOutboxes(ports, { group: record.group, stream: streamOf(place), position: place });
+  const proofs = await commits.prove({ ...record, message });
+  if (JSON.stringify(proofs) !== JSON.stringify(message.proofs ?? {}))
     await saveParked(ports, { ...record, message: { ...record.message, proofs } }, stored);
 }

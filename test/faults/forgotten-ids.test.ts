@@ -46,11 +46,11 @@ async function parkAtDeath(world, operation, begin: () => unknown = () => enqueu
 }
 
 describe('a command whose node died, and that is retried after its receiver has forgotten its sends,', () => {
-  async function retriedLate(aggregate, operation, Pay = credit) {
+  async function retriedLate(aggregate, operation, Pay = credit, daysBetweenRounds = [48]) {
     const source = { endpoint: 'a', aggregate, handlers: { Pay } };
     const story = await start(source);
     await parkAtDeath(story.world, operation);
-    await skip(story.world, 48 * DAY_MS);
+    for (const days of daysBetweenRounds) await skip(story.world, days * DAY_MS);
     await story.world.startNode(source);
     await story.operate(retry);
     return story;
@@ -72,9 +72,17 @@ describe('a command whose node died, and that is retried after its receiver has 
     expect(outcome()).toEqual([1]);
   });
 
-  it("stays parked, and says so, if its large outbox has expired beside a store of the user's own", async () => {
-    const Pay = (_command, ctx) => ctx.send('Count', 'shop', { padding: 'x'.repeat(9000) });
-    const { operate, outcome } = await retriedLate(ownStore().aggregate, 'send', Pay);
+  const largeCredit = (_command, ctx) => ctx.send('Count', 'shop', { padding: 'x'.repeat(9000) });
+
+  it("still has its large outbox, although the routers cannot read the store of the user's own", async () => {
+    const { operate, outcome } = await retriedLate(ownStore().aggregate, 'send', largeCredit, [2, 50, 50]);
+    expect(outcome()).toEqual([0, 'Count PossibleCopy']);
+    await operate(retry);
+    expect(outcome()).toEqual([1]);
+  });
+
+  it('stays parked, and says so, if no router has run in time to keep that outbox', async () => {
+    const { operate, outcome } = await retriedLate(ownStore().aggregate, 'send', largeCredit);
     expect(outcome()).toEqual([0, 'Pay OutboxExpired']);
     await operate(discard);
     expect(outcome()).toEqual([0]);

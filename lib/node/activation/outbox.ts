@@ -6,8 +6,10 @@ import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
+import type { Position } from '../../protocol/position';
 import { streamOf } from '../../state/bookkeeping';
 import { OUTLIVES_COPIES_MS } from '../../state/expiry';
+import { listOutbox } from '../../state/outbox-index';
 
 /**
  * `next` with the outbox of an arrival's stream replaced by a commit's effects. `marks` are those before the commit. The outbox
@@ -33,10 +35,15 @@ export async function withOutbox(
   const former = next.formerOutboxes?.filter(({ replacedAt }) => isUserCode || now - replacedAt < OUTLIVES_QUEUES_MS);
   let book = former ? { ...next, formerOutboxes: former.length > 0 ? former : undefined } : next;
   if (effects.length === 0 && Object.keys(book.outbox).length === 0) return book;
-  const storeApart = (kept: readonly Effect[]) =>
-    owner.retryWhileOwned('store an outbox', () => storePayload(owner.ports, STORED_OUTBOX, kept, OUTLIVES_COPIES_MS), {
-      refusalFails: true,
-    });
+  const storeApart = (kept: readonly Effect[], stream: string, position: Position | undefined) => {
+    const { ports, group } = owner;
+    const store = async () => {
+      const payload = await storePayload(ports, STORED_OUTBOX, kept, OUTLIVES_COPIES_MS);
+      if (isUserCode && position) await listOutbox(ports, { group, stream, position }, payload);
+      return payload;
+    };
+    return owner.retryWhileOwned('store an outbox', store, { refusalFails: true });
+  };
   const stream = streamOf(arrival);
   const { [stream]: last, ...others } = book.outbox;
   const mark = own(marks, stream);
@@ -44,7 +51,7 @@ export async function withOutbox(
     const replaced = {
       stream,
       mark,
-      payload: typeof last === 'string' ? last : await storeApart(last),
+      payload: typeof last === 'string' ? last : await storeApart(last, stream, mark),
       replacedAt: now,
     };
     book = { ...book, formerOutboxes: [...(former ?? []), replaced].slice(-LIMITS.liveGenerations) };
@@ -52,11 +59,14 @@ export async function withOutbox(
   const outbox = { ...others };
   for (const [other, kept] of Object.entries(others)) {
     const mayBeLeft = isDeletion || (own(book.marks, other)?.generation ?? 0) < arrival.generation;
-    if (mayBeLeft && typeof kept !== 'string') outbox[other] = await storeApart(kept);
+    if (mayBeLeft && typeof kept !== 'string') outbox[other] = await storeApart(kept, other, own(book.marks, other));
   }
   if (effects.length === 0) return { ...book, outbox };
   const stays = !isDeletion && Buffer.byteLength(JSON.stringify([outbox, effects])) <= INLINE_BYTES;
-  return { ...book, outbox: { ...outbox, [stream]: stays ? effects : await storeApart(effects) } };
+  return {
+    ...book,
+    outbox: { ...outbox, [stream]: stays ? effects : await storeApart(effects, stream, own(next.marks, stream)) },
+  };
 }
 
 /**

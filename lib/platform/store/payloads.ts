@@ -86,6 +86,14 @@ export async function deletePayload({ store }: StorePorts, id: string): Promise<
   await store.delete(chunkKey(id, 0));
 }
 
+/** Keeps a payload for this long from now. It leaves a chunk alone that an erasure is just replacing. */
+export async function prolongPayload(ports: StorePorts, id: string, keepMs: number): Promise<void> {
+  for (const key of chunkKeys(id)) {
+    const item = await ports.store.get(key);
+    if (item) await ports.store.put({ ...newItem(ports, key, item.data, keepMs), blob: item.blob }, item.rev);
+  }
+}
+
 export const isChunked = (id: string) => chunkKeys(id).length > 1;
 
 /** The id of the payload that an item is the first chunk of, if it is. */
