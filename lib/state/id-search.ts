@@ -11,6 +11,8 @@ export interface SearchResult {
   readonly behind?: Proof['behind'];
   /** Where the search has stopped short of the oldest id: no command that it left out was sent after this. */
   readonly forgottenUpTo?: number;
+  /** It has come to a page that is gone. */
+  readonly isCutOff?: true;
 }
 
 /** Where one key's pages come from, and how far back to look in them. */
@@ -40,7 +42,12 @@ export async function searchIds(
   const reach = reachOf(message, source.window);
   const total = log.sealed + countIds(book.ids);
   /** Goes back from `end` to `floor`. `sentAt` in the result is that of the ids before the pages that it has seen. */
-  const searchChain = async (bucket: string | undefined, end: number, floor: number, sentAt: number) => {
+  const searchChain = async (
+    bucket: string | undefined,
+    end: number,
+    floor: number,
+    sentAt: number,
+  ): Promise<{ sentAt: number; result?: SearchResult }> => {
     const name = { group: source.group, log: log.name, bucket };
     let chain = source.cached(name, end);
     for (let cursor = end, index = 0; cursor > floor; index++) {
@@ -48,6 +55,7 @@ export async function searchIds(
       while (index >= chain.pages.length && !chain.isCutOff) chain = await source.extend(name, chain);
       const page = chain.pages[index];
       // Archived ids have expired. Or another writer has archived this page, and then the commit will conflict.
+      if (!page && bucket !== undefined) return { sentAt, result: { isCutOff: true } };
       if (!page) break;
       const found = findId(page.ids, probe);
       if (found) return { sentAt, result: { found, behind: { newerIds: total - cursor, sentAt } } };

@@ -1,5 +1,6 @@
 import { discard } from '../../lib/admin/discard';
 import { retry } from '../../lib/admin/retry';
+import { idOf } from '../../lib/parking/chain';
 import { DAY_MS } from '../../lib/protocol/timing';
 import { OPERATOR, range } from '../stories/kit';
 import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, ownStore, routing, skip } from './kit';
@@ -19,8 +20,8 @@ async function start(...nodes) {
   const shop = { endpoint: 'b', aggregate: { name: 'shop', ttlMs: HOUR_MS }, handlers: { Count: credits } };
   const world = await defaultWorld([...nodes, shop], { config });
   const parked = () => world.inspect.parked().map(({ message, error }) => `${message.type} ${error?.split(':')[0]}`);
-  async function operate(action) {
-    await world.run(action(world.ports, OPERATOR, {}));
+  async function operate(action, selection = {}) {
+    await world.run(action(world.ports, OPERATOR, selection));
     await world.advance(10_000);
   }
   return { world, operate, outcome: () => [credits.mock.calls.length, ...parked()] };
@@ -148,6 +149,28 @@ describe("a handler's second copy that meets handlers with no aggregate is not a
     await operate(retry);
     expect(outcome()).toEqual([1, 'Count PossibleCopy']);
   });
+});
+
+it("a sender's repeat that was unroutable does not count again once the archive of a store of the user's own has expired", async () => {
+  const { aggregate, stored } = ownStore();
+  const source = { endpoint: 'a', aggregate, handlers: { Pay: Count, Fill() {} } };
+  const { world, operate, outcome } = await start(source);
+  enqueue(world, 'Pay', 'k', {}, 'x');
+  range(4500).forEach(() => enqueue(world, 'Fill', 'k'));
+  await world.untilIdle();
+  await world.deploy({ name: 'faults', ...config, routes: [{ type: 'Count', to: 'b' }] });
+  await skip(world, 6 * MINUTE_MS);
+  for (const id of ['x', 'new']) enqueue(world, 'Pay', 'k', {}, id);
+  await world.until(() => world.inspect.parked().length === 2);
+  await world.deploy({ name: 'faults', ...config });
+  await world.nodes[0].stop();
+  await skip(world, 48 * DAY_MS);
+  await world.startNode(source);
+  await operate(retry);
+  expect([stored.get('k').state, outcome()]).toEqual([1, [0, 'Pay PossibleCopy', 'Pay undefined']]);
+  await operate(discard, { id: idOf(world.inspect.parked()[0]) });
+  await operate(retry);
+  expect([stored.get('k').state, outcome()]).toEqual([2, [0]]);
 });
 
 describe('nothing is taken for a possible copy', () => {

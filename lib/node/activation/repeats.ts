@@ -21,13 +21,17 @@ import type { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 
 /**
- * For a message whose id its aggregate has not found. Throws AttemptError if Laneway itself may have repeated it, and it is so
- * late that the id of the earlier copy may have expired. A tick goes by its token, which does not expire.
+ * For a command whose id its aggregate has not found. Throws AttemptError if the id of an earlier copy may have expired. A
+ * tick goes by its token, which does not expire.
  */
-export function refusePossibleCopy(message: Message, now: number, { idWindowMs }: Settings): void {
-  const lateMs = latenessMs(message, now);
-  const mayBeRepeated = isFromHandler(message) || message.strayedFrom !== undefined;
-  if (!mayBeRepeated || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
+export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, settings: Settings): void {
+  const { message, record } = task;
+  const { aggregate, idWindowMs } = settings;
+  const isOursToRepeat = isFromHandler(message) || message.strayedFrom !== undefined;
+  // A parked repeat has no proof from a store of the user's own. Of that store's ids only the archive expires, and that shows.
+  const lacksProof = aggregate?.load && work.searches.get(task)?.isCutOff && !record?.value.wasPossibleCopy;
+  const lateMs = Math.max(isOursToRepeat ? latenessMs(message, now) : 0, lacksProof ? now - message.sentAt : 0);
+  if (!aggregate || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
   const why =
     `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long; ` +
     'retry it if it was never applied, and discard it if it was';
