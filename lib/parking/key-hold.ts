@@ -52,8 +52,8 @@ export interface SettledMessages {
 }
 
 export interface HoldListener {
-  /** Whether it has an aggregate, and so has left the repeats out of what it parks. */
-  readonly knowsRepeats: boolean;
+  /** Whether it has been able to read an aggregate, and so has left the repeats out of what it parks. */
+  knowsRepeats(): boolean;
   /** Whether the key's state proves that the message has been applied. */
   wasApplied(arrival: Arrival): Promise<boolean>;
   onParked(record: Parked): void;
@@ -151,13 +151,15 @@ export class KeyHold {
   async park(arrivals: readonly Arrival[], failure: Failure | undefined, mayHaveCommitted: boolean): Promise<void> {
     const { owner } = this;
     const { ports, group } = owner;
+    const wasSought = this.listener.knowsRepeats() || undefined;
     for (const [index, { message, source, generation, endpoint }] of arrivals.entries()) {
       const at = { group, chain: endpoint, source, generation, message };
       const mayBeRepeat = isFromHandler(message) && latenessMs(message, this.progress.landedAt) > LATE_MS;
-      const mayHaveSent = this.progress.mayHaveSent || (mayBeRepeat && !this.listener.knowsRepeats);
+      const mayHaveSent = this.progress.mayHaveSent || (mayBeRepeat && !wasSought);
       const waiting: Parked = {
         ...waitingRecord(ports, at, mayHaveSent),
         mayHaveCommitted: mayHaveCommitted || undefined,
+        wasSought,
       };
       const record = failure && index === 0 ? withFailure(waiting, failure) : waiting;
       await owner.ready();

@@ -194,6 +194,21 @@ describe('nothing is taken for a possible copy', () => {
     },
   );
 
+  it("when commands of a busy key in a store of the user's own are retried after its archive has expired", async () => {
+    const pay = breakable(credit);
+    const source = { endpoint: 'a', aggregate: ownStore().aggregate, handlers: { Pay: pay.handler, Fill() {} } };
+    const { world, operate, outcome } = await start(source);
+    for (const type of [...range(4500).fill('Fill'), 'Pay', 'Pay']) enqueue(world, type, 'k');
+    await world.until(() => world.inspect.parked().length === 2, 5 * MINUTE_MS);
+    await world.advance(1000);
+    await world.nodes[0].stop();
+    await skip(world, 60 * DAY_MS);
+    pay.isBroken = false;
+    await world.startNode(source);
+    await operate(retry);
+    expect(outcome()).toEqual([2]);
+  });
+
   it('when an unroutable command is retried after 60 days', async () => {
     const { world, operate, outcome } = await start({ endpoint: 'a', handlers: { Pay: credit } });
     await world.deploy({ name: 'faults', ...config, routes: [{ type: 'Count', to: 'b' }] });

@@ -35,6 +35,8 @@ import { sendEffects, withOutbox } from './outbox';
  * user's store or migration throw AttemptError.
  */
 export class CachedAggregate implements AppliedMessages {
+  /** Whether there is an aggregate, and its last load has gone through. */
+  isReadable = false;
   private cached?: { readonly aggregate: LoadedAggregate; readonly custody: number };
   /** The stream and watermark of the last outbox that has been sent a second time. */
   private resent?: string;
@@ -278,7 +280,11 @@ export class CachedAggregate implements AppliedMessages {
 
   private async load(key: string): Promise<LoadedAggregate> {
     const { repository } = this.node;
-    return repository ? this.callStore(repository, 'load', () => repository.load(key)) : NOTHING_STORED;
+    if (!repository) return NOTHING_STORED;
+    this.isReadable = false;
+    const loaded = await this.callStore(repository, 'load', () => repository.load(key));
+    this.isReadable = true;
+    return loaded;
   }
 
   /** For callers that can do without: a key whose store fails must still be able to park and to move. */

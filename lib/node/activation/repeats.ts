@@ -25,11 +25,12 @@ import { sendEffects } from './outbox';
  * tick goes by its token, which does not expire.
  */
 export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, settings: Settings): void {
-  const { message, record } = task;
+  const { message } = task;
+  const { wasSought, wasPossibleCopy } = task.record?.value ?? {};
   const { aggregate, idWindowMs } = settings;
   const isOursToRepeat = isFromHandler(message) || message.strayedFrom !== undefined;
   // A parked repeat has no proof from a store of the user's own. Of that store's ids only the archive expires, and that shows.
-  const lacksProof = aggregate?.load && work.searches.get(task)?.isCutOff && !record?.value.wasPossibleCopy;
+  const lacksProof = aggregate?.load && work.searches.get(task)?.isCutOff && !wasSought && !wasPossibleCopy;
   const lateMs = Math.max(isOursToRepeat ? latenessMs(message, now) : 0, lacksProof ? now - message.sentAt : 0);
   if (!aggregate || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
   const why =
