@@ -218,7 +218,12 @@ const IDS: readonly Mutation[] = [
   },
   {
     rule: 'the time that a command is parked before it has sent anything does not make its sends late',
-    overrides: [['withParkedTime', '(_withParkedTime, message) => message']],
+    overrides: [
+      [
+        'withParkedTime',
+        '(excuse, message, record, now) => (record.wasPossibleCopy ? excuse(message, record, now) : message)',
+      ],
+    ],
     breaks: ['isolation'],
     focus: (plan) => plan.neglects && plan.odds.poison > 0 && plan.store !== 'none',
     rare: true,
