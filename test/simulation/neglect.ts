@@ -1,4 +1,4 @@
-import { isLoose } from '../../lib/parking/chain';
+import { idOf, isLoose } from '../../lib/parking/chain';
 import type { Item, Received } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
 import { PARKED, type Parked } from '../../lib/protocol/parked';
@@ -14,6 +14,8 @@ export const NEGLECT_MS = [2 * DAY_MS, 46 * DAY_MS];
 /** Checks that what has been parked for all that time is taken for a possible copy only where there could be one. */
 export class Neglect {
   hasBegun = false;
+  /** The records that have been parked as such. Each holds its key, and takes a retry of its own. */
+  readonly possibleCopies = new Set<string>();
   /** The keys of which a message has come twice, or may have run, or was parked where a copy could overtake it. */
   private readonly doubtful = new Set<string>();
 
@@ -35,6 +37,7 @@ export class Neglect {
     const { ledger, plan, coverage } = this.sim;
     if (!this.hasBegun || !record.error?.startsWith('PossibleCopy')) return false;
     coverage.count('possible copies');
+    this.possibleCopies.add(idOf(record));
     const { key, body } = ledger.dutyIn(record);
     const keys = [key];
     for (let tag = causeOf(body.tag); tag; tag = causeOf(tag)) keys.push(ledger.duties.get(tag)?.key ?? '');

@@ -292,7 +292,7 @@ export class Simulation {
   private async repair(): Promise<void> {
     const { world, ledger, fleet } = this;
     for (let round = 0; world.inspect.parked().length > 0 && !this.violation; round++) {
-      if (round === RETRY_ROUNDS)
+      if (round === RETRY_ROUNDS + this.neglect.possibleCopies.size)
         return this.report('progress', `${world.inspect.parked()[0]!.message.id} stays parked`);
       this.trace(() => 'OPERATOR fixes the handlers, and retries all');
       for (const duty of ledger.duties.values()) fleet.fixed.add(duty.body.tag);
