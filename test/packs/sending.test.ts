@@ -105,7 +105,7 @@ describe("a key's commands that wait at their sender", () => {
   });
 
   it('are not packed while a node of the first release may get them', async () => {
-    const world = await story([]);
+    const world = await story([], { isUpgraded: true });
     const sizes = watchEntry(world);
     await burst(world, 20, work);
     expect([world.inspect.table.protocol, sizes]).toEqual([undefined, Array(20).fill(1)]);
