@@ -33,7 +33,7 @@ export default ts.config(
     rules: { 'react-hooks/rules-of-hooks': 'error', 'react-hooks/exhaustive-deps': 'error' },
   },
   // Browser tests pass functions to the page.
-  { files: ['test/browser/**'], languageOptions: { globals: globals.browser } },
+  { files: ['test/browser/**', 'test/bench/parts/console.ts'], languageOptions: { globals: globals.browser } },
   {
     // The rules for imports, in .dependency-cruiser.cjs, cannot see a port that is passed in.
     files: ['lib/{cli,console}/**/*.{ts,tsx}'],

@@ -5,7 +5,7 @@ import type { Stored } from '../platform/store/items';
 import { toSqsId } from '../protocol/key';
 import { InvalidMessage } from '../protocol/outgoing';
 import type { Parked } from '../protocol/parked';
-import { blockerOf, errorGroupOf, failureOf, kindOf, selects } from './failures';
+import { blockerOf, errorGroupOf, failureOf, kindOf, readNamed, selects } from './failures';
 import type { Failure, FailureGroup, Selection } from './failures';
 import { cutPage, RECORDS_A_STEP, type Page, type PageRequest } from './pages';
 import { retryAndCount, type RetrySummary } from './retry';
@@ -45,11 +45,10 @@ function parseAddress(id: string) {
 async function readStep(ports: Ports, selection: Selection, count: number, cursor?: string) {
   const [last, lastBlocker] = cursor?.split(' ').map(parseAddress) ?? [];
   const group = selection.key === undefined ? undefined : toSqsId(selection.key);
-  const named = parseId(selection.id ?? '');
   const [{ records, next }, before] = await Promise.all([
-    named
-      ? readParked(ports, named).then((one) => ({ records: one ? [one] : [], next: undefined }))
-      : pageParked(ports, count, last && pageBehind(last), group),
+    selection.record === undefined
+      ? pageParked(ports, count, last && pageBehind(last), group)
+      : { records: await readNamed(ports, selection.record), next: undefined },
     lastBlocker && readParked(ports, lastBlocker),
   ]);
   let blocker = before?.value;

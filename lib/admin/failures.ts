@@ -16,6 +16,8 @@ import type { Outcome } from './refusals';
 export interface Selection {
   /** A record's id, or the id of its command. */
   readonly id?: string;
+  /** A record's id alone. Where that is gone, no other record is searched for a command with this id. */
+  readonly record?: string;
   readonly key?: string;
   readonly type?: string;
   readonly endpoint?: string;
@@ -107,6 +109,7 @@ export function selects(selection: Selection): (record: Parked, blocker: Parked)
   };
   return (record, blocker) =>
     (id === undefined || id === idOf(record) || id === record.message.id) &&
+    (selection.record === undefined || selection.record === idOf(record)) &&
     (group ?? record.group) === record.group &&
     (type ?? record.message.type) === record.message.type &&
     (endpoint === undefined || endpoint === endpointOf(record)) &&
@@ -117,14 +120,21 @@ export function selects(selection: Selection): (record: Parked, blocker: Parked)
     record.parkedAt <= parkedUntil;
 }
 
+/** The record with this id, or none. */
+export async function readNamed(ports: Ports, id = ''): Promise<Stored<Parked>[]> {
+  const place = parseId(id);
+  const stored = place && (await readParked(ports, place));
+  return stored ? [stored] : [];
+}
+
 /** The selected records, page by page: by key, then endpoint, then in the order that they will run. */
 export async function* selectParked(ports: Ports, selection: Selection = {}): AsyncGenerator<Stored<Parked>> {
-  const { id, key } = selection;
-  const place = id === undefined ? undefined : parseId(id);
-  const named = place && (await readParked(ports, place));
+  const { id, record, key } = selection;
+  const named = await readNamed(ports, record ?? id);
+  const isNamed = named.length > 0 || record !== undefined;
   const isSelected = selects(selection);
   let blocker: Parked | undefined;
-  for await (const stored of named ? [named] : listParked(ports, key === undefined ? undefined : toSqsId(key))) {
+  for await (const stored of isNamed ? named : listParked(ports, key === undefined ? undefined : toSqsId(key))) {
     blocker = blockerOf(stored.value, blocker);
     if (isSelected(stored.value, blocker)) yield stored;
   }

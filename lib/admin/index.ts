@@ -45,7 +45,7 @@ import {
   type MoveProgress,
 } from './moves';
 import { readOverview, readThroughput, type Overview, type Throughput } from './overview';
-import { withPacedReads, type Page, type PageRequest } from './pages';
+import { untilAborted, withPacedReads, type Page, type PageRequest } from './pages';
 import { park, type ParkSelection, type ParkSummary } from './park';
 import { pinKey, unpinKey, unspreadKeys, waitForDrain, type Pinned, type Unpinned, type Unspread } from './placement';
 import { dropRedirect, listRedirects, putRedirect, type RedirectView } from './redirects';
@@ -183,7 +183,7 @@ export interface Admin {
   retry(actor: Actor, selection: Selection, options?: RetryOptions): Promise<RetrySummary>;
   discard(actor: Actor, selection: Selection, onProgress?: (count: number) => void): Promise<DiscardSummary>;
   /** It reads every parked message, to count those of each redirect. */
-  redirects(): Promise<RedirectView[]>;
+  redirects(signal?: AbortSignal): Promise<RedirectView[]>;
   uncountedRedirects(): Promise<readonly Redirect[]>;
   addRedirect(actor: Actor, redirect: Redirect): Promise<Outcome<readonly Redirect[]>>;
   removeRedirect(actor: Actor, from: string, type?: string): Promise<Outcome<readonly Redirect[]>>;
@@ -197,7 +197,7 @@ export interface Admin {
   /** Resolves once the sources have drained. */
   waitForMove(generation: number, onProgress: (progress: MoveProgress) => void): Promise<void>;
   /** The failures that are still parked at a move's sources. */
-  moveLeftovers(plan: MovePlan): Promise<MoveLeftover[]>;
+  moveLeftovers(plan: MovePlan, signal?: AbortSignal): Promise<MoveLeftover[]>;
   redirectLeftover(actor: Actor, leftover: MoveLeftover): Promise<Outcome<MoveLeftover>>;
 
   pin(actor: Actor, pin: Pin): Promise<Outcome<Pinned>>;
@@ -261,7 +261,7 @@ export function openAdmin(ports: Ports): Admin {
     correctBody: (actor, selection, raw, ifRevision) => correctBody(ports, actor, selection, raw, ifRevision),
     retry: (actor, selection, options) => retry(ports, actor, selection, options),
     discard: (actor, selection, onProgress) => discard(ports, actor, selection, onProgress),
-    redirects: () => listRedirects(paced),
+    redirects: (signal) => listRedirects(untilAborted(paced, signal)),
     uncountedRedirects: () => readRedirects(ports),
     addRedirect: (actor, redirect) => putRedirect(ports, actor, redirect),
     removeRedirect: (actor, from, type) => dropRedirect(ports, actor, from, type),
@@ -270,7 +270,7 @@ export function openAdmin(ports: Ports): Admin {
     move: (actor, request) => ask(ports, actor, request),
     moveProgress: (generation) => readMoveProgress(ports, generation),
     waitForMove: (generation, onProgress) => waitForMove(ports, generation, onProgress),
-    moveLeftovers: (plan) => readLeftovers(paced, plan),
+    moveLeftovers: (plan, signal) => readLeftovers(untilAborted(paced, signal), plan),
     redirectLeftover: (actor, leftover) => redirectLeftover(ports, actor, leftover),
 
     pin: (actor, pin) => pinKey(ports, actor, pin),

@@ -60,3 +60,12 @@ export function withPacedReads(ports: Ports): Ports {
     },
   };
 }
+
+/** Ports whose queries fail once the signal is aborted, which ends a long count that nobody waits for any longer. */
+export function untilAborted(ports: Ports, signal: AbortSignal | undefined): Ports {
+  const query: Ports['store']['query'] = async (...request) => {
+    signal?.throwIfAborted();
+    return ports.store.query(...request);
+  };
+  return { ...ports, store: { ...ports.store, query } };
+}

@@ -38,9 +38,11 @@ export function changes({ admin, who }: ConsoleSession, jobs: Jobs) {
     ),
     correct: change({ id: text, raw: z.string(), ifRevision: text, ...needsReason }, async (input) => {
       const actor = by(input.reason);
-      const corrected = await admin.correctBody(actor, { id: input.id }, input.raw, input.ifRevision);
+      const corrected = await admin.correctBody(actor, { record: input.id }, input.raw, input.ifRevision);
       if (isRefused(corrected)) return corrected;
-      return jobs.start('Correct and retry', 1, async () => retried(await admin.retry(actor, { id: corrected.id })));
+      return jobs.start('Correct and retry', 1, async () =>
+        retried(await admin.retry(actor, { record: corrected.id })),
+      );
     }),
     park: change({ endpoint: text, type: optionalText, key: optionalText, ...needsReason }, ({ reason, ...which }) =>
       admin.park(by(reason), which),

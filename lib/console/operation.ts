@@ -21,22 +21,23 @@ export interface Operation<Method = 'GET' | 'POST', Input = unknown, Result = un
   readonly method: Method;
   /** A read-only console refuses it. */
   readonly isChange: boolean;
-  run(input: Input): Promise<Result>;
+  /** The signal is aborted when the page no longer waits. A change goes on all the same. */
+  run(input: Input, signal: AbortSignal): Promise<Result>;
 }
 
 function defining<Method>(method: Method, isChange: boolean) {
   return <Fields extends z.core.$ZodLooseShape, Result>(
     fields: Fields,
-    run: (input: z.infer<z.ZodMiniObject<Fields, z.core.$strict>>) => Result | Promise<Result>,
+    run: (input: z.infer<z.ZodMiniObject<Fields, z.core.$strict>>, signal: AbortSignal) => Result | Promise<Result>,
   ): Operation<Method, Parameters<typeof run>[0], Result> => {
     // A misspelt field is refused, since leaving it out could select every message.
     const schema = z.strictObject(fields);
     return {
       method,
       isChange,
-      async run(input) {
+      async run(input, signal) {
         const parsed = schema.safeParse(input);
-        if (parsed.success) return run(parsed.data);
+        if (parsed.success) return run(parsed.data, signal);
         const [{ path = [], code = '' } = {}] = parsed.error.issues;
         throw new ConsoleError(
           'invalid',
@@ -57,7 +58,7 @@ export const optionalText = z.optional(text);
 export const optionalFlag = z.optional(z.boolean());
 
 export const selection = z.strictObject({
-  id: optionalText,
+  record: optionalText,
   key: optionalText,
   type: z.optional(z.string()),
   endpoint: optionalText,

@@ -46,13 +46,13 @@ export function reads({ admin, clock, context, region, who, readOnly }: ConsoleS
       admin.tally(selection, request),
     ),
     failure: read({ id: text }, async ({ id }) => {
-      const detail = await admin.failureDetail({ id });
+      const detail = await admin.failureDetail({ record: id });
       return isRefused(detail) ? detail : { ...detail, bodyRevision: bodyRevision(detail.raw) };
     }),
     waiting: read({ id: text, ...paging }, ({ id, ...page }) => admin.waitingPage(id, page)),
     heldBack: read({}, async () => ({ groups: await admin.heldBack({}), napping: await admin.napping() })),
     redirects: read({}, () => admin.uncountedRedirects()),
-    redirectCounts: read({}, () => admin.redirects()),
+    redirectCounts: read({}, (_, signal) => admin.redirects(signal)),
 
     key: read({ key: text }, async ({ key }) => {
       checkName('key', key, LIMITS.keyBytes);
@@ -73,8 +73,8 @@ export function reads({ admin, clock, context, region, who, readOnly }: ConsoleS
     moveProgress: read({ generation: z.int() }, ({ generation }) => admin.moveProgress(generation)),
     moveLeftovers: read(
       { steps: z.array(z.strictObject({ type: text, from: text, to: text })), unordered: z.boolean() },
-      async (plan) => {
-        const leftovers = await admin.moveLeftovers({ ...plan, earlierSteps: [], pausedSources: [] });
+      async (plan, signal) => {
+        const leftovers = await admin.moveLeftovers({ ...plan, earlierSteps: [], pausedSources: [] }, signal);
         return leftovers.map((leftover) => ({ ...leftover, needsRedirect: needsRedirect(leftover) }));
       },
     ),

@@ -65,7 +65,7 @@ export async function startConsole({ assets, port: wanted = 0, ...session }: Con
   const operations: Record<string, Operation> = { ...reads(session, jobs), ...changes(session, jobs) };
   let running = 0;
 
-  const call = async (request: IncomingMessage, url: URL): Promise<Reply> => {
+  const call = async (request: IncomingMessage, url: URL, signal: AbortSignal): Promise<Reply> => {
     checkCaller(request.headers, token);
     const operation = own(operations, url.pathname.slice('/api/'.length));
     if (!operation) throw new ConsoleError('not-found', 'there is no such operation; reload the page');
@@ -76,7 +76,7 @@ export async function startConsole({ assets, port: wanted = 0, ...session }: Con
     running++;
     try {
       const input = operation.method === 'GET' ? (url.searchParams.get('input') ?? '{}') : await readBody(request);
-      const result = await operation.run(parseJson(input));
+      const result = await operation.run(parseJson(input), signal);
       if (!isRefused(result)) return json(200, { result: result ?? null });
       const problem = refusalProblem((result as Refused<Refusal>).refused);
       // A read that is refused, such as the check of a move, has still been answered.
@@ -86,16 +86,18 @@ export async function startConsole({ assets, port: wanted = 0, ...session }: Con
     }
   };
 
-  const serve = async (request: IncomingMessage): Promise<Reply> => {
+  const serve = async (request: IncomingMessage, signal: AbortSignal): Promise<Reply> => {
     checkAddress(request.headers, port);
     const url = new URL(`http://127.0.0.1${request.url}`);
-    if (url.pathname.startsWith('/api/')) return call(request, url);
+    if (url.pathname.startsWith('/api/')) return call(request, url, signal);
     requireMethod(request, 'GET');
     return readAsset(assets, url.pathname);
   };
 
   const server = createServer({ maxHeaderSize: HEADER_BYTES, requestTimeout: RECEIVE_MS }, (request, response) => {
-    void serve(request)
+    const gone = new AbortController();
+    response.on('close', () => gone.abort());
+    void serve(request, gone.signal)
       .catch((error: unknown) => problemReply(problemOf(error, session.explain)))
       .then(({ status, type, body }) => {
         response.writeHead(status, { ...SECURITY_HEADERS, 'content-type': type }).end(body);

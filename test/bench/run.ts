@@ -6,6 +6,7 @@ import { printTargets } from './harness/report';
 import { endAll } from './harness/workers';
 import { bundle } from './parts/bundle';
 import { sending, startUp, synthesis } from './parts/commands';
+import { webConsole } from './parts/console';
 import { cost, steadyCost } from './parts/cost';
 import { example } from './parts/example';
 import { backlog, failover } from './parts/failover';
@@ -48,6 +49,7 @@ const PARTS = {
   state: stateInFlatMemory,
   'state-quotas': stateWithinQuotas,
   move: moving,
+  console: webConsole,
   synth: synthesis,
   'test-context': skipping,
   waiting,

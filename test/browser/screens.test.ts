@@ -128,12 +128,14 @@ describe('a key', () => {
   it('is found among its aggregate, gets a command and a query, and is edited, pinned and erased', async () => {
     const key = 'a/../b?c=%41 #é';
     await shop.send(key, { amount: 5 });
-    await shop.admin.send({ type: 'Charge', key, raw: '{}', afterMs: 3_600_000 });
+    for (const type of ['Charge', 'Place']) await shop.admin.send({ type, key, raw: '{}', afterMs: 3_600_000 });
     await open('/keys');
     await page.follow(key);
     await page.sees('No failure holds this key');
     await page.sees('Place, Charge, Total', rowOf(/orders/));
-    await page.sees('A delayed command', page.card('Timers'));
+    await page.press('Cancel', rowOf(/Place A delayed command/));
+    await page.confirm('Cancel the timer');
+    await page.sees('The timer is cancelled');
 
     await page.press('Send a command');
     await page.dialog.getByLabel('Type').fill('Place');
@@ -157,6 +159,9 @@ describe('a key', () => {
     await page.dialog.getByLabel('Node').fill('birch');
     await page.confirm('Pin');
     await page.sees('pinned to birch', rowOf(/orders/));
+    await page.press('Unpin in orders');
+    await page.confirm('Unpin');
+    await page.sees('It is no longer pinned');
 
     await page.press('Erase');
     await page.confirm('Erase');
@@ -187,7 +192,7 @@ describe('routes', () => {
     await page.follow('Move Charge');
     await page.getByLabel('Destination').selectOption('billing');
     await page.sees('would split the aggregate "order": Place');
-    await page.getByLabel('Place').check();
+    for (const type of ['Place', 'Total']) await page.getByLabel(type).check();
     await page.press('Move to billing');
     await page.confirm('Move');
 
@@ -211,6 +216,8 @@ describe('routes', () => {
     await page.sees('override: from orders', rowOf(/Charge/));
     await page.follow('Follow up', rowOf(/Charge/));
     await page.follow('Roll back to orders');
+    // The config itself routes some of Place to billing.
+    await page.getByLabel('Allow a split').check();
     await page.press('Move to orders');
     await page.confirm('Move');
     await page.sees('there is nothing to keep');

@@ -60,6 +60,21 @@ void createClient({ messages }).then((client) => client.send('Other', 'k'));
 export const props: LanewayProps = { config: { name: 'bank' } };
 `;
 
+/** The page, each file that it names, and its API answer. */
+async function checkConsole({ origin, hash }) {
+  const read = async (path, headers) => {
+    const response = await fetch(new URL(path, `${origin}/assets/`), { headers });
+    expect([path, response.status]).toEqual([path, 200]);
+    return response.text();
+  };
+  const named = (await read('/')).match(/\/assets\/[\w.]+/g);
+  const fonts = (await read('styles.css')).match(/[\w-]+\.woff2/g);
+  expect([named.length, fonts.length]).toEqual([3, 2]);
+  for (const path of [...named, ...fonts]) await read(path);
+  const overview = await read('/api/overview', { authorization: hash.replace('#token=', 'Bearer ') });
+  expect(JSON.parse(overview).result.name).toBe('bank');
+}
+
 /** Follows the README in an empty folder, with the package from `source`. */
 async function followReadme(name, source) {
   const cwd = join(scratch, name);
@@ -68,9 +83,9 @@ async function followReadme(name, source) {
     .replace('git+file:///path/to/laneway', source)
     .split(/(?=npm install --save-dev)/);
   await shell(cwd, install);
-  expect(['aws-cdk-lib', 'fauxqs', 'dynalite'].filter((extra) => existsSync(join(cwd, 'node_modules', extra)))).toEqual(
-    [],
-  );
+  expect(
+    ['aws-cdk-lib', 'fauxqs', 'dynalite', 'react'].filter((extra) => existsSync(join(cwd, 'node_modules', extra))),
+  ).toEqual([]);
   writeFileSync(join(cwd, 'laneway.json'), readme('json')[0]);
   writeFileSync(join(cwd, 'accounts.mjs'), readme('js')[0]);
   await expect(shell(cwd, commandsWith('laneway local'))).rejects.toThrow(/npm install --save-dev fauxqs/);
@@ -85,6 +100,8 @@ async function followReadme(name, source) {
     await until('the local stack', () => existsSync(join(cwd, '.env')));
     const printed = await shell(cwd, `trap 'kill $!; wait' EXIT\n${commandsWith('laneway send')}`);
     expect(printed).toMatch(/"balance": ?5[^]*"balance": ?5/);
+    await until("the console's link", () => stack.stderr.includes('#token='));
+    await checkConsole(new URL(/http:\S+#token=\S+/.exec(stack.stderr)[0]));
 
     writeFileSync(
       join(cwd, 'mine.mjs'),

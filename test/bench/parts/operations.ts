@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { withFailure } from '../../../lib/parking/chain';
-import { sampleParked, saveParked, waitingRecord } from '../../../lib/parking/store';
+import { sampleParked } from '../../../lib/parking/store';
 import { eachAtOnce } from '../../../lib/platform/async/locks';
 import { SMALL_HEAP, timeLaneway } from '../harness/cli';
 import { Fleet } from '../harness/fleet';
+import { storeParked } from '../harness/parked';
 import { atMost, figure, printTable } from '../harness/report';
 import { Stage, until } from '../harness/stage';
 import { startWorker } from '../harness/workers';
@@ -15,27 +15,10 @@ const PARKED_A_KEY = 10;
 
 const secondsSince = (at: number) => figure((performance.now() - at) / 1000, 1);
 
-/** Stores records as a node would have. */
-function park({ ports, address }: Stage, sent: readonly Deposit[]): Promise<void> {
-  const history = [{ at: Date.now(), node: 'node-0', error: 'Error: the ledger is closed' }];
-  return eachAtOnce(sent, 16, (deposit) => {
-    const { key, n } = deposit;
-    const raw = JSON.stringify(bodyOf(deposit));
-    const message = { id: `${key}-${n}`, type: 'Deposit', key, raw, sentAt: Date.now(), sequence: String(n) };
-    const record = waitingRecord(ports, {
-      group: key,
-      chain: 'accounts',
-      source: address.deployment.entryId,
-      generation: 1,
-      message,
-    });
-    return saveParked(ports, n === 1 ? withFailure(record, { history, failures: 1 }) : record);
-  });
-}
-
 async function listAndRetry(stage: Stage, count: number) {
   const sent = deposits(count, (index) => Math.floor(index / PARKED_A_KEY));
-  await park(await stage.open(bank()), sent);
+  await stage.open(bank());
+  await eachAtOnce(sent, 16, (deposit) => storeParked(stage, { ...deposit, raw: JSON.stringify(bodyOf(deposit)) }));
   const [fleet, redrive] = [await new Fleet(stage).start(1), startWorker()];
   await redrive.startRedrive(stage.address);
   const list = await timeLaneway(stage.address, ['failures', '--json'], SMALL_HEAP);

@@ -24,7 +24,7 @@ export function FailureScreen() {
   const actions = failure && (
     <>
       <ChangeButton dialog={<CorrectDialog failure={failure} />}>Correct and retry</ChangeButton>
-      <BulkButtons selection={{ id: failure.id }} about={title} />
+      <BulkButtons selection={{ record: failure.id }} about={title} />
     </>
   );
   const gone = () => (

@@ -15,6 +15,9 @@ import { ListingTable, PagedTable, type Column } from '../parts/table';
 import { BulkButtons } from './bulk';
 import { HeldBackGroups } from './held-back';
 
+/** A count of more than this takes a while and is repeated seldom, so it says when it is from. */
+const QUICKLY_COUNTED = 2000;
+
 const TABS = [
   ['/failures', 'By error'],
   ['/failures/messages', 'Messages'],
@@ -68,6 +71,15 @@ export function GroupsScreen() {
     <>
       {failed + waiting > 0 && `${number(failed)} failed, and ${number(waiting)} waiting behind them `}
       {!isComplete && <Busy>Counting. {number(read)} read so far.</Busy>}
+      {isComplete &&
+        read > QUICKLY_COUNTED &&
+        (tally.isFetching ? (
+          <Busy>Counting again</Busy>
+        ) : (
+          <>
+            at <Time at={tally.updatedAt} />
+          </>
+        ))}
     </>
   );
   const actions = failed + waiting > 0 && (

@@ -115,7 +115,7 @@ function Holder({ endpoint, heldBy, heldTypes }: Place) {
       <Link className="button" href={failureLink(id)}>
         See the failure
       </Link>
-      {status === 'failed' && <RetryButton selection={{ id }} about={`${type} for ${key}`} />}
+      {status === 'failed' && <RetryButton selection={{ record: id }} about={`${type} for ${key}`} />}
     </li>
   );
 }

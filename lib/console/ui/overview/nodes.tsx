@@ -1,7 +1,7 @@
 import type { LiveNode, Overview } from '../../../admin';
 import { counted, number, percent, ranges } from '../../../text/numbers';
 import { useParameter } from '../data/address';
-import { Badge, Card, duration, Meter, UserText } from '../parts/basics';
+import { Badge, Card, duration, Meter, Time, UserText } from '../parts/basics';
 import { SearchBox } from '../parts/fields';
 import { Empty } from '../parts/states';
 import { PagedTable, type Column } from '../parts/table';
@@ -15,7 +15,8 @@ const load = (share: number) => (
   </>
 );
 
-const COLUMNS: Column<LiveNode>[] = [
+/** Without a leader nobody renews the view, so a heartbeat's age in it says nothing about now. */
+const columnsOf = ({ leader, seenAt }: Overview): Column<LiveNode>[] => [
   {
     title: 'Node',
     kind: 'main',
@@ -40,11 +41,17 @@ const COLUMNS: Column<LiveNode>[] = [
   { title: 'CPU', kind: 'number', cell: ({ cpu }) => load(cpu) },
   { title: 'Memory', kind: 'number', cell: ({ memory }) => load(memory) },
   { title: 'Oldest', kind: 'number', cell: ({ oldestMs }) => duration(oldestMs) },
-  { title: 'Heartbeat', kind: 'number', cell: ({ silentMs }) => `${(silentMs / 1000).toFixed(1)} s ago` },
+  {
+    title: 'Heartbeat',
+    kind: 'number',
+    cell: ({ silentMs }) =>
+      leader || !seenAt ? `${(silentMs / 1000).toFixed(1)} s ago` : <Time at={seenAt - silentMs} />,
+  },
   { title: 'Actions', kind: 'actions', cell: (node) => <DrainButton node={node} /> },
 ];
 
-export function Nodes({ overview: { nodes, endpoints } }: { readonly overview: Overview }) {
+export function Nodes({ overview }: { readonly overview: Overview }) {
+  const { nodes, endpoints, leader } = overview;
   const search = useParameter('search')?.toLowerCase() ?? '';
   const shown = nodes
     .filter(({ name, endpoint, zone }) => `${name} ${endpoint} ${zone ?? ''}`.toLowerCase().includes(search))
@@ -52,9 +59,18 @@ export function Nodes({ overview: { nodes, endpoints } }: { readonly overview: O
   const isAsleep = endpoints.some(({ state }) => state === 'asleep');
   const canSearch = nodes.length > PAGE_ROWS || search !== '';
   return (
-    <Card title="Nodes" note={`${number(nodes.length)} alive`} actions={canSearch && <SearchBox label="Find a node" />}>
+    <Card
+      title="Nodes"
+      note={`${number(nodes.length)} ${leader || nodes.length === 0 ? 'alive' : 'when a router last led'}`}
+      actions={canSearch && <SearchBox label="Find a node" />}
+    >
       {shown.length > 0 ? (
-        <PagedTable rows={shown} columns={COLUMNS} idOf={({ incarnation }) => incarnation} size={PAGE_ROWS} />
+        <PagedTable
+          rows={shown}
+          columns={columnsOf(overview)}
+          idOf={({ incarnation }) => incarnation}
+          size={PAGE_ROWS}
+        />
       ) : (
         <Empty title={nodes.length > 0 ? 'No node matches' : isAsleep ? 'The nodes are asleep' : 'No node is alive'} />
       )}
