@@ -14,6 +14,9 @@ import { sizeOf, TextBlock } from '../parts/text-block';
 /** A flag that is off says nothing. */
 const detailsOf = (details: object) => Object.entries(details).filter(([, value]) => value !== false);
 
+const inWords = (name: string) => name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+
 function Detail({ name, value, most }: { name: string; value: unknown; most: number }) {
   if (name === 'key' && typeof value === 'string') return <KeyLink name={value} />;
   if ((name === 'parkedUntil' || name === 'dueAt') && typeof value === 'number') return <Time at={value} />;
@@ -31,7 +34,7 @@ const COLUMNS: Column<AuditLine>[] = [
       <span className="details">
         {detailsOf(details).map(([name, value]) => (
           <span key={name}>
-            <span className="muted">{name}</span> <Detail name={name} value={value} most={60} />
+            <span className="muted">{inWords(name)}</span> <Detail name={name} value={value} most={60} />
           </span>
         ))}
         {detailsOf(details).length === 0 && 'All'}
@@ -71,7 +74,7 @@ export function AuditScreen() {
 export function AuditEntryScreen() {
   const reading = useRead('auditEntry', { id: useParameter('id') ?? '' }, { everyMs: false });
   return (
-    <Screen title={reading.data?.action ?? 'Change'} within={['Audit', '/audit']}>
+    <Screen title={capitalized(reading.data?.action ?? 'change')} within={['Audit', '/audit']}>
       <Loaded reading={reading} what="the change">
         {(entry) =>
           entry ? (
@@ -83,7 +86,8 @@ export function AuditEntryScreen() {
                     ['Who', <UserText text={entry.who} />],
                     ['Why', <UserText text={entry.reason ?? 'No reason was given'} most={2000} />],
                     ...detailsOf(entry.details).map(
-                      ([name, value]) => [name, <Detail name={name} value={value} most={2000} />] as const,
+                      ([name, value]) =>
+                        [capitalized(inWords(name)), <Detail name={name} value={value} most={2000} />] as const,
                     ),
                   ]}
                 />

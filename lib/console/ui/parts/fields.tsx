@@ -118,7 +118,7 @@ export function checkJson(text: string, what: string): string {
 /** The body of a form that has `BodyFields`. */
 export const bodyOf = (value: Values) => (value('isText') ? value('body') : checkJson(value('body'), 'body'));
 
-export function BodyFields({ body, rows }: { readonly body: string; readonly rows?: number }) {
+export function BodyFields({ body, rows = 12 }: { readonly body: string; readonly rows?: number }) {
   return (
     <>
       <Editor label="Body" name="body" defaultValue={body} rows={rows} required />

@@ -1,4 +1,4 @@
-import { KeyRound, Moon, Sun } from 'lucide-react';
+import { KeyRound } from 'lucide-react';
 import { useEffect, useRef, useState, type ReactNode } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import { keyLink } from '../data/address';
@@ -6,10 +6,10 @@ import { isProblem } from '../data/calls';
 import { useSession, useWatch } from '../data/session';
 import { Badge, sentence } from '../parts/basics';
 import { Form } from '../parts/fields';
+import { ThemeSwitch } from './theme';
 
 /** A call to AWS can hang for much longer before it fails. */
 const STALE_MS = 12_000;
-const THEME_STORED_AS = 'laneway-theme';
 
 export function TopBar({ children }: { readonly children: ReactNode }) {
   const { context, region, readOnly } = useSession();
@@ -80,24 +80,5 @@ function KeyFinder() {
       <input ref={input} name="key" aria-label="Go to a key" placeholder="Go to a key" autoComplete="off" required />
       <kbd aria-hidden>/</kbd>
     </Form>
-  );
-}
-
-/** Until the operator chooses, the page follows the system. */
-function ThemeSwitch() {
-  const [chosen, setChosen] = useState(() => localStorage.getItem(THEME_STORED_AS));
-  useEffect(() => {
-    document.documentElement.style.colorScheme = chosen ?? '';
-  }, [chosen]);
-  const isDark = chosen ? chosen === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
-  const other = isDark ? 'light' : 'dark';
-  const choose = () => {
-    localStorage.setItem(THEME_STORED_AS, other);
-    setChosen(other);
-  };
-  return (
-    <button type="button" className="quiet theme" aria-label={`Use the ${other} theme`} onClick={choose}>
-      {isDark ? <Sun /> : <Moon />}
-    </button>
   );
 }
