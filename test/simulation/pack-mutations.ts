@@ -13,7 +13,6 @@ export const PACKS: readonly Mutation[] = [
     overrides: [['toDecodedEntry', '(decode, ...all) => ({ ...decode(...all), hasMore: false })']],
     breaks: ['nothing is lost'],
     focus: (plan) => plan.mood === 'rough' && plan.workers.length > 1 && plan.weather.entryFailure > 0,
-    rare: true,
   },
   {
     rule: 'what may be repeated is packed only for an aggregate',
