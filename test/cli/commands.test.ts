@@ -121,17 +121,19 @@ describe('send', () => {
     const offered = [];
     const sqs = createServer(async (request, response) => {
       const [{ Id, MessageBody }] = JSON.parse(Buffer.concat(await request.toArray()).toString()).Entries;
-      const refused = offered.push(MessageBody) === 3;
+      const refused = offered.push(JSON.parse(MessageBody).n) === 3;
       response
         .writeHead(refused ? 403 : 200)
         .end(JSON.stringify(refused ? { __type: 'AccessDenied' } : { Successful: [{ Id }] }));
     });
     await once(sqs.listen(0, '127.0.0.1'), 'listening');
-    const input = [1, 2, 3, 4, 5].map((body) => JSON.stringify({ type: 'Add', key: 'k', body })).join('\n');
+    // Each is too large to share a pack.
+    const bulk = 'x'.repeat(100_000);
+    const input = [1, 2, 3, 4, 5].map((n) => JSON.stringify({ type: 'Add', key: 'k', body: { n, bulk } })).join('\n');
     const env = { AWS_ENDPOINT_URL_SQS: `http://127.0.0.1:${sqs.address().port}` };
     const { code, stderr } = await local.run(['send', '--file', '-'], { input, env });
     sqs.close();
-    expect([code, offered]).toEqual([1, ['1', '2', '3']]);
+    expect([code, offered]).toEqual([1, [1, 2, 3]]);
     expect(stderr).toMatch(/2 of 5 commands went, among them all before line 3.*permission denied/);
   });
 });

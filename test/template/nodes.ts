@@ -19,6 +19,10 @@ export const handler = lambdaNode({
     Roam: record,
     Announced: record,
     Announce: ({ body }, ctx) => ctx.publish('Announced', body),
+    Scatter({ key, body }, ctx) {
+      for (const n of body.sent) ctx.send('Add', `${key}-sent`, { n });
+      for (const n of body.published) ctx.publish('Unheard', { n });
+    },
     Later: ({ body }, ctx) => ctx.schedule('later', 'Add', body, { afterMs: body.afterMs }),
     Refuse() {
       throw new Rejected('not today');

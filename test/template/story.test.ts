@@ -53,6 +53,9 @@ const SELDOM_NEEDED = [
   'Router sns:Publish Table-events.fifo',
   // For a delayed command that is set again after an operator has cancelled it.
   'Forwarder dynamodb:GetItem note#*',
+  // For a pack that could be forwarded only in part, and to pack the events of an outbox that its node has left.
+  ...['Forwarder', 'Router'].flatMap((role) => [`${role} dynamodb:GetItem pack#*`, `${role} dynamodb:PutItem pack#*`]),
+  ...['Router', 'Erase'].map((role) => `${role} sns:ListSubscriptionsByTopic Table-events.fifo`),
   // To withdraw a request that no leader answers.
   ...['Operate', 'Erase'].map((role) => `${role} dynamodb:DeleteItem request`),
   // To erase a key with many commands, and one with a stored outbox.
@@ -168,6 +171,15 @@ function story(mode) {
     sns.destroy();
     await untilJournal(key, [1, 2, 3]);
     for (const n of upTo(3)) expect(await takeFrom('Audit')).toEqual({ n });
+  });
+
+  it("packs a key's waiting commands, and asks whether it may pack events", async () => {
+    const key = `${mode}-packs`;
+    await Promise.all(upTo(200).map((n) => client.send('Add', key, { n })));
+    await Promise.all(upTo(20).map((n) => client.publish('Unheard', key, { n })));
+    await client.send('Scatter', key, { sent: upTo(200), published: upTo(20) });
+    await untilJournal(key, upTo(200));
+    await untilJournal(`${key}-sent`, upTo(200));
   });
 
   it('fires timers and delayed commands, which a reader can list and an operator can cancel', async () => {
@@ -404,7 +416,7 @@ describe('when the stack is destroyed', () => {
     const spare = sparePermissions([account.iam, sleeper.account.iam]);
     // An operator also has a reader's and a sender's grants, which those roles put to the test.
     const inherited =
-      /^Operate (sqs:GetQueueAttributes|\S+ (watch|deployment|Entry|Table-events.fifo)$|dynamodb:GetItem result)/;
+      /^Operate (sqs:GetQueueAttributes|\S+ (watch|deployment|packing|Entry|Table-events.fifo)$|dynamodb:(GetItem|Query) result)/;
     // It has an eraser's too, and an eraser has a reader's.
     const erasing =
       /^Operate dynamodb:(Scan|DeleteItem (rejected|result)|PutItem ids)|^Erase (sqs:GetQueueAttributes|\S+ watch)/;
