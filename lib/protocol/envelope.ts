@@ -62,12 +62,23 @@ const AS_WAKE = { kind: 'wake', chain: 'query' };
 
 /** A line of JSON, then the bodies back to back, so that they are neither escaped nor parsed on the way. */
 export function encodeEnvelope(envelope: Envelope): string {
-  const v = envelope.kind === 'run' ? formatHolding(envelope.messages) : 1;
-  // Assigning is several times faster than spreading here, and this runs for every command.
-  const header = Object.assign({ v, rulesVersion: envelope.rulesVersion }, envelope);
-  if (envelope.kind !== 'run') return toJson(envelope.kind === 'query' ? { ...header, ...AS_WAKE } : header);
-  const messages = envelope.messages.map((one) => Object.assign({}, one, { raw: undefined, length: one.raw.length }));
-  return `${toJson(Object.assign(header, { messages }))}\n${envelope.messages.map(({ raw }) => raw).join('')}`;
+  const { rulesVersion, generation, source, waits } = envelope;
+  if (envelope.kind !== 'run')
+    return toJson(Object.assign({ v: 1, rulesVersion }, envelope, envelope.kind === 'query' && AS_WAKE));
+  const [v, messages] = [formatHolding(envelope.messages), envelope.messages.map(headerOf)];
+  let text = `${toJson({ v, rulesVersion, generation, source, waits, kind: 'run', messages })}\n`;
+  for (const { raw } of envelope.messages) text += raw;
+  return text;
+}
+
+/** This runs for every command. Most of its fields are undefined, and copying or serializing those takes most of the time. */
+function headerOf(message: Message): object {
+  const header: Record<string, unknown> = { length: message.raw.length };
+  for (const name in message) {
+    const value = message[name as keyof Message];
+    if (value !== undefined && name !== 'raw') header[name] = value;
+  }
+  return header;
 }
 
 /** Returns undefined for text that no router wrote. Throws FormatError for what a newer router wrote. */

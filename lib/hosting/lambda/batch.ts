@@ -1,5 +1,5 @@
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
-import { fromSystemAttributes } from '../../platform/aws/queues';
+import { toReceived } from '../../platform/aws/queues';
 import type { Ports, Received } from '../../platform/ports';
 
 const LONGEST_BACKOFF_SECONDS = 20;
@@ -12,13 +12,8 @@ function fromRecord(record: SQSRecord): Mapped {
     ([name, { dataType, stringValue, binaryValue }]) =>
       [name, { type: dataType, value: stringValue ?? binaryValue ?? '' }] as const,
   );
-  return {
-    messageId: record.messageId,
-    handle: record.receiptHandle,
-    body: record.body,
-    attributes: Object.fromEntries(attributes),
-    ...fromSystemAttributes(record.attributes),
-  };
+  const received = toReceived(record.receiptHandle, record.body, Object.fromEntries(attributes), record.attributes);
+  return { ...received, messageId: record.messageId };
 }
 
 function urlOf({ eventSourceARN }: SQSRecord): string {

@@ -37,8 +37,12 @@ export function retrying<T>(
   ports: Pick<Ports, 'clock' | 'random'>,
   mostTries: number,
   call: () => Promise<T>,
+  tries = 1,
 ): Promise<T> {
-  const waitMs = (error: unknown, tries: number) =>
-    tries < mostTries && isTransient(error) ? backoff(tries, 50, 2000) * (0.5 + ports.random() / 2) : undefined;
-  return retryWith(ports, { waitMs }, call);
+  // Each command makes two of these calls in its router, so one that succeeds at once sets nothing else up.
+  return call().catch(async (error: unknown) => {
+    if (tries >= mostTries || !isTransient(error)) throw error;
+    await sleep(ports.clock, backoff(tries, 50, 2000) * (0.5 + ports.random() / 2));
+    return retrying(ports, mostTries, call, tries + 1);
+  });
 }

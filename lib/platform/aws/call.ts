@@ -144,9 +144,10 @@ interface BatchReply {
 
 /** Entries are numbered from 0. One that the reply does not call successful has failed. */
 export function entryOutcomes(service: ServiceError['service'], count: number, reply: BatchReply): EntryOutcome[] {
-  const succeeded = new Set(reply.Successful?.map((entry) => entry.Id));
-  return Array.from({ length: count }, (_, index) => {
-    if (succeeded.has(String(index))) return undefined;
+  const succeeded = new Array<boolean>(count).fill(false);
+  for (const { Id } of reply.Successful ?? []) if (Number(Id) < count) succeeded[Number(Id)] = true;
+  return succeeded.map((isDone, index) => {
+    if (isDone) return undefined;
     const { Code = 'NoReply', Message = '', SenderFault } = reply.Failed?.find(({ Id }) => Id === String(index)) ?? {};
     return new ServiceError(service, Code, !SenderFault || THROTTLED.test(Code), Message);
   });

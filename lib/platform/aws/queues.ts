@@ -8,6 +8,7 @@ import {
   type MessageSystemAttributeName,
 } from '@aws-sdk/client-sqs';
 import { AWS_LIMITS } from '../../protocol/limits';
+import type { Attributes } from '../../protocol/message';
 import type { Queues, Received } from '../ports';
 import { fromSdkAttributes, toSdkAttributes } from './attributes';
 import { Clients, entryOutcomes, toServiceError, type AwsOptions } from './call';
@@ -16,9 +17,17 @@ import { dataConnections, trafficOf } from './traffic';
 
 type SystemAttributes = Partial<Record<MessageSystemAttributeName, string>>;
 
-/** Reads SQS's own attributes, which the SDK and Lambda's events spell alike. */
-export function fromSystemAttributes(system: SystemAttributes = {}): Omit<Received, 'handle' | 'body' | 'attributes'> {
+/** `system` has SQS's own attributes, which the SDK and Lambda's events spell alike. */
+export function toReceived(
+  handle: string,
+  body: string,
+  attributes: Attributes,
+  system: SystemAttributes = {},
+): Received {
   return {
+    handle,
+    body,
+    attributes,
     group: system.MessageGroupId ?? '',
     deduplicationId: system.MessageDeduplicationId ?? '',
     sequence: system.SequenceNumber ?? '',
@@ -88,12 +97,9 @@ export function sqsQueues(options: AwsOptions): Queues & { close(): void } {
         MessageSystemAttributeNames: ['All'],
       });
       const { Messages = [] } = await polls.count(QueueUrl, clients.of('poll').send(command)).catch(fail);
-      return Messages.map((message) => ({
-        handle: message.ReceiptHandle ?? '',
-        body: message.Body ?? '',
-        attributes: fromSdkAttributes(message.MessageAttributes),
-        ...fromSystemAttributes(message.Attributes),
-      }));
+      return Messages.map(({ ReceiptHandle = '', Body = '', MessageAttributes, Attributes }) =>
+        toReceived(ReceiptHandle, Body, fromSdkAttributes(MessageAttributes), Attributes),
+      );
     },
 
     hasSparePoll: () => polls.extra < mostExtraPolls,

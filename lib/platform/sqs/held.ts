@@ -96,15 +96,10 @@ export class HeldMessages {
     // A key's next message is blocked until this one is deleted, so any other delete waits to fill its batch only while
     // there are others to come.
     const lingerMs = Math.max(lingers ? quietMs : 0, Math.min(MOST_LINGER_MS, this.urgent.size));
-    const deleted = delivery.messages.slice(0, done).map(({ handle }) =>
-      this.tolerate(
-        'delete a message',
-        retrying(this.ports, 3, () => this.deletes.add(handle, lingerMs)),
-      ),
-    );
-    // A key that fills a whole receive has more waiting, so none of its deletes may be left to wait for a batch.
-    if (done >= AWS_LIMITS.batchEntries) this.deletes.flush();
-    await Promise.all(deleted);
+    const deletes = delivery.messages
+      .slice(0, done)
+      .map(({ handle }) => retrying(this.ports, 3, () => this.deletes.add(handle, lingerMs)).catch(this.deleteFailed));
+    await (deletes.length === 1 ? deletes[0] : Promise.all(deletes));
     if (done === delivery.messages.length) return;
     // A renewal that landed later would hide them again.
     await renewal;
@@ -188,17 +183,12 @@ export class HeldMessages {
   }
 
   private setVisibility(messages: readonly Received[], seconds: number): Promise<boolean[]> {
-    const changes = messages.map(({ handle }) => this.changes.add({ handle, seconds }));
-    return Promise.all(changes.map((change) => this.tolerate("change a message's visibility", change)));
+    const failed = (error: unknown) => {
+      warnSparingly(this.ports, "change a message's visibility", error);
+      return false;
+    };
+    return Promise.all(messages.map(({ handle }) => this.changes.add({ handle, seconds }).then(() => true, failed)));
   }
 
-  private tolerate(doing: string, call: Promise<void>): Promise<boolean> {
-    return call.then(
-      () => true,
-      (error) => {
-        warnSparingly(this.ports, doing, error);
-        return false;
-      },
-    );
-  }
+  private readonly deleteFailed = (error: unknown) => warnSparingly(this.ports, 'delete a message', error);
 }

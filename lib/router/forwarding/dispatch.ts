@@ -6,7 +6,7 @@ import { isBadMessage } from '../../platform/sqs/bad-message';
 import { Batcher } from '../../platform/sqs/batcher';
 import { isMissingQueue } from '../../platform/sqs/missing-queue';
 import { OUTLIVES_QUEUES_MS, storePayload } from '../../platform/store/payloads';
-import { deduplicationIdOf, encodeEnvelope, type Contents, type Stamp } from '../../protocol/envelope';
+import { deduplicationIdOf, encodeEnvelope, type Contents, type Envelope, type Stamp } from '../../protocol/envelope';
 import { digest } from '../../protocol/json';
 import { AWS_LIMITS } from '../../protocol/limits';
 import { isSqsText, messageBytes, STORED_RUN, type Message } from '../../protocol/message';
@@ -23,6 +23,13 @@ export interface Refused {
 
 const SEND_TRIES = 4;
 const MARKERS_REMEMBERED = 50_000;
+
+/** Nearly every lane message is a run, and writing its fields out is several times faster than spreading them. */
+function envelopeOf(stamp: Stamp, contents: Contents): Envelope {
+  if (contents.kind !== 'run') return { ...stamp, ...contents };
+  const { generation, rulesVersion, source, waits } = stamp;
+  return { generation, rulesVersion, source, waits, kind: 'run', messages: contents.messages };
+}
 
 /** Sends messages to lanes and external queues. Messages of different keys for one queue share a batch. */
 export class Dispatch {
@@ -60,7 +67,7 @@ export class Dispatch {
     const key = contents.kind === 'query' ? contents.query.key : (messages[0]?.key ?? group);
     if (waits.length > 0) await Promise.all(waits.map(([old]) => this.sendMarker(table, old, group, stamp, key)));
     const waiting = waits.length > 0 ? { ...stamp, waits } : stamp;
-    let body = encodeEnvelope(Object.assign({}, waiting, contents));
+    let body = encodeEnvelope(envelopeOf(waiting, contents));
     const tooLarge =
       body.length * 3 > AWS_LIMITS.queueMessageBytes && Buffer.byteLength(body) > AWS_LIMITS.queueMessageBytes;
     // An event arrived escaped inside SNS's JSON envelope, so its body can have characters that SQS refuses.

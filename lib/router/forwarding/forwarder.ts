@@ -67,8 +67,10 @@ export class Forwarder {
           [rerouting, entries] = [true, []];
           continue;
         }
-        for (const { hasMore, position } of part.entries)
-          [done, inPack] = hasMore ? [done, (position.index ?? 0) + 1] : [done + 1, 0];
+        for (const { hasMore, position } of part.entries) {
+          if (!hasMore) done++;
+          inPack = hasMore ? (position.index ?? 0) + 1 : 0;
+        }
         this.forwarded += part.entries.length;
         entries = entries.slice(part.entries.length);
       }
@@ -92,7 +94,9 @@ export class Forwarder {
     const { timerOrder, fired } = entries[0] ?? {};
     const dueAt = timerOrder && (await this.applyTimerOrder(timerOrder));
     if (fired && !(await claimTimer(this.ports, fired))) return false;
-    const refused = await Promise.all((targets ?? []).map((target) => this.send(table, group, entries, target)));
+    const refused: Refused[] = [];
+    const sends = (targets ?? []).map((target) => this.send(table, group, entries, target, refused));
+    await (sends.length === 1 ? sends[0] : Promise.all(sends));
     const confirmed = await this.source.confirm();
     if (!this.isStillCurrent(number, confirmed)) return false;
     if (confirmed.scale) {
@@ -103,24 +107,36 @@ export class Forwarder {
         entries[0]?.wakesRouter ?? isDueBeforeNextTick(dueAt, this.ports.clock.wall()),
       );
     }
-    const park = async ({ message, endpoint, error }: Refused, known?: DecodedEntry['recalled']) => {
-      // An operator has just discarded or cancelled this tick, and should not have to do so twice.
-      if (message.tick?.instead && !known) return;
-      const at = { group, chain: looseChain(endpoint), source: table.deployment.entryId, generation: number, message };
-      await parkLoose(this.ports, at, { node: this.name, error }, known);
-      this.ports.log.warn('a message cannot be delivered, and is parked', { id: message.id, key: message.key });
-    };
-    for (const one of refused.flat()) await park(one);
+    for (const one of refused) await this.park(table, group, one);
     for (const { message, recalled, problem, inquiry, query } of entries) {
       if (query && problem)
         await writeQueryResult(this.ports, query, { status: 'failed', reason: `Unroutable: ${problem}` });
       if (inquiry && !targets?.some(({ lane }) => lane !== undefined)) await shareResult(this.ports, inquiry);
       if (message && !targets)
-        await park({ message, error: `Unroutable: ${problem ?? whyUnroutable(rules, message)}` }, recalled);
+        await this.park(
+          table,
+          group,
+          { message, error: `Unroutable: ${problem ?? whyUnroutable(rules, message)}` },
+          recalled,
+        );
       else if (recalled) await deleteParked(this.ports, recalled.value);
     }
     if (fired) await deleteRecord(this.ports, fired);
     return true;
+  }
+
+  private async park(
+    table: RoutingTable,
+    group: string,
+    { message, endpoint, error }: Refused,
+    known?: DecodedEntry['recalled'],
+  ): Promise<void> {
+    // An operator has just discarded or cancelled this tick, and should not have to do so twice.
+    if (message.tick?.instead && !known) return;
+    const generation = currentGeneration(table).number;
+    const at = { group, chain: looseChain(endpoint), source: table.deployment.entryId, generation, message };
+    await parkLoose(this.ports, at, { node: this.name, error }, known);
+    this.ports.log.warn('a message cannot be delivered, and is parked', { id: message.id, key: message.key });
   }
 
   /** Returns when the timer that it has stored is due, if it has stored one. */
@@ -141,21 +157,21 @@ export class Forwarder {
     return currentGeneration(confirmed).number === generation;
   }
 
-  /** Returns the messages that an external queue can never take. */
-  private async send(
+  /** Adds to `refused` the messages that an external queue can never take. */
+  private send(
     table: RoutingTable,
     group: string,
     entries: readonly DecodedEntry[],
     target: Target,
-  ): Promise<Refused[]> {
+    refused: Refused[],
+  ): Promise<unknown> {
     const { rules } = currentGeneration(table);
-    const messages = entries.flatMap(({ message }) =>
-      message ? withSubscription(rules, message, target.endpoint) : [],
-    );
-    if (target.lane === undefined) return this.dispatch.toExternal(table, group, messages, target);
+    const messages: Message[] = [];
+    for (const { message } of entries) if (message) messages.push(withSubscription(rules, message, target.endpoint));
+    if (target.lane === undefined)
+      return this.dispatch.toExternal(table, group, messages, target).then((some) => refused.push(...some));
     const positions = entries.map(({ position }) => formatPosition(position));
-    await this.dispatch.toLane(table, group, contentsOf(entries[0], messages), positions, target);
-    return [];
+    return this.dispatch.toLane(table, group, contentsOf(entries[0], messages), positions, target);
   }
 }
 
