@@ -34,8 +34,6 @@ const UNANSWERED_BYTES = 4 * 1024 * 1024;
 const INQUIRY_BYTES = 400;
 /** For how long a result of `discarded` waits for a node to say whether the command has been applied since. */
 const CONFIRM_MS = 2000;
-/** A caller who has had no letter looks at its result's own item after a second, and then at least this often. */
-const LOOK_ALONE_EVERY_MS = 5000;
 /** A result under a caller's own id needs an item of its own. A letter as well pays off once this many callers share the looks. */
 const CALLERS_FOR_LETTERS = 4;
 
@@ -116,8 +114,8 @@ export class Answers {
     this.unsent = 0;
     try {
       for (let unsent = inquiry, waitedMs = 0; ;) {
-        const aloneMs = Math.min(Math.max(waitedMs, INQUIRE_AFTER_MS), LOOK_ALONE_EVERY_MS, timeoutMs - waitedMs);
-        const mailed = watch && (await watch.next(aloneMs));
+        const mailed =
+          watch && (await watch.next(Math.min(unsent ? INQUIRE_AFTER_MS : Infinity, timeoutMs) - waitedMs));
         if (mailed) return mailed;
         const isWatched = watch && ticket === request.id && ports.clock.now() - startedAt < timeoutMs;
         // The command has gone, so a passing fault must not look like a failure to send it.

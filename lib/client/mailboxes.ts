@@ -13,10 +13,15 @@ const LATEST_FIRST_LOOK_MS = 30;
 /** A look reads all the slots from the lowest that is awaited. With more answered ones than this, new requests get a new mailbox. */
 const MOST_REREAD = 32;
 
-/** How often one caller is sent to its result's own item, while none has found anything there. */
-const PROBE_EVERY_MS = 100;
+/** How often a mailbox sends one of its callers to its result's own item, while none has found anything there. */
+const PROBE_EVERY_MS = 50;
+/** It sends only those who have gone this long without such a look. */
+const LATE_MS = 100;
 /** Each result that is found there pays for this many more such looks, up to the most. */
 const PROBES = { forEachFound: 8, most: 64 };
+
+/** A caller may wait for ever, and Node fires a longer timer at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** One caller's wait for its letter. */
 export interface Watch {
@@ -40,6 +45,7 @@ interface Waiter extends Address {
 interface Mailbox {
   readonly waiters: Map<string, Waiter>;
   lookAt: number;
+  probedAt: number;
   cancel?: () => void;
   isLooking?: boolean;
 }
@@ -56,7 +62,6 @@ export class Mailboxes {
   /** How soon the quickest of the recent answers was there. Looking much before that would find nothing. */
   private soonestMs?: number;
   private probes = 0;
-  private probedAt = -Infinity;
 
   constructor(private readonly ports: Ports) {}
 
@@ -70,7 +75,11 @@ export class Mailboxes {
     const since = clock.now();
     const lookAt = since + Math.floor((this.soonestMs ?? 0) * 0.8);
     const waiter: Waiter = { ...addressOf(ticket), key: toSqsId(key), id: toSqsId(id), since, lookAt, probedAt: since };
-    const box = this.open.get(waiter.mailbox) ?? { waiters: new Map<string, Waiter>(), lookAt: Infinity };
+    const box = this.open.get(waiter.mailbox) ?? {
+      waiters: new Map<string, Waiter>(),
+      lookAt: Infinity,
+      probedAt: since,
+    };
     this.open.set(waiter.mailbox, box);
     box.waiters.set(ticket, waiter);
     this.plan(box, lookAt);
@@ -78,7 +87,9 @@ export class Mailboxes {
       async next(mostMs) {
         if (!waiter.result && !waiter.error) {
           let cancel: (() => void) | undefined;
-          await new Promise<void>((wake) => (cancel = clock.after(mostMs, (waiter.wake = wake))));
+          await new Promise<void>(
+            (wake) => (cancel = clock.after(Math.min(mostMs, LONGEST_TIMER_MS), (waiter.wake = wake))),
+          );
           cancel?.();
         }
         if (waiter.error) throw waiter.error;
@@ -115,7 +126,7 @@ export class Mailboxes {
     for (const waiter of asked)
       waiter.lookAt = Math.max(waiter.lookAt, startedAt + pauseAfter(startedAt - waiter.since));
     const left = [...box.waiters.values()].filter(({ result, error }) => !result && !error);
-    this.probe(left, startedAt);
+    this.probe(box, left, startedAt);
     Object.assign(box, { isLooking: false, lookAt: Infinity });
     this.plan(box, Math.min(...left.map(({ lookAt }) => lookAt)));
   }
@@ -144,14 +155,14 @@ export class Mailboxes {
   }
 
   /** Wakes those who have gone longest without a look at their own items. */
-  private probe(left: Waiter[], now: number): void {
-    const isDue = now - this.probedAt >= PROBE_EVERY_MS;
-    if (this.probes === 0 && !isDue) return;
-    const lateMs = this.probes > 0 ? 0 : PROBE_EVERY_MS;
+  private probe(box: Mailbox, left: readonly Waiter[], now: number): void {
+    const due = Math.min(PROBES.most, Math.floor((now - box.probedAt) / PROBE_EVERY_MS));
+    if (due + this.probes === 0) return;
+    const lateMs = this.probes > 0 ? 0 : LATE_MS;
     const late = left.filter(({ probedAt }) => now - probedAt >= lateMs).sort((a, b) => a.probedAt - b.probedAt);
-    for (const waiter of late.slice(0, Math.max(1, this.probes))) {
+    for (const waiter of late.slice(0, Math.max(due, this.probes))) {
       this.probes = Math.max(0, this.probes - 1);
-      this.probedAt = waiter.probedAt = now;
+      box.probedAt = waiter.probedAt = now;
       waiter.wake?.();
     }
   }

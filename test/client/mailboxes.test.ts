@@ -60,6 +60,16 @@ describe('many callers of one client', () => {
     expect(await world.run(answers, 500)).toMatchObject(keys.map(() => ({ status: 'handled' })));
   });
 
+  it('take few reads however long they all wait', async () => {
+    const world = await defaultWorld([]);
+    const answers = askAll(world, keysOf(500), () => ({ timeoutMs: 10_000 }));
+    const reads = [];
+    world.time.after(9000, () => reads.push(calls(world, /get|query/)));
+
+    expect(await answers).toMatchObject(range(500).map(() => ({ status: 'unknown' })));
+    expect(reads[0]).toBeLessThan(250);
+  });
+
   it('do not read the answered ones again and again while one of them waits long', async () => {
     const world = await counting({ Slow: (_command, _ctx, process) => process.sleep(25_000) });
     const client = await world.startClient('client');

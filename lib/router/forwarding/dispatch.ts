@@ -35,6 +35,7 @@ function envelopeOf(stamp: Stamp, contents: Contents): Envelope {
 export class Dispatch {
   /** A moving average of how long a send takes. */
   sendMs = 0;
+  quickestSendMs = Infinity;
   private readonly batchers = new Map<string, Batcher<Outgoing>>();
   private readonly markers = new LRUCache<string, true>({ maxSize: MARKERS_REMEMBERED, sizeCalculation: () => 1 });
   private readonly sending = new Pending();
@@ -153,7 +154,9 @@ export class Dispatch {
     const sent = queues.send(url, batch);
     this.sending.add(sent.catch(() => {}));
     const outcomes = await sent;
-    this.sendMs += (clock.now() - startedAt - this.sendMs) / 4;
+    const tookMs = clock.now() - startedAt;
+    this.sendMs += (tookMs - this.sendMs) / 4;
+    this.quickestSendMs = Math.min(this.quickestSendMs, tookMs);
     return outcomes;
   }
 

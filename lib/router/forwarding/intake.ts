@@ -53,6 +53,7 @@ export class Intake {
     this.linger = new Linger(ports.clock, {
       keysInFlight: () => this.byKey.size,
       sendMs: () => this.forwarder.dispatch.sendMs,
+      quickestSendMs: () => this.forwarder.dispatch.quickestSendMs,
       flush: () => this.forwarder.dispatch.flush(),
     });
     this.pollLimit = new PollLimit(ports.clock, POLLS);

@@ -15,6 +15,7 @@ interface Batches {
   keysInFlight(): number;
   /** A moving average of how long a send takes. */
   sendMs(): number;
+  quickestSendMs(): number;
   flush(): void;
 }
 
@@ -35,7 +36,10 @@ export class Linger {
 
   get ms(): number {
     // With more keys in flight a batch fills sooner, so waiting pays. With only a few, nothing waits.
-    return Math.max(this.backlogMs, Math.min(MOST_USUAL_MS, Math.floor(this.batches.keysInFlight() / KEYS_PER_MS)));
+    const filling = Math.floor(this.batches.keysInFlight() / KEYS_PER_MS);
+    // While sends are slower than they can be, they wait behind each other, and fewer but fuller ones arrive sooner.
+    const crowded = filling > 0 ? Math.floor(this.batches.sendMs() - 2 * this.batches.quickestSendMs()) : 0;
+    return Math.max(this.backlogMs, Math.min(MOST_USUAL_MS, Math.max(filling, crowded)));
   }
 
   delivered({ messages: [first] }: Delivery): void {
