@@ -99,6 +99,8 @@ export class HeldMessages {
     const deletes = delivery.messages
       .slice(0, done)
       .map(({ handle }) => retrying(this.ports, 3, () => this.deletes.add(handle, lingerMs)).catch(this.deleteFailed));
+    // A key that fills a whole receive has more waiting, so none of its deletes may be left to wait for a batch.
+    if (done >= AWS_LIMITS.batchEntries) this.deletes.flush();
     await (deletes.length === 1 ? deletes[0] : Promise.all(deletes));
     if (done === delivery.messages.length) return;
     // A renewal that landed later would hide them again.

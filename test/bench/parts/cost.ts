@@ -126,6 +126,8 @@ async function printCommands(worker: Worker): Promise<void> {
     const settings = { config: { ...ALWAYS_ON.config, forwarding }, count: 3 };
     const idle = await worker.usageOf({ ...settings, seconds: 600 });
     for (const { title = '', goal, ...load } of LOADS) {
+      // The mapping would still be adding forwarders when the fastest of these runs ends.
+      if (goal && forwarding === 'parallel') continue;
       const { seconds = Math.min(600, COMMANDS / load.perSecond) } = load;
       const usage = { ...(await worker.usageOf({ ...settings, seconds, ...load })), sends: 0 };
       const each = usageBy(
@@ -138,7 +140,7 @@ async function printCommands(worker: Worker): Promise<void> {
         dollars(priceOf(each) * 1e6),
         usage.delaysMs.map((ms) => figure(ms)).join(', '),
       ]);
-      if (goal && forwarding === 'leader')
+      if (goal)
         atMost(`A million commands at ${figure(load.perSecond)} a second${title}: dollars`, goal, priceOf(each) * 1e6);
     }
   }
