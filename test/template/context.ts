@@ -32,7 +32,7 @@ export function synthesize({ forwarding = 'leader', lanes = 2, orphan = false, m
         ...(orphan && { orphan: { lanes: 1 } }),
       },
       routes: [
-        ...['Add', 'Roam', 'Announce', 'Refuse', 'Echo', 'Link', 'Pass', 'Fragile', 'Later'].map((type) => ({
+        ...['Add', 'Roam', 'Announce', 'Refuse', 'Echo', 'Link', 'Pass', 'Fragile', 'Later', 'Scatter'].map((type) => ({
           type,
           to: 'main',
         })),

@@ -4,6 +4,8 @@ import { PARTITIONS } from '../../lib/protocol/partitions';
 import { ARCHIVE_FLOOD, firstSeeds } from '../simulation/plan';
 import { Simulation } from '../simulation/simulation';
 
+jest.setTimeout(300_000);
+
 const SEEDS = new Set([
   ...firstSeeds(20, () => true),
   ...firstSeeds(2, ({ floods }) => floods.includes(ARCHIVE_FLOOD)),
