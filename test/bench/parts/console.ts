@@ -9,6 +9,7 @@ import { eachAtOnce } from '../../../lib/platform/async/locks';
 import { CONTROL_MESSAGE } from '../../../lib/protocol/heartbeat';
 import { AWS_LIMITS } from '../../../lib/protocol/limits';
 import { ownerOf } from '../../../lib/protocol/routing-table';
+import { PROTOCOL } from '../../../lib/protocol/version';
 import { readTable } from '../../../lib/routing/table-store';
 import { launchChromium } from '../../support/chromium';
 import { LANEWAY, startRouter } from '../harness/cli';
@@ -59,6 +60,7 @@ async function beat({ ports, address }: Stage, signal: AbortSignal): Promise<voi
         ...{ kind: 'node', id, name: `node-${index}`, endpoint: 'accounts', sequence, phase: 'running', capacity: 1 },
         ...{ cpu: 0.3, memory: 0.2, loopDelayMs: 2, strained: false, outage: [], lacks: [], oldestMs: 20 },
         ...{ types: ['Deposit'], aggregate: 'account', hotKeys: [[`key-${index}`, 5]] },
+        protocol: PROTOCOL,
         tableVersion: table?.version ?? 0,
         lanes: lanes.map((lane) => ({ id: lane.id, load: 100, clear: 0 })),
         progress: { handled: 10 * sequence, rejected: 0, parked: 0, delayMs: 200 * sequence },
