@@ -113,7 +113,8 @@ export type { PendingDeploy } from './table';
 export interface Admin {
   context(): Promise<ContextInfo>;
   status(): Promise<Status>;
-  overview(): Promise<Overview>;
+  /** Counting a lane takes a request, so among many lanes a quick look counts only those that nobody works. */
+  overview(isQuick?: boolean): Promise<Overview>;
   throughput(): Promise<Throughput>;
   routes(): Promise<RoutesView>;
   trace(message: TraceRequest): Promise<Trace>;
@@ -219,7 +220,7 @@ export function openAdmin(ports: Ports): Admin {
     context: () => describeContext(ports),
     status: () => readStatus(ports),
     routes: () => readRoutes(ports),
-    overview: () => readOverview(ports),
+    overview: (isQuick) => readOverview(ports, isQuick),
     throughput: () => readThroughput(ports),
     trace: (message) => traceMessage(ports, message),
     explain: (key, mostCounted) => explainKey(ports, key, mostCounted),

@@ -14,7 +14,8 @@ export interface LaneStatus {
   readonly node: string | null;
   /** The node that it is being handed to. */
   readonly nextNode?: string;
-  readonly backlog: number;
+  /** Null where a quick look has not counted it. Its endpoint's backlog then leaves it out. */
+  readonly backlog: number | null;
 }
 
 export interface LiveNode extends NodeStatus {
@@ -35,8 +36,8 @@ export interface Overview extends Omit<Status, 'nodes'> {
   readonly decisions: readonly NumberedDecision[];
 }
 
-export async function readOverview(ports: Ports): Promise<Overview> {
-  const { status, table, view, depths } = await readStatusWithSources(ports);
+export async function readOverview(ports: Ports, isQuick?: boolean): Promise<Overview> {
+  const { status, table, view, depths } = await readStatusWithSources(ports, isQuick);
   const seen = new Map(view?.nodes.map((node) => [node.id, node]));
   const names = new Map(status.nodes.map(({ incarnation, name }) => [incarnation, name]));
   const lanes = table.lanes.map((lane): LaneStatus => {
@@ -46,7 +47,7 @@ export async function readOverview(ports: Ports): Promise<Overview> {
       index: lane.index,
       node: names.get(workerOf(lane) ?? '') ?? null,
       nextNode: next && nameOf(next),
-      backlog: depths.get(lane.id) ?? 0,
+      backlog: depths.get(lane.id) ?? null,
     };
   });
   const endpoints = Object.entries(table.deployment.config.endpoints);

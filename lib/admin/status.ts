@@ -89,8 +89,18 @@ export async function readStatus(ports: Ports): Promise<Status> {
   return (await readStatusWithSources(ports)).status;
 }
 
-/** The status, and what it was made from. `depths` has each lane's backlog, by the lane's id. */
-export async function readStatusWithSources(ports: Ports) {
+/**
+ * The lanes that a quick look counts. Where they are too many to count at once, it takes only those that nobody works,
+ * since that is where a backlog needs attention.
+ */
+function lanesToCountFirst({ lanes, paused }: RoutingTable, nodes: readonly NodeView[]): readonly Lane[] {
+  if (lanes.length <= DEPTHS_AT_ONCE) return lanes;
+  const attended = new Set(nodes.map(({ endpoint }) => endpoint));
+  return lanes.filter(({ endpoint }) => paused.includes(endpoint) || !attended.has(endpoint));
+}
+
+/** The status, and what it was made from. `depths` has the backlog of each lane that was counted, by the lane's id. */
+export async function readStatusWithSources(ports: Ports, isQuick = false) {
   const lease = await readLiveLease(ports);
   const [table, view, parked] = await Promise.all([
     viewTable(ports),
@@ -99,7 +109,7 @@ export async function readStatusWithSources(ports: Ports) {
   ]);
   const [entryBacklog, depths, pendingDeploy, waking] = await Promise.all([
     ports.queues.depth(table.deployment.entryQueueUrl),
-    readDepths(ports, table.lanes),
+    readDepths(ports, isQuick ? lanesToCountFirst(table, view?.nodes ?? []) : table.lanes),
     readPendingDeploy(ports, table),
     isAsleep(table) && readWakeUps(ports).then(({ size }) => size > 0),
   ]);

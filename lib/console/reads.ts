@@ -39,7 +39,7 @@ export function reads({ admin, clock, context, region, who, readOnly }: ConsoleS
       history = withSample(history, now, clock.wall());
       return { isAsleep: now.isAsleep, samples: history.samples };
     }),
-    overview: read({}, () => admin.overview()),
+    overview: read({ isQuick: optionalFlag }, ({ isQuick }) => admin.overview(isQuick)),
 
     failures: read({ selection, ...paging }, ({ selection, ...page }) => admin.failurePage(selection, page)),
     tally: read({ selection, after: optionalText, forRetry: optionalFlag }, ({ selection, ...request }) =>

@@ -4,7 +4,9 @@ import { reads } from '../../lib/console/reads';
 import { withSample } from '../../lib/console/samples';
 import { concernsOf } from '../../lib/console/ui/overview/concerns';
 import { indentJson } from '../../lib/text/json';
+import { enqueue } from '../faults/kit';
 import { deployed, MINUTE } from '../serverless/kit';
+import { nothing, story } from '../stories/kit';
 
 it('an open tab lets a context fall asleep on time, and never wakes it', async () => {
   const world = await deployed();
@@ -25,6 +27,19 @@ it('an open tab lets a context fall asleep on time, and never wakes it', async (
   const [watch, overview] = await lookFor(5 * MINUTE);
   expect([world.nodes.length, world.inspect.lease.leaderTerm]).toEqual([shifts, leaderTerm]);
   expect([watch.isAsleep, watch.samples.at(-1).commandsPerSecond, concernsOf(overview)]).toEqual([true, 0, []]);
+});
+
+it('among many lanes, a quick overview counts only those that nobody works', async () => {
+  const config = { endpoints: { a: { lanes: 40 }, b: { lanes: 2 } }, routes: [{ type: 'Work', to: 'b' }] };
+  const world = await story([{ handlers: { Work: nothing } }], { config });
+  enqueue(world, 'Work', 'k');
+  await world.advance(1000);
+  const look = (isQuick) => world.run(openAdmin(world.ports).overview(isQuick));
+  const [quick, full] = [await look(true), await look()];
+  const uncounted = ({ lanes }) => lanes.filter(({ backlog }) => backlog === null).length;
+  expect([uncounted(quick), uncounted(full)]).toEqual([40, 0]);
+  for (const overview of [quick, full])
+    expect(concernsOf(overview)).toMatchObject([{ what: 'b has no node, and 1 message in its lanes.' }]);
 });
 
 describe('the charts', () => {

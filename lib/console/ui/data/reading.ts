@@ -25,8 +25,8 @@ export interface Timing {
   readonly everyMs?: number | false;
 }
 
-/** `showSoFar` lets a read of many steps show what it has, unless the whole of an earlier read is on the screen. */
-type Load<Data> = (signal: AbortSignal, showSoFar: (data: Data) => void) => Promise<Data>;
+/** `showSoFar` lets a read of many steps show what it has. There is none while the whole of an earlier read is shown. */
+export type Load<Data> = (signal: AbortSignal, showSoFar?: (data: Data) => void) => Promise<Data>;
 
 export function useReading<Data>(key: readonly unknown[], load: Load<Data>, timing: Timing = {}): Reading<Data> {
   const { everyMs = EVERY_MS } = timing;
@@ -38,9 +38,9 @@ export function useReading<Data>(key: readonly unknown[], load: Load<Data>, timi
     async queryFn({ signal }) {
       const startedAt = performance.now();
       const isFirst = queryClient.getQueryData<Timed>(key)?.tookMs === undefined;
-      const value = await load(signal, (soFar) => {
-        if (isFirst && !signal.aborted) queryClient.setQueryData<Timed>(key, { value: soFar });
-      });
+      const showSoFar = (soFar: Data) =>
+        void (signal.aborted || queryClient.setQueryData<Timed>(key, { value: soFar }));
+      const value = await load(signal, isFirst ? showSoFar : undefined);
       return { value, tookMs: performance.now() - startedAt };
     },
     staleTime: ({ state }) => restMs(state.data),

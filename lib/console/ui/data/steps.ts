@@ -1,7 +1,7 @@
 // The server reads a bounded part of the table for each request. These put such steps together.
 import type { Page, RetrySummary, Selection, TalliedGroup } from '../../../admin';
 import { get } from './calls';
-import { untilVisible, useReading, type Reading, type Timing } from './reading';
+import { untilVisible, useReading, type Load, type Reading, type Timing } from './reading';
 
 export const PAGE_ROWS = 50;
 
@@ -17,14 +17,14 @@ export function useListing<Row>(
   step: (request: { after?: string; limit: number }, signal: AbortSignal) => Promise<Page<Row>>,
   timing?: Timing,
 ): Reading<Listing<Row>> {
-  const load = async (signal: AbortSignal, showSoFar: (listing: Listing<Row>) => void) => {
+  const load: Load<Listing<Row>> = async (signal, showSoFar) => {
     for (let listing: Listing<Row> = { rows: [], read: 0, next: start, isComplete: false }; ; await untilVisible()) {
       const page = await step({ after: listing.next, limit: PAGE_ROWS - listing.rows.length }, signal);
       const rows = [...listing.rows, ...page.rows];
       const isComplete = page.next === undefined || rows.length === PAGE_ROWS;
       listing = { rows, read: listing.read + page.read, next: page.next, isComplete };
       if (isComplete) return listing;
-      showSoFar(listing);
+      showSoFar?.(listing);
     }
   };
   return useReading([...key, start], load, timing);
@@ -41,7 +41,7 @@ export interface Totals extends Pick<RetrySummary, 'failed' | 'waiting' | 'desti
 /** Counts the selected parked messages by error. With `forRetry`, also by where a retry would run them. */
 export function useTally(selection: Selection, options: Timing & { readonly forRetry?: boolean } = {}) {
   const { forRetry, everyMs } = options;
-  const load = async (signal: AbortSignal, showSoFar: (totals: Totals) => void) => {
+  const load: Load<Totals> = async (signal, showSoFar) => {
     const groups = new Map<string, TalliedGroup>();
     const [destinations, stranded] = [new Map<string, number>(), new Map<string, number>()];
     const sums = { failed: 0, waiting: 0, lastParkedAt: 0 };
@@ -63,7 +63,7 @@ export function useTally(selection: Selection, options: Timing & { readonly forR
         stranded: Object.fromEntries(stranded),
       };
       if (totals.isComplete) return totals;
-      showSoFar(totals);
+      showSoFar?.(totals);
     }
   };
   return useReading(['tally', selection, forRetry, everyMs], load, { everyMs });

@@ -52,7 +52,7 @@ export function StateDialog({ name: key, current }: OfKey & { readonly current?:
 }
 
 export function PinDialog({ name: key, endpoint }: OfKey & { readonly endpoint: string }) {
-  const nodes = useRead('overview', {}).data?.nodes.filter((node) => node.endpoint === endpoint);
+  const nodes = useRead('overview', { isQuick: true }).data?.nodes.filter((node) => node.endpoint === endpoint);
   const run = async (reason: string, value: Values) => {
     const node = value('node').trim();
     const { liveNodes } = await post('pin', { key, endpoint, node, reason });

@@ -57,6 +57,8 @@ export function Flow({ overview }: { readonly overview: Overview }) {
   );
 }
 
+const queued = (backlog: number | null) => (backlog === null ? 'counting…' : `${number(backlog)} queued`);
+
 const Asleep = () => (
   <span className="busy">
     <Moon /> Asleep until work comes
@@ -66,24 +68,25 @@ const Asleep = () => (
 function Endpoint({ endpoint, lanes, nodes }: { endpoint: EndpointStatus; lanes: LaneStatus[]; nodes: LiveNode[] }) {
   const { name, paused, removed, backlog, state, wakeAt } = endpoint;
   const remark = endpointRemark(endpoint);
-  const hues = new Map(nodes.map((node, index) => [node.name, `hue-${index % HUES}`]));
+  // Hues that are used twice would tell nothing, so many nodes share one.
+  const hues = new Map(nodes.map((node, index) => [node.name, `hue-${nodes.length > HUES ? 0 : index}`]));
   const isCalm = !paused && wakeAt === undefined && (state !== 'awake' || (nodes.length === 0 && backlog === 0));
   return (
     <div className="endpoint" role="group" aria-label={`Endpoint ${name}`}>
       <div className="endpoint-name">
         <h3>{name}</h3> {remark && <Badge tone={isCalm ? undefined : 'warning'}>{remark}</Badge>}
         <div className="muted">
-          {counted(lanes.length, 'lane')} · {number(backlog)} queued
+          {counted(lanes.length, 'lane')} · {queued(lanes.some((lane) => lane.backlog === null) ? null : backlog)}
         </div>
       </div>
       <div className={`lanes ${lanes.length > LANES_LABELLED ? 'small' : ''}`}>
         {lanes.map(({ index, node, nextNode, backlog }, at) => {
           const owner = `${node ?? 'no owner'}${nextNode ? `, going to ${nextNode}` : ''}`;
-          const label = `Lane ${index}: ${owner}, ${number(backlog)} queued`;
-          const look = `lane ${hues.get(node ?? '') ?? 'unowned'} ${backlog > 0 ? 'filled' : ''}`;
+          const label = `Lane ${index}: ${owner}, ${queued(backlog)}`;
+          const look = `lane ${hues.get(node ?? '') ?? 'unowned'} ${backlog ? 'filled' : ''}`;
           return (
             <span key={at} className={look} role="img" aria-label={label} title={label}>
-              {lanes.length <= LANES_LABELLED && SHORT.format(backlog)}
+              {lanes.length <= LANES_LABELLED && (backlog === null ? '·' : SHORT.format(backlog))}
             </span>
           );
         })}

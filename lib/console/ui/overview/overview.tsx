@@ -1,7 +1,8 @@
 import { Link } from 'wouter';
 import type { Overview } from '../../../admin';
 import { number } from '../../../text/numbers';
-import { useRead } from '../data/reading';
+import { get } from '../data/calls';
+import { useReading, type Load } from '../data/reading';
 import { useWatch } from '../data/session';
 import { Card, KeyLink, Notice, Screen, Time, TONE_ICONS, UserText } from '../parts/basics';
 import { Empty, Loaded } from '../parts/states';
@@ -14,10 +15,18 @@ import { Nodes } from './nodes';
 
 const HOT_KEYS_SHOWN = 8;
 
+/** The first look does not wait for hundreds of lanes to be counted. */
+const loadOverview: Load<Overview> = async (signal, showSoFar) => {
+  const overview = await get('overview', { isQuick: showSoFar !== undefined }, signal);
+  if (overview.lanes.every(({ backlog }) => backlog !== null)) return overview;
+  showSoFar?.(overview);
+  return get('overview', {}, signal);
+};
+
 export function OverviewScreen() {
   // Each look counts every lane, which a sleeping context should not pay for every two seconds.
   const isAsleep = useWatch().data?.isAsleep;
-  const reading = useRead('overview', {}, { everyMs: isAsleep ? 10_000 : 2000 });
+  const reading = useReading(['overview'], loadOverview, { everyMs: isAsleep ? 10_000 : 2000 });
   return (
     <Screen title="Overview">
       <Loaded reading={reading} what="the overview">

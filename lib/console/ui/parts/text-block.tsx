@@ -6,6 +6,15 @@ import { Pager } from './table';
 
 /** A browser takes seconds to lay out a megabyte of text. */
 const PAGE_LENGTH = 20_000;
+const LINE_LENGTH = 200;
+
+/** A page begins with a line, if one begins nearby. Otherwise it at least keeps a character of two code units whole. */
+function startOf(text: string, page: number): number {
+  const at = page * PAGE_LENGTH;
+  if (at === 0 || at >= text.length) return at;
+  const lineEnd = text.slice(at - LINE_LENGTH, at).lastIndexOf('\n');
+  return lineEnd >= 0 ? at - LINE_LENGTH + lineEnd + 1 : at - Number((text.codePointAt(at - 1) ?? 0) > 0xffff);
+}
 
 /** Users' text of any length. JSON is indented and never parsed, so its numbers keep every digit. */
 export function TextBlock({ text, label, asItIs }: { text: string; label: string; asItIs?: boolean }) {
@@ -14,9 +23,9 @@ export function TextBlock({ text, label, asItIs }: { text: string; label: string
   const [copied, setCopied] = useState<string>();
   const pages = Math.max(1, Math.ceil(shown.length / PAGE_LENGTH));
   const page = Math.min(wanted, pages - 1);
-  // A character of two code units stays whole, on the later page.
-  const edge = (at: number) => at * PAGE_LENGTH - Number((shown.codePointAt(at * PAGE_LENGTH - 1) ?? 0) > 0xffff);
-  const lines = shown.slice(edge(page), edge(page + 1)).replace(/[^\n\t]+/g, (part) => safe(part.replace(/\r$/, '')));
+  const lines = shown
+    .slice(startOf(shown, page), startOf(shown, page + 1))
+    .replace(/[^\n\t]+/g, (part) => safe(part.replace(/\r$/, '')));
   const turnTo = (to: number) => (to < 0 || to >= pages ? undefined : () => setPage(to));
   return (
     <div className="text-block">
