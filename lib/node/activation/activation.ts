@@ -26,6 +26,11 @@ const EMPTY_BYTES = 900;
 /** With slow handlers, a run commits this often, so that results come and a crash repeats little. */
 const COMMIT_EVERY_MS = 1000;
 /**
+ * A run also commits once its results and sends come to this much. An outbox is stored whole in one partition, which takes
+ * a megabyte a second, so that of a pack with large results would be throttled at every try.
+ */
+const COMMIT_EVERY_BYTES = 256 * 1024;
+/**
  * A lane message is deleted only once all its commands have run. Packs make longer runs than this, so a node with no state to
  * say how far it has come keeps that in the key's checkpoint.
  */
@@ -244,7 +249,8 @@ export class Activation implements KeyWorker {
     let done = 0;
     try {
       for (const task of tasks) {
-        if (done > 0 && (this.mustWait(task, retrier) || clock.now() > commitAt)) break;
+        const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
+        if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
         if (!work.isDuplicate(task)) await this.execute(tenure, retrier, work, task, watch);
         else if (isBelowMark(work.base.book, task)) await tenure.aggregate.resendOutbox(work.base, task);
         else if (task.message.strayedFrom) await tenure.aggregate.finishRetriedStray(work.base, task);

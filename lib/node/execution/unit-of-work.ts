@@ -53,6 +53,8 @@ export class UnitOfWork {
   state: string | undefined;
   book: Bookkeeping;
   readonly executed: Executed[] = [];
+  /** The size of their effects, as an outbox would hold them. */
+  effectBytes = 0;
   readonly timers: TimerChanges = new Map();
   /** What a search of the aggregate's pages has come to for each arrival, or what the arrival's own proof says. */
   readonly searches = new Map<Arrival, SearchResult>();
@@ -128,6 +130,7 @@ export class UnitOfWork {
     const executed = { arrival, kind: outcome.kind, effects, calledAt };
     if (this.settings.aggregate) this.book = withExecuted(this.book, executed, this.probeOf(arrival));
     this.executed.push(executed);
+    if (effects.length > 0) this.effectBytes += Buffer.byteLength(JSON.stringify(effects));
     return executed;
   }
 
