@@ -10,6 +10,7 @@ import { toSqsId } from '../protocol/key';
 import { isTicket } from '../protocol/mailbox';
 import { isTrueOf, type Inquiry, type QueryResult, type Result, type StoredResult } from '../protocol/results';
 import { hasCurrentProtocol } from '../protocol/version';
+import { Inquiries } from './inquiries';
 import { Mailboxes, pauseAfter } from './mailboxes';
 
 /** `unknown`: nothing yet. The command is on its way all the same, and `result` asks again. */
@@ -28,6 +29,8 @@ export interface SentRequest extends Pick<Inquiry, 'id' | 'type' | 'key'> {
 
 /** Most requests are answered by then, and so cost no inquiry. */
 const INQUIRE_AFTER_MS = 1000;
+/** A node answers an inquiry in the result's own item, and seldom sooner than this. */
+const INQUIRY_ANSWER_MS = 40;
 /** Escaped as JSON, a body of this many characters still fits in one message. */
 const INQUIRY_BODY_LENGTH = 300_000;
 const UNANSWERED_BYTES = 4 * 1024 * 1024;
@@ -47,6 +50,7 @@ export class Answers {
     sizeCalculation: ({ raw = '' }) => INQUIRY_BYTES + raw.length,
   });
   private readonly mailboxes: Mailboxes;
+  private readonly inquiries: Inquiries;
   private waiting = 0;
   /** The requests under callers' own ids that have been named since one last began to wait. */
   private unsent = 0;
@@ -57,6 +61,7 @@ export class Answers {
     private readonly deployment: Deployment,
   ) {
     this.mailboxes = new Mailboxes(ports);
+    this.inquiries = new Inquiries(ports.clock);
   }
 
   /** The id of a request or query, and the name of this copy of it, which together say where its answer is to go. */
@@ -109,35 +114,41 @@ export class Answers {
     const { ports } = this;
     const startedAt = ports.clock.now();
     const watch = isTicket(ticket) && timeoutMs > 0 ? this.mailboxes.watch(ticket, request) : undefined;
-    let isInOwnItem = false;
+    let inOwnItem: StoredResult | undefined;
+    let inquiredAt = -Infinity;
+    let endInquiry: ((wasNeeded: boolean) => void) | undefined;
+    const inquire = (signal: InquirySignal) => {
+      // If it cannot be sent, the answer is `unknown`, which is true.
+      this.ingress.signal(toSqsId(request.key), signal).catch(() => undefined);
+      inquiredAt = ports.clock.now();
+      watch?.wake();
+    };
     this.waiting++;
     this.unsent = 0;
     try {
-      for (let unsent = inquiry, waitedMs = 0; ;) {
-        const mailed =
-          watch && (await watch.next(Math.min(unsent ? INQUIRE_AFTER_MS : Infinity, timeoutMs) - waitedMs));
+      for (let waitedMs = 0; ;) {
+        const untilMs = Math.min(inquiry && !endInquiry ? INQUIRE_AFTER_MS : Infinity, timeoutMs);
+        const inquiredMs = Math.max(ports.clock.now() - inquiredAt, INQUIRY_ANSWER_MS);
+        const mailed = watch && (await watch.next(Math.min(untilMs - waitedMs, inquiredMs)));
         if (mailed) return mailed;
         const isWatched = watch && ticket === request.id && ports.clock.now() - startedAt < timeoutMs;
         // The command has gone, so a passing fault must not look like a failure to send it.
         const stored = await (isWatched ? readOwnResult : readResult)(ports, request).catch((error: unknown) => {
           if (!isTransient(error)) throw error;
         });
-        if (stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy))) {
-          isInOwnItem = true;
-          return stored;
-        }
+        if (stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy)))
+          return (inOwnItem = stored);
         waitedMs = ports.clock.now() - startedAt;
-        if (unsent && (stored || waitedMs >= Math.min(INQUIRE_AFTER_MS, timeoutMs))) {
-          // If it cannot be sent, the answer is `unknown`, which is true.
-          this.ingress.signal(toSqsId(request.key), unsent).catch(() => undefined);
-          unsent = undefined;
-        }
+        if (inquiry && (stored || waitedMs >= Math.min(INQUIRE_AFTER_MS, timeoutMs)))
+          endInquiry ??= this.inquiries.add(request.key, () => inquire(inquiry));
         if (waitedMs >= timeoutMs) return undefined;
         if (!watch) await sleep(ports.clock, Math.min(Math.max(pauseAfter(waitedMs), 5), timeoutMs - waitedMs));
       }
     } finally {
       this.waiting--;
-      watch?.end(isInOwnItem);
+      watch?.end(inOwnItem !== undefined);
+      // No inquiry brings a handler's value, so such a request was only slow.
+      endInquiry?.(inOwnItem !== undefined && inOwnItem.status !== 'handled');
     }
   }
 }

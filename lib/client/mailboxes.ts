@@ -27,6 +27,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export interface Watch {
   /** The result, or undefined when the caller should look at its result's own item, as it should after `mostMs`. */
   next(mostMs: number): Promise<StoredResult | undefined>;
+  /** Ends `next` early. */
+  wake(): void;
   end(wasInOwnItem: boolean): void;
 }
 
@@ -95,6 +97,7 @@ export class Mailboxes {
         if (waiter.error) throw waiter.error;
         return waiter.result;
       },
+      wake: () => waiter.wake?.(),
       end: (wasInOwnItem) => {
         if (wasInOwnItem && !waiter.hasLetter) this.probes = Math.min(PROBES.most, this.probes + PROBES.forEachFound);
         box.waiters.delete(ticket);

@@ -30,6 +30,16 @@ export interface TableSource {
   confirm(): RoutingTable | Promise<RoutingTable>;
 }
 
+export interface ForwardingLimits {
+  /** Nothing is begun after this, by the monotonic clock. */
+  readonly stopAt?: number;
+  /** Takes back all but the first `count` messages, which would otherwise wait in memory behind a slow pack. */
+  keepOnly?(count: number): void;
+}
+
+/** A pack that has gone in this many parts and has more, as to an external queue, may take a round trip for each command. */
+const SLOW_PARTS = 3;
+
 /** Sends entry messages to their lanes, each key in order. */
 export class Forwarder {
   forwarded = 0;
@@ -48,14 +58,16 @@ export class Forwarder {
     this.dispatch = new Dispatch(ports, lingerMs);
   }
 
-  /**
-   * Forwards one key's messages. Returns how many of them may now be deleted from the entry queue. It begins nothing after
-   * `stopAt`, by the monotonic clock.
-   */
-  async forward(group: string, messages: readonly Received[], stopAt = Infinity): Promise<number> {
+  /** Forwards one key's messages. Returns how many of them may now be deleted from the entry queue. */
+  async forward(
+    group: string,
+    messages: readonly Received[],
+    { stopAt = Infinity, keepOnly }: ForwardingLimits = {},
+  ): Promise<number> {
     const { ports } = this;
     // The first `done` messages are forwarded, and the first `inPack` commands of the next.
     let [done, inPack] = [0, 0];
+    let partsOfPack = 0;
     let table: RoutingTable | undefined;
     try {
       let entries: readonly DecodedEntry[] = [];
@@ -67,12 +79,19 @@ export class Forwarder {
           [rerouting, entries] = [true, []];
           continue;
         }
+        const doneBefore = done;
         for (const { hasMore, position } of part.entries) {
           if (!hasMore) done++;
           inPack = hasMore ? (position.index ?? 0) + 1 : 0;
         }
         this.forwarded += part.entries.length;
         entries = entries.slice(part.entries.length);
+        partsOfPack = done === doneBefore ? partsOfPack + 1 : 0;
+        if (keepOnly && partsOfPack === SLOW_PARTS && messages.length > done + 1) {
+          messages = messages.slice(0, done + 1);
+          entries = entries.slice(0, entries.findIndex(({ hasMore }) => !hasMore) + 1);
+          keepOnly(messages.length);
+        }
       }
     } catch (error) {
       warnSparingly(ports, 'forward a message', error);

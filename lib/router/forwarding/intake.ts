@@ -108,7 +108,15 @@ export class Intake {
     this.messageBytes = Math.max(delivery.bytes / delivery.messages.length, this.messageBytes * 0.9);
     this.linger.delivered(delivery);
     this.pollLimit.probe();
-    const forwarded = this.byKey.run(delivery.group, () => this.forwarder.forward(delivery.group, delivery.messages));
+    // A few keys with slow packs would otherwise take all the room, and keep every other key out for a minute.
+    const keepOnly = (count: number) => {
+      const { bytes } = delivery;
+      this.settling.add(this.consumer.held.shorten(delivery, count));
+      this.bytes -= bytes - delivery.bytes;
+      this.consumer.poll();
+    };
+    const { group } = delivery;
+    const forwarded = this.byKey.run(group, () => this.forwarder.forward(group, delivery.messages, { keepOnly }));
     const settled = forwarded.then((done) => {
       this.bytes -= delivery.bytes;
       this.consumer.poll();

@@ -31,6 +31,6 @@ export function parallelForwarder(
   const forwarder: Forwarder = new Forwarder(ports, 'forwarder', source, waker, () => 0, notices);
   return (messages) => {
     const stopAt = ports.clock.now() + MOST_BATCH_MS;
-    return workGroups(messages, (group, members) => forwarder.forward(group, members, stopAt));
+    return workGroups(messages, (group, members) => forwarder.forward(group, members, { stopAt }));
   };
 }
