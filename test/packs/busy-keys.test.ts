@@ -12,6 +12,15 @@ describe('a busy key', () => {
     expect(answers.map(({ value }) => Number(value))).toEqual(range(500, 1));
   });
 
+  it('goes on after one command that sends many megabytes', async () => {
+    const Work = (_command, ctx) =>
+      range(40).forEach((n) => ctx.send('Page', `to-${n}`, { text: 'x'.repeat(200_000) }));
+    const world = await defaultWorld([{ aggregate: { name: 'count' }, handlers: { Work, Page: Count } }]);
+    await world.send('Work', 'k');
+    await world.untilIdle(30_000);
+    expect(range(40).map((n) => world.inspect.state('count', `to-${n}`))).toEqual(Array(40).fill(1));
+  });
+
   it("catches up after a slow command, when its requests have their callers' ids", async () => {
     const Work = (command, ctx, process) => (command.body.n === 100 ? process.sleep(2000) : Count(command, ctx));
     const world = await defaultWorld([counting(Work)]);

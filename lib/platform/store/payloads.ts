@@ -8,6 +8,8 @@ import { newItem, type StorePorts } from './items';
 export const INLINE_BYTES = 8 * 1024;
 
 const CHUNK_BYTES = 350 * 1024;
+/** A partition takes this many in a second. Further chunks go one by one, since of many at once some would be throttled at every try. */
+const CHUNKS_AT_ONCE = 3;
 
 /** Longer than SQS keeps any message that could refer to a stored thing. */
 export const OUTLIVES_QUEUES_MS = 15 * DAY_MS;
@@ -47,7 +49,11 @@ export function beginPayload<T extends object>(
     ...newItem(ports, key, format.header(value), keepMs),
     blob: bytes.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES),
   }));
-  return { id, stored: Promise.all(chunks.map((chunk) => ports.store.put(chunk))) };
+  const store = async () => {
+    await Promise.all(chunks.slice(0, CHUNKS_AT_ONCE).map((chunk) => ports.store.put(chunk)));
+    for (const chunk of chunks.slice(CHUNKS_AT_ONCE)) await ports.store.put(chunk);
+  };
+  return { id, stored: store() };
 }
 
 function chunkKeys(id: string, pk?: string) {
