@@ -75,6 +75,27 @@ describe.each([
       expect(again.handle).not.toBe(first.handle);
     });
 
+    it("gives several of a group's messages in one receive, and in the same order when they come again", async () => {
+      await aws.queues.send(
+        url,
+        ['1', '2', '3', '4'].map((body) => message('a', body)),
+      );
+      const first = await aws.queues.receive(url, { waitSeconds: 0, visibilitySeconds: 1, most: 3 });
+      expect(bodies(first)).toEqual(['1', '2', '3']);
+      await aws.sleep(1100);
+      const [head, ...followers] = await receive(url, { waitSeconds: 10 });
+      expect(bodies([head, ...followers])).toEqual(['1', '2', '3', '4']);
+      expect(followers.map(({ receiveCount }) => receiveCount)).toEqual([2, 2, 1]);
+
+      await aws.queues.setVisibility(
+        url,
+        followers.map(({ handle }) => ({ handle, seconds: 0 })),
+      );
+      expect(await receive(url)).toEqual([]);
+      await aws.queues.delete(url, [head.handle]);
+      expect(bodies(await receive(url, { waitSeconds: 10 }))).toEqual(['2', '3', '4']);
+    });
+
     it('keeps a message whose delete comes with the handle of an earlier receive', async () => {
       await aws.queues.send(url, [message('a', '1')]);
       const [first] = await receive(url);

@@ -12,6 +12,8 @@ function queueOf(fifo, attributes) {
     isFifo: () => fifo,
     enqueue: (message) => void messages.push(message),
     recordDeduplication() {},
+    dequeueFifo: () => [],
+    processTimers() {},
   });
   const send = (sentTimestamp, messageGroupId?, messageDeduplicationId?) =>
     queue.enqueue({ messageId: 'm', messageAttributes: {}, sentTimestamp, messageGroupId, messageDeduplicationId });
