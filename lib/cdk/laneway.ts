@@ -27,6 +27,7 @@ import type { ShiftHost } from './shifts';
 import { stackProblems } from './size';
 import { addSource, type Source } from './source';
 import type { SourceProps } from './source-props';
+import { warnOfUnheardEvents, warnOfUnroutedSource } from './unheard';
 
 export interface FollowOptions {
   /** Event types, or prefixes followed by `*`. @default every event */
@@ -173,6 +174,7 @@ export class Laneway extends Construct {
       },
       this,
     );
+    warnOfUnheardEvents(this, this.config, options.types);
     // The routers learn of the topic before its first event comes.
     subscription.node.addDependency(this.runtime.host.deployment);
     return subscription;
@@ -185,7 +187,9 @@ export class Laneway extends Construct {
    * @example bank.addSource('Payments', { rule, key: 'detail.accountId' })
    */
   addSource(name: string, props: SourceProps): Source {
-    return addSource(this, name, props, { ...this._parts, logGroup: this.logGroup });
+    const source = addSource(this, name, props, { ...this._parts, logGroup: this.logGroup });
+    warnOfUnroutedSource(this, this.config, props);
+    return source;
   }
 
   /** Any metric of an endpoint, by the minute and with the statistic that suits it. docs/monitoring.md lists them. */

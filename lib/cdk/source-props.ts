@@ -75,13 +75,24 @@ function originProblems(scope: Construct, props: SourceProps): string[] {
   return problems;
 }
 
+/** All that an event of EventBridge has. Whatever its sender put in it is under `detail`. */
+const EVENT_FIELDS = 'version id detail-type source account time region resources replay-name detail'.split(' ');
+
+function eventFieldProblems(name: string, field: MessageField | undefined): string[] {
+  const path = typeof field === 'string' ? parsePath(field) : undefined;
+  if (isRecord(field)) return [`${name}: a rule's events have no attributes; give a path, such as 'detail.orderId'`];
+  if (!path || EVENT_FIELDS.includes(String(path[0]))) return [];
+  return [`${name}: an event has no field "${path[0]}"; its sender's data is under detail, as in 'detail.${path[0]}'`];
+}
+
 export function sourceProblems(scope: Construct, props: SourceProps): string[] {
-  const { bucket, key, id, type, maxConcurrency } = props;
+  const { rule, bucket, key, id, type, maxConcurrency } = props;
   return [
     ...[optionsProblem('addSource', props, PROP_NAMES) ?? []].flat(),
     ...originProblems(scope, props),
     ...(bucket && key === undefined ? [] : fieldProblems('key', key)),
     ...(id === undefined ? [] : fieldProblems('id', id)),
+    ...(rule ? [...eventFieldProblems('key', key), ...eventFieldProblems('id', id)] : []),
     ...(type === undefined ? [] : typeProblems(type)),
     ...rangeProblems('maxConcurrency', maxConcurrency, 2, 1000),
   ];

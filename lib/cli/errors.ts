@@ -1,4 +1,5 @@
 import { BAD_CREDENTIALS, NO_CREDENTIALS, NO_PERMISSION } from '../platform/denied';
+import { isMissingContext, noSuchContext } from '../platform/missing-context';
 import { ServiceError } from '../platform/ports';
 
 /** Input with several things wrong, each on a line of its own. */
@@ -35,9 +36,7 @@ export function adviceFor(error: unknown, { context, region }: Target): string |
   if (NO_PERMISSION.test(code)) {
     return `permission denied; use a role that has the construct's grantRead, grantSend or grantOperate (${message})`;
   }
-  if (code === 'ResourceNotFoundException' || (code === 'ValidationException' && /tableName/i.test(message))) {
-    return `there is no context "${context}" in ${region}; set LANEWAY_CONTEXT to the stack's Context output, and check AWS_REGION and the account`;
-  }
+  if (isMissingContext(error)) return noSuchContext(context, region);
   if (code === 'ECONNREFUSED' && /^(127\.|::1$|$)/.test(address)) {
     const where = port ? `at ${address}:${port}` : `at the endpoint for ${service}`;
     return `nothing listens ${where}, so the local stack has stopped; start \`laneway local\` and load its new env file`;

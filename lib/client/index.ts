@@ -1,5 +1,5 @@
 import { AWS_OPTION_NAMES, checkOptionNames } from '../config/options';
-import { connect, type ConnectOptions } from '../platform/aws/connect';
+import { connect, giveUp, type ConnectOptions } from '../platform/aws/connect';
 import type { Messages } from '../protocol/declarations';
 import { openClient, type Client } from './client';
 
@@ -41,9 +41,6 @@ export async function createClient<M extends Messages = Messages>(options: Clien
   checkOptionNames('aws', options.aws, AWS_OPTION_NAMES);
   // A client reports through its promises, and logs nothing.
   const connection = connect(options, { info() {}, warn() {} });
-  const client = await openClient(connection, options.messages).catch((error: unknown) => {
-    connection.close();
-    throw error;
-  });
+  const client = await openClient(connection, options.messages).catch((error: unknown) => giveUp(connection, error));
   return { ...client, close: () => client.close().finally(connection.close) };
 }

@@ -50,8 +50,7 @@ export function placeLanes(lanes: readonly LaneNeeds[], candidates: readonly Can
     if (layout.isSettled(lane)) continue;
     const { allowed, objection } = layout.allowed(lane);
     const node = layout.nodeOf(lane);
-    if (!node || !allowed.includes(node))
-      layout.move(lane, layout.best(lane, allowed), objection ?? 'it has no live node');
+    if (!node || !allowed.includes(node)) layout.move(lane, layout.best(lane, allowed), objection ?? 'it has no owner');
   }
   for (let moves = 0; moves < BALANCING_MOVES_PER_ROUND && layout.balanceOnce(); moves++);
   return layout.placements;

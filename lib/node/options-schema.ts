@@ -54,6 +54,11 @@ const handlers = z
   })
   .pipe(forEachType(callback, 'a function'));
 
+const log = z.custom(
+  (value) => ['info', 'warn'].every((level) => typeof Object(value)[level] === 'function'),
+  needs('an object with the functions info and warn, such as console'),
+);
+
 const schema = settings({
   endpoint: text('the name of an endpoint'),
   name: text('a name').optional(),
@@ -74,7 +79,7 @@ const schema = settings({
   context: anything,
   aws: settings(Object.fromEntries(AWS_OPTION_NAMES.map((name) => [name, anything]))).optional(),
   idWindowHours: z.number(hours).positive(hours).max(LIMITS.idWindowHours, hours).optional(),
-  log: anything,
+  log: log.optional(),
 });
 
 /** A node copies its options, which leaves behind the methods and getters of a class. */

@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
-import { connect, type ConnectOptions } from '../platform/aws/connect';
+import { connect, giveUp, type ConnectOptions } from '../platform/aws/connect';
 import type { Log, Ports } from '../platform/ports';
+import { guardedLog } from '../platform/telemetry/guarded-log';
 import { jsonLog } from '../platform/telemetry/log';
 import type { Messages, Unchecked } from '../protocol/declarations';
 import { runNode, type Node, type NodeHost } from './node';
@@ -20,11 +21,8 @@ export async function startNode<M extends Messages = Messages, State = Unchecked
 ): Promise<Node> {
   checkOptions(options);
   const { name = `${hostname()}-${process.pid}` } = options;
-  const connection = connect(options, options.log ?? jsonLog(name, process.stderr));
-  const node = await startNodeOn(connection, { ...options, name }).catch((error: unknown) => {
-    connection.close();
-    throw error;
-  });
+  const connection = connect(options, options.log ? guardedLog(options.log) : jsonLog(name, process.stderr));
+  const node = await startNodeOn(connection, { ...options, name }).catch((error: unknown) => giveUp(connection, error));
   return { ...node, stop: () => node.stop().finally(() => connection.close()) };
 }
 

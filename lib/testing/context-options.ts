@@ -24,6 +24,8 @@ export type NodeSpec = RunOptions & { readonly log?: Log };
 /** The options with their defaults filled in. Throws if anything is wrong with them. */
 export function contextSettingsOf<M extends Messages>(options: TestContextOptions<M>) {
   checkOptionNames('testContext', options, ['config', 'nodes', 'messages', 'startAt', 'onTimeChange']);
+  if (Array.isArray(options.config))
+    throw new TypeError('testContext runs one context; test each by itself, or run them together with startLocal');
   const nodes: readonly NodeSpec[] = options.nodes;
   const config = configFor(parseConfig(options.config), nodes);
   return { ...options, nodes, config, startAt: timeOf('startAt', options.startAt ?? Date.now()) };

@@ -1,5 +1,6 @@
 import { runNode, type Node } from '../node/node';
 import type { Clock, Item, Log, Ports, Received } from '../platform/ports';
+import { guardedLog } from '../platform/telemetry/guarded-log';
 import type { Config } from '../protocol/config';
 import { openedIn, readEntry } from '../protocol/entry';
 import { CONTROL_MESSAGE, type NodeBeat } from '../protocol/heartbeat';
@@ -123,7 +124,7 @@ export class MemoryContext {
   private logTo(own?: Log): Log {
     const write = (level: LogLine['level']) => (message: string, fields?: object) => {
       this.logs.push({ level, message, fields });
-      own?.[level](message, fields);
+      if (own) guardedLog(own)[level](message, fields);
     };
     return { info: write('info'), warn: write('warn') };
   }

@@ -1,4 +1,5 @@
 import { startNode } from 'laneway/node';
+import { testContext } from 'laneway/testing';
 import { cgroupCores } from '../../lib/node/vitals';
 import { story } from '../stories/kit';
 
@@ -22,6 +23,16 @@ describe('starting a node', () => {
       expect(message).toMatch(problem);
   });
 
+  it('with a logger that throws still parks a failing command', async () => {
+    const fail = () => {
+      throw new Error('broken');
+    };
+    const node = { endpoint: 'a', handlers: { Work: fail }, log: { info: fail, warn: fail } };
+    const config = { name: 'logs', endpoints: { a: {} }, routes: [{ type: '*', to: 'a' }] };
+    const context = await testContext({ config, nodes: [node] });
+    expect(await context.request('Work', 'k', {})).toMatchObject({ status: 'parked' });
+  });
+
   class Accounts {
     Deposit() {}
   }
@@ -38,6 +49,8 @@ describe('starting a node', () => {
     [/handlers: is an instance of Map; it must be a plain object/, given({ handlers: new Map() })],
     [/handlers: is an instance of Promise/, given({ handlers: Promise.resolve({}) })],
     [/handlers: "Deposit " has spaces/, given({ handlers: { 'Deposit '() {} } })],
+    [/log: .* an object with the functions info and warn/, given({ log: console.log })],
+    [/log: .* an object with the functions info and warn/, given({ log: { info() {} } })],
     [/concurrency: is NaN/, given({ concurrency: NaN })],
     [/concurrency: is 5n/, given({ concurrency: 5n })],
     [/onExhausted: is inherited/, new Options()],

@@ -152,7 +152,9 @@ class HandlerContext implements Context {
   }
 
   readonly publish: Context['publish'] = (type, body, options) => {
-    checkOptionNames('ctx.publish', options, EMIT_OPTIONS.publish, InvalidMessage);
+    // A client's `publish` takes the key second, and whoever does the same here would only be told of an unknown option.
+    const call = typeof body === 'string' ? 'ctx.publish(type, body, { key })' : 'ctx.publish';
+    checkOptionNames(call, options, EMIT_OPTIONS.publish, InvalidMessage);
     const key = options?.key ?? this.#invocation.message.key;
     const draft = this.#draft(this.#ids.next('publish', type, key), type, key, body, options);
     this.#add({ kind: 'publish', message: this.#prepare(draft, 'event') });

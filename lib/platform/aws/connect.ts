@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Log, Ports } from '../ports';
+import { isMissingContext, noSuchContext } from '../missing-context';
+import { ServiceError, type Log, type Ports } from '../ports';
 import type { AwsOptions } from './call';
 import { systemClock } from './clock';
 import { sqsQueues } from './queues';
@@ -38,4 +39,12 @@ export function connect({ context = process.env.LANEWAY_CONTEXT, aws = {} }: Con
     region: services.store.region,
     close: () => Object.values(services).forEach((service) => service.close()),
   };
+}
+
+/** Closes a connection whose first use has failed, and throws that error, in plain words if the context is a wrong one. */
+export async function giveUp(connection: Connection, cause: unknown): Promise<never> {
+  connection.close();
+  if (!isMissingContext(cause)) throw cause;
+  const advice = noSuchContext(connection.context, await connection.region());
+  throw new ServiceError(cause.service, cause.code, false, advice, { cause });
 }
