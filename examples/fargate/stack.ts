@@ -23,7 +23,8 @@ export class FargateStack extends Stack {
       image,
       environment: { LANEWAY_CONTEXT: bank.context },
       logging: ecs.LogDrivers.awsLogs({ streamPrefix: 'accounts' }),
-      healthCheck: { command: ['CMD', 'node', '-e', PROBE], startPeriod: Duration.seconds(30) },
+      // A stalled node has lost its lanes already. Five minutes of failures outlast a short fault of AWS, which no restart would fix.
+      healthCheck: { command: ['CMD', 'node', '-e', PROBE], startPeriod: Duration.seconds(30), retries: 10 },
       stopTimeout: Duration.seconds(30),
     });
     bank.grantNode(taskDefinition.taskRole, 'accounts');

@@ -1,9 +1,7 @@
-import { ServiceError } from './ports';
+import type { ServiceError } from './ports';
 
 /** Whether AWS has said that there is no table of the context's name, or that there can be none. */
-export function isMissingContext(error: unknown): error is ServiceError {
-  if (!(error instanceof ServiceError)) return false;
-  const { code, message } = error;
+export function isMissingContext({ code, message }: ServiceError): boolean {
   return code === 'ResourceNotFoundException' || (code === 'ValidationException' && /tableName/i.test(message));
 }
 

@@ -36,6 +36,18 @@ async function serve({ options }, handlers = {}) {
 }
 
 describe('a stack that a test starts', () => {
+  it("tells a client and a node that use the config's name for the context what to use", async () => {
+    const local = await startLocal({ config: { name: 'named', endpoints: { a: { lanes: 1 } } } });
+    const options = { ...local.options, context: 'named' };
+    const outcomes = await Promise.allSettled([
+      createClient(options),
+      startNode({ ...options, endpoint: 'a', handlers: {} }),
+    ]);
+    await local.stop();
+    const advice = expect.stringMatching(/no context "named".*laneway-local-/);
+    expect(outcomes.map(({ reason }) => reason.message)).toEqual([advice, advice]);
+  });
+
   it("gives a context another's events as events, and takes a new config with its state intact", async () => {
     const environment = { ...process.env };
     const shipping = configOf('shipping', { subscriptions: { Placed: ['main'] } });

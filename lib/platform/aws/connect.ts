@@ -44,7 +44,7 @@ export function connect({ context = process.env.LANEWAY_CONTEXT, aws = {} }: Con
 /** Closes a connection whose first use has failed, and throws that error, in plain words if the context is a wrong one. */
 export async function giveUp(connection: Connection, cause: unknown): Promise<never> {
   connection.close();
-  if (!isMissingContext(cause)) throw cause;
+  if (!(cause instanceof ServiceError && isMissingContext(cause))) throw cause;
   const advice = noSuchContext(connection.context, await connection.region());
   throw new ServiceError(cause.service, cause.code, false, advice, { cause });
 }

@@ -5,9 +5,8 @@ import type { Log } from '../ports';
  * that threw there would stop that work. There is nowhere left to report its error.
  */
 export function guardedLog(log: Log): Log {
-  const guarded = (level: keyof Log): Log[keyof Log] => {
-    const write = async (...line: Parameters<Log[keyof Log]>) => log[level](...line);
-    return (...line) => void write(...line).catch(() => undefined);
-  };
+  const write = async (level: keyof Log, message: string, fields?: object) => log[level](message, fields);
+  const guarded = (level: keyof Log) => (message: string, fields?: object) =>
+    void write(level, message, fields).catch(() => undefined);
   return { info: guarded('info'), warn: guarded('warn') };
 }
