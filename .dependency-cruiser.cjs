@@ -65,7 +65,7 @@ const rules = [
     from: { path: inLib('router') },
     to: {
       path: inLib('node', 'state'),
-      pathNot: '^lib/state/(bookkeeping|expiry|id-[a-z]+|store)\\.ts$',
+      pathNot: '^lib/state/(bookkeeping|expiry|id-[a-z]+|outbox-index|store)\\.ts$',
       reachable: true,
     },
   },

@@ -206,7 +206,7 @@ describe('a failed command with one behind it', () => {
 it('a key that is held back shows as text in every view, stays out of the list that scripts read, and can be parked', async () => {
   const key = `down${HOSTILE}`;
   await sendLines({ key, body: { down: HOSTILE } });
-  await until('a held-back key', async () => (await local.json('failures', '--held-back')).length > 0);
+  await until('a held-back key', async () => (await local.json('status')).heldBack.some(({ error }) => error));
   const views = [['status'], ['explain', key], ['failures', '--key', key], ['failures', '--held-back']];
   for (const { stdout } of await Promise.all(views.map((args) => local.run(args)))) {
     expect(stdout).toMatch(/Held back at orders since .*\n[^]*Unavailable: .*owned/);
