@@ -6,7 +6,7 @@ import { CHECKPOINT, type RedeliveryCheckpoint } from '../protocol/checkpoint';
 import type { HeldBackKey } from '../protocol/held-back';
 import type { Arrival } from '../protocol/message';
 import { PARTITIONS } from '../protocol/partitions';
-import { isAfter, type Position } from '../protocol/position';
+import { isAfter, positionOf, type Position } from '../protocol/position';
 import type { LaneDelivery } from './delivery';
 import { Interrupted } from './interrupted';
 import type { KeyOwner } from './key-owner';
@@ -32,6 +32,7 @@ export class KeyProgress {
   /** How often in a row this worker has put the key's messages back to wait. Each time raises their receive count. */
   private deferrals = 0;
   private receiveCount = 1;
+  private isTrusted = false;
 
   /** Writes of the checkpoint go one after another, so that an earlier one cannot land last. */
   private writing?: Promise<unknown>;
@@ -47,7 +48,24 @@ export class KeyProgress {
 
   /** Whether it has come so often, apart from the times that this worker has put it back, that it may be crashing nodes. */
   get isSuspect(): boolean {
-    return this.receiveCount - this.deferrals >= SUSPECT_RECEIVES;
+    return !this.isTrusted && this.receiveCount - this.deferrals >= SUSPECT_RECEIVES;
+  }
+
+  /**
+   * Lifts the suspicion for a stretch of commands until `distrust`, unless its first has been trusted before. A suspect's commands
+   * run one at a time, with writes around each, which would take minutes for the thousands that packs can bring. If one of the
+   * stretch does crash the node, the next owner finds its end stored, and watches each command up to there. Throws Interrupted.
+   */
+  async trust(stretch: readonly Pick<Arrival, 'message'>[]): Promise<boolean> {
+    const [first, last] = [stretch[0], stretch.at(-1)];
+    if (!first || !last || !isAfter(first.message, this.checkpoint.trustedUpTo)) return false;
+    const trustedUpTo = positionOf(last.message);
+    await this.owner.retryWhileOwned('write a checkpoint', () => this.saveCheckpoint({ trustedUpTo }));
+    return (this.isTrusted = true);
+  }
+
+  distrust(): void {
+    this.isTrusted = false;
   }
 
   /** Begins the work on a delivery. Throws Interrupted. */

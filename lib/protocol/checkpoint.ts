@@ -3,6 +3,7 @@ import { watermarkSchema } from './bookkeeping';
 import { Format, type Shape } from './format';
 import { heldBackKeySchema } from './held-back';
 import { attemptSchema } from './parked';
+import { positionFields } from './position';
 
 const strikes = z.optional(z.object({ call: z.string(), count: z.number() }));
 
@@ -37,6 +38,8 @@ const schema = z.object({
   loadStrikes: strikes,
   schemaStrikes: strikes,
   onExhaustedStrikes: strikes,
+  /** The last command of a suspect delivery that has been let run unwatched: see `KeyProgress.trust`. */
+  trustedUpTo: z.optional(z.object(positionFields)),
   /** The ids of the latest queries whose calls began and never ended. */
   unendedQueries: z.optional(z.array(z.string())),
 });

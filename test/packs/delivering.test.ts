@@ -124,7 +124,7 @@ describe('the commands of a pack', () => {
     await burst(world, 1000, print);
     const forwarder = world.startForwarder();
     const { entryQueueUrl } = world.deployment;
-    await world.untilCall({ process: forwarder, operation: 'put', target: 'pack#' });
+    await world.untilCall({ process: forwarder, operation: 'get', target: 'pack#' });
     expect(externalQueue(world).depth).toBeLessThan(200);
     await world.until(() => world.queue(entryQueueUrl).depth === 0, 1_000_000);
     expect(world.meter.total({ operation: 'send', target: externalQueue(world).url }).requests).toBe(1000);

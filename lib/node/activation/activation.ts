@@ -163,13 +163,17 @@ export class Activation implements KeyWorker {
   ): Promise<{ done: number; failure?: Failure }> {
     const { turns, quarantine } = this.node;
     let [done, conflicts] = [0, 0];
-    // Commands that may crash the node, or make the user's store fail, go one at a time to find which of them does.
-    let singly = this.progress.isSuspect;
+    // Commands that may make the user's store fail go one at a time, to find which of them does.
+    let singly = false;
     for (let head = tasks[0]; head; head = tasks[done]) {
       const ordered = this.mustWait(head, retrier) && (await retrier.awaitAdmission(head));
       if (ordered) return { done, failure: ordered };
       if (turns.othersTurn(this.owner) !== undefined) await turns.yield(this.owner);
-      const stretch = tasks.slice(done, singly ? done + 1 : undefined);
+      const stretch = singly
+        ? [head]
+        : this.progress.isSuspect
+          ? await this.suspectStretch(tasks, done)
+          : tasks.slice(done);
       // The handler runs again after a crash in `onExhausted`, and would clear the count if the two shared one.
       const tally = retrier.exhaustedBy(head) ? 'onExhaustedStrikes' : 'strikes';
       const watch = this.progress.isSuspect ? new CrashWatch(this.owner, this.progress, quarantine, tally) : undefined;
@@ -178,6 +182,7 @@ export class Activation implements KeyWorker {
         singly = true;
         return { kind: 'committed', done: 0, error: stretch.length === 1 ? error : undefined };
       });
+      this.progress.distrust();
       conflicts = pass.kind === 'conflict' ? conflicts + 1 : 0;
       if (conflicts === 0) turns.end(this.owner);
       try {
@@ -196,6 +201,12 @@ export class Activation implements KeyWorker {
       if (failure) return { done, failure };
     }
     return { done };
+  }
+
+  /** Commands that may crash the node go one at a time too. Those of a long run first get one try in larger stretches. */
+  private async suspectStretch<T extends Task>(tasks: readonly T[], done: number): Promise<readonly T[]> {
+    const stretch = tasks.slice(done, done + LONG_RUN);
+    return tasks.length > LONG_RUN && (await this.progress.trust(stretch)) ? stretch : stretch.slice(0, 1);
   }
 
   /** Throws AttemptError if loading, saving or sending fails in a way that may be the fault of any of the commands. */

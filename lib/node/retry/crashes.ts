@@ -11,7 +11,7 @@ import { describeThrown } from './thrown';
 /**
  * How strongly a command is suspected of crashing its node. A crash is counted against every suspect that was running,
  * so each level runs in a way that leaves fewer bystanders at the next. Only a crash while a command had the node to
- * itself parks it, and that is at most its sixth.
+ * itself parks it, and that is at most its sixth, or in a long run its seventh.
  */
 const SUSPICION = {
   /** It runs as any command does. */

@@ -16,7 +16,7 @@ import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
 import { claimTimer, deleteRecord } from '../../timers/store';
 import { Dispatch, type Refused } from './dispatch';
 import { decodeEntries, type DecodedEntry } from './entries';
-import { savePackProgress } from './pack-progress';
+import { KEEP_PROGRESS_MS, savePackProgress } from './pack-progress';
 import { nextPart, type Part } from './parts';
 import type { Waker } from './waker';
 
@@ -69,6 +69,12 @@ export class Forwarder {
     let [done, inPack] = [0, 0];
     let partsOfPack = 0;
     let table: RoutingTable | undefined;
+    let keptAt = ports.clock.now();
+    const keepProgress = () => {
+      const pack = inPack > 0 ? messages[done] : undefined;
+      keptAt = ports.clock.now();
+      return table && pack && savePackProgress(ports, table.deployment, pack, inPack);
+    };
     try {
       let entries: readonly DecodedEntry[] = [];
       for (let rerouting = false; done < messages.length && ports.clock.now() <= stopAt;) {
@@ -87,6 +93,7 @@ export class Forwarder {
         this.forwarded += part.entries.length;
         entries = entries.slice(part.entries.length);
         partsOfPack = done === doneBefore ? partsOfPack + 1 : 0;
+        if (inPack > 0 && ports.clock.now() - keptAt > KEEP_PROGRESS_MS) await keepProgress();
         if (keepOnly && partsOfPack === SLOW_PARTS && messages.length > done + 1) {
           messages = messages.slice(0, done + 1);
           entries = entries.slice(0, entries.findIndex(({ hasMore }) => !hasMore) + 1);
@@ -96,12 +103,7 @@ export class Forwarder {
     } catch (error) {
       warnSparingly(ports, 'forward a message', error);
     }
-    const left = messages[done];
-    if (table && left && inPack > 0) {
-      await savePackProgress(ports, table.deployment, left, inPack).catch((error: unknown) =>
-        warnSparingly(ports, "store a pack's progress", error),
-      );
-    }
+    if (inPack > 0) await keepProgress();
     return done;
   }
 
