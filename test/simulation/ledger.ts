@@ -273,7 +273,9 @@ export class Ledger {
   /** Whatever has no aggregate relies on SQS to drop a repeat, which it cannot do inside a pack. */
   private checkRepeat(duty: Duty, at: number): void {
     const isSoon = ({ acceptedAt }: Sending) => at - acceptedAt < deduplicationMsOf(this.plan);
-    if ((duty.isExternal || this.plan.store === 'none') && [...duty.sendings.values()].some(isSoon))
+    // A gate has an aggregate or none, whatever the workers have.
+    const isStateless = this.plan.store === 'none' && duty.type !== RELAY;
+    if ((duty.isExternal || isStateless) && [...duty.sendings.values()].some(isSoon))
       this.report('exact state', `a repeat of ${duty.name} has got past SQS's deduplication`);
   }
 

@@ -3,7 +3,6 @@ import { UndiciHttpHandler } from '@smithy/undici-http-handler';
 import { messageWithCauses } from '../causes';
 import { ServiceError, type EntryOutcome } from '../ports';
 import { untraced } from '../telemetry/tracing';
-import { Signer } from './signer';
 import {
   CALL_TIMEOUT_MS,
   callsPerTurn,
@@ -91,9 +90,7 @@ export class Clients<
   constructor(
     private readonly service: Parameters<typeof trafficOf>[0],
     private readonly options: AwsOptions,
-    private readonly make: (
-      settings: ReturnType<typeof clientSettings> & { signerConstructor: typeof Signer },
-    ) => Client,
+    private readonly make: (settings: ReturnType<typeof clientSettings>) => Client,
   ) {}
 
   of(traffic: Traffic): Client {
@@ -112,11 +109,14 @@ export class Clients<
   }
 
   private open(traffic: Traffic): Client {
-    const client = this.make({ ...clientSettings(this.options, traffic), signerConstructor: Signer });
-    // These two describe each call, to a logger that is never set and in a header that AWS does not need, for 6% of its CPU.
-    for (const name of ['loggerMiddleware', 'getUserAgentMiddleware']) client.middlewareStack.remove(name);
-    return client;
+    return trimmed(this.make(clientSettings(this.options, traffic)));
   }
+}
+
+/** Two of the SDK's steps describe each call, to a logger that is never set and in a header that AWS does not need, for 6% of its CPU. */
+export function trimmed<Client extends { middlewareStack: { remove(name: string): unknown } }>(client: Client): Client {
+  for (const name of ['loggerMiddleware', 'getUserAgentMiddleware']) client.middlewareStack.remove(name);
+  return client;
 }
 
 interface SdkError extends Error {

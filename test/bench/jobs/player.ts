@@ -1,7 +1,8 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { peakMb } from '../harness/peak.mjs';
-import { clientSettings } from '../../../lib/platform/aws/call';
+import { clientSettings, trimmed } from '../../../lib/platform/aws/call';
 import { connect } from '../../../lib/platform/aws/connect';
+import { PlainJsonProtocol } from '../../../lib/platform/aws/plain-json';
 import { startPart, type Part } from '../contenders';
 import { gated } from '../harness/gate';
 import { awsAs, CONTEXT, machineMs, QUIET, type Address } from '../harness/site';
@@ -28,7 +29,9 @@ export async function play({ url, deployment }: Address, part: Part): Promise<vo
     ...stock,
     useQueueUrlAsEndpoint: false,
     md5: false,
+    protocol: PlainJsonProtocol,
   });
+  trimmed(sqs);
   const stop = await startPart({ ports, sqs, deployment, opened, onArrival }, part);
   close = () => (stop?.(), ports.cut());
 }
