@@ -3,12 +3,13 @@
 // So a discard leaves a mark, by which nodes know such copies.
 //
 // What a handler sends or forwards can also enter the entry queue twice, at two positions, if its node dies before it has
-// acknowledged its own command. Nobody has asked for that repeat, so it has a second mark that does not go by position.
+// acknowledged its own command. Nobody has asked for that repeat, so it has a second mark that does not go by position. That is
+// kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { CHECKPOINT } from '../protocol/checkpoint';
 import { digest } from '../protocol/json';
-import { isFromHandler, LATE_MS } from '../protocol/lateness';
+import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
 import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
@@ -35,7 +36,7 @@ const SENT_PREFIX = 'sent ';
 type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs'> &
   Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch'>;
 
-const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
+export const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
 /** A sender's own repeat leads to the same ids with another time, so what that sends may run. */
 function sendKeyOf(group: string, message: Sent) {
@@ -52,7 +53,7 @@ export function mayBeSentAgain(message: Sent, at: number): boolean {
 /** Records that an operator has discarded or cancelled a message, if a handler has sent it. */
 export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
   if (isFromHandler(message))
-    await write(ports, CHECKPOINT, sendKeyOf(group, message), {}, { keepMs: OUTLIVES_QUEUES_MS });
+    await write(ports, CHECKPOINT, sendKeyOf(group, message), {}, { keepMs: OUTLIVES_COPIES_MS });
 }
 
 /** The latest cause of any of a key's dropped sends, by SQS's clock. */
@@ -78,12 +79,14 @@ export async function isDroppedSend(
 
 export async function markDiscarded(ports: StorePorts, record: Parked): Promise<void> {
   const { group, chain, message, source, generation } = record;
-  const options = { keepMs: OUTLIVES_QUEUES_MS };
-  if (message.resent) await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: group }, {}, options);
+  if (message.resent)
+    await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: group }, {}, { keepMs: OUTLIVES_QUEUES_MS });
   if (isFromHandler(message) && ports.clock.wall() - causeTimeOf(message) < FRESH_MS)
     await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: `${group} sent` }, {}, { keepMs: FRESH_MS });
   const mark = { settled: { ...positionOf(message), source, generation }, discardedFrom: chain };
-  await write(ports, CHECKPOINT, keyOf(group, message), mark, options);
+  // A node looks for a send's own mark only where it finds one of these, so this is kept for as long.
+  const keepMs = isFromHandler(message) ? OUTLIVES_COPIES_MS : OUTLIVES_QUEUES_MS;
+  await write(ports, CHECKPOINT, keyOf(group, message), mark, { keepMs });
 }
 
 /** The chain from which this message has been discarded, if it has been. */

@@ -49,7 +49,7 @@ export interface DiscardHooks {
 export interface DiscardSummary {
   /** Deleted. They will not run again. */
   readonly discarded: number;
-  /** Of those, the ones that had been applied already, or that a node had begun and may have committed. */
+  /** Of those, the ones that had been applied already, that a node had begun and may have committed, or possible copies. */
   readonly mayHaveApplied: number;
   /** Left alone, since a retry got to them first. */
   readonly tooLate: number;
@@ -97,7 +97,7 @@ export async function discardRecords(
     // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
     const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
     await deleteParked(ports, record);
-    const mayHaveApplied = earlier || !isUntouched ? true : record.mayHaveCommitted;
+    const mayHaveApplied = earlier || !isUntouched ? true : (record.mayHaveCommitted ?? record.wasPossibleCopy);
     copies.mayHaveApplied ??= mayHaveApplied;
     // A command that was only sent gets a result too, in case its sender repeats it as a request that SQS drops.
     if (!message.event && (--copies.count <= 0 || earlier)) {

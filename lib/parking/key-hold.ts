@@ -3,7 +3,7 @@ import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
 import { MissingPayload } from '../platform/store/payloads';
-import { isFromHandler, LATE_MS, latenessMs } from '../protocol/lateness';
+import { isFromHandler, LATE_MS } from '../protocol/lateness';
 import type { Arrival } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
@@ -11,7 +11,14 @@ import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
-import { discardedFrom, isDroppedSend, lastDiscarded, lastDroppedCauseAt, mayBeSentAgain } from './discard-marks';
+import {
+  causeTimeOf,
+  discardedFrom,
+  isDroppedSend,
+  lastDiscarded,
+  lastDroppedCauseAt,
+  mayBeSentAgain,
+} from './discard-marks';
 import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
 import {
@@ -52,8 +59,8 @@ export interface SettledMessages {
 }
 
 export interface HoldListener {
-  /** Whether it has been able to read an aggregate, and so has left the repeats out of what it parks. */
-  knowsRepeats(): boolean;
+  /** How many ids the key's aggregate has, if it has been read and that of a message which is to be parked is not among them. */
+  soughtAmong(arrival: Arrival): number | undefined;
   /** Whether the key's state proves that the message has been applied. */
   wasApplied(arrival: Arrival): Promise<boolean>;
   onParked(record: Parked): void;
@@ -88,13 +95,17 @@ export class KeyHold {
   /** The last message with a discard's mark: null if there is none, and undefined until that has been read. */
   private lastMark?: Position | null;
   private lastDroppedCauseAt?: number;
+  /** The routing rules have not changed since this time, by the node's own clock. */
+  private readonly beganAt: number;
 
   constructor(
     private readonly owner: HoldOwner,
     private readonly heldKeys: HeldKeys,
     private readonly progress: SettledMessages,
     private readonly listener: HoldListener,
-  ) {}
+  ) {
+    this.beganAt = owner.ports.clock.wall();
+  }
 
   /** Another node may have parked a message of the key since the list of held keys was read. */
   doubt(): void {
@@ -151,15 +162,17 @@ export class KeyHold {
   async park(arrivals: readonly Arrival[], failure: Failure | undefined, mayHaveCommitted: boolean): Promise<void> {
     const { owner } = this;
     const { ports, group } = owner;
-    const wasSought = this.listener.knowsRepeats() || undefined;
-    for (const [index, { message, source, generation, endpoint }] of arrivals.entries()) {
+    for (const [index, arrival] of arrivals.entries()) {
+      const { message, source, generation, endpoint } = arrival;
       const at = { group, chain: endpoint, source, generation, message };
-      const mayBeRepeat = isFromHandler(message) && latenessMs(message, this.progress.landedAt) > LATE_MS;
-      const mayHaveSent = this.progress.mayHaveSent || (mayBeRepeat && !wasSought);
+      const soughtAmong = this.listener.soughtAmong(arrival);
+      // Lateness would not do here, since a chain of sends rounds off the few minutes after which SQS lets a repeat in.
+      const mayBeRepeat = soughtAmong === undefined && mayBeSentAgain(message, this.progress.landedAt);
+      const mayHaveSent = this.progress.mayHaveSent || mayBeRepeat;
       const waiting: Parked = {
         ...waitingRecord(ports, at, mayHaveSent),
         mayHaveCommitted: mayHaveCommitted || undefined,
-        wasSought,
+        soughtAmong,
       };
       const record = failure && index === 0 ? withFailure(waiting, failure) : waiting;
       await owner.ready();
@@ -296,7 +309,9 @@ export class KeyHold {
     if (message.resent) return true;
     // Marks are otherwise read again only once the chain has ended.
     if (hasChain && isFromHandler(message)) return true;
-    if (this.lastMark === undefined && mayBeSentAgain(message, this.progress.landedAt)) return true;
+    // Under earlier rules the first copy may have had no route, and nothing tells a node that such a record has been discarded.
+    const mayBeUnseen = this.lastMark === undefined || causeTimeOf(message) < this.beganAt + LATE_MS;
+    if (mayBeUnseen && mayBeSentAgain(message, this.progress.landedAt)) return true;
     const lateMs = this.progress.landedAt - message.sentAt;
     const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
     return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());

@@ -3,9 +3,16 @@
 // gone ahead. Those are the delays that were asked for, and the time that a command was parked before it ever sent anything.
 import { AWS_LIMITS } from './limits';
 import type { Message } from './message';
+import { DAY_MS } from './timing';
 
 /** A message that comes this long after its first copy could have is one that SQS may no longer drop as a repeat. */
 export const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
+
+/**
+ * A copy of what a handler sent can be late by as long as three queues keep a message, which is 14 days each: its cause's
+ * lane, the entry queue and its own lane. Marks and ids are kept for longer than that.
+ */
+export const OUTLIVES_COPIES_MS = 45 * DAY_MS;
 
 export type Times = Pick<Message, 'sentAt' | 'causeSentAt' | 'delayedMs' | 'excusedMs'>;
 

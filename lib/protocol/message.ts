@@ -99,6 +99,10 @@ export const messageSchema = z.object({
   sent: z.optional(z.array(z.string())),
   /** Tells it from the copies that were forwarded to other endpoints with it. See lib/state/id-lineage.ts. */
   branch: z.optional(z.string()),
+  /** For a repeat that is forwarded again: when the entry queue accepted the copy that was forwarded first. */
+  firstSentAt: z.optional(z.number()),
+  /** It was parked with no lane, and has been routed afresh. Even if its sender did not ask, a result may say that it is parked. */
+  recalled: flag,
   /** A router has had it before, so another copy may have reached its lane. */
   resent: flag,
   /** Where it stood each time that it was parked as a stray. A commit of it there may have an outbox still to send. */

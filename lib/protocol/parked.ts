@@ -33,8 +33,8 @@ const parkedSchema = z.object({
   mayHaveCommitted: flag,
   /** From this time a copy of it, or of what it sends, may have gone ahead. See lib/parking/excused-time.ts. */
   mayHaveSentAt: z.optional(z.number()),
-  /** Its id was looked for in its aggregate as it was parked. */
-  wasSought: flag,
+  /** As it was parked, its aggregate had this many ids, and its own was not among them. */
+  soughtAmong: z.optional(z.number()),
   /** It has failed as a possible copy, so it runs again only if an operator has decided that it is none. */
   wasPossibleCopy: flag,
   /** How often it has been parked as failed. A retry names the round that it answers. */

@@ -1,13 +1,8 @@
 // Two things can expire. State does at its aggregate's `ttlMs`, and reads as absent from that moment. Its item does once it
 // holds neither state nor anything that a late message could need, and DynamoDB deletes it some days after that.
 import type { Bookkeeping } from '../protocol/bookkeeping';
+import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { DAY_MS } from '../protocol/timing';
-
-/**
- * A copy of what a handler sent can be late by as long as three queues keep a message, which is 14 days each: its cause's
- * lane, the entry queue and its own lane. Marks and ids are kept for longer than that.
- */
-export const OUTLIVES_COPIES_MS = 45 * DAY_MS;
 
 /** For clocks that differ, and for the lateness that a chain of sends rounds off. */
 const MARGIN_MS = 2 * DAY_MS;

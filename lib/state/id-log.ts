@@ -31,7 +31,7 @@ export interface IdWindow {
 }
 
 /** What a search needs of a message. */
-export type Sought = Pick<Message, 'id' | 'sentAt' | 'causeSentAt'>;
+export type Sought = Pick<Message, 'id' | 'sentAt' | 'causeSentAt' | 'firstSentAt'>;
 
 /** Whether a copy of a message may be among the ids that have `newerIds` after them, and were sent by `sentAt`. */
 export type Reach = (newerIds: number, sentAt: number) => boolean;
@@ -41,18 +41,22 @@ export type Reach = (newerIds: number, sentAt: number) => boolean;
  *
  * A sender may repeat a command at any time, so that search is bounded by the window. Laneway's own repeats are not:
  * no copy of what a handler sent can be older than the command that it handled, and no copy of a forwarded command older
- * than itself. Looking back to that time is exact at any rate and after any delay, and usually takes no more ids.
+ * than the first that was forwarded. Looking back to that time is exact at any rate and after any delay, and usually takes no more ids.
  *
  * A chain of delayed commands moves that time on by its delays, and an earlier copy may have had shorter ones. So the window
  * opens before the chain's first command.
  */
 export function reachOf(message: Sought, { idWindow, idWindowMs }: IdWindow): Reach {
-  const firstCopyAt = (message.causeSentAt ?? message.sentAt) - CLOCK_MARGIN_MS;
+  const firstCopyAt =
+    Math.min(message.causeSentAt ?? message.sentAt, message.firstSentAt ?? Infinity) - CLOCK_MARGIN_MS;
   const originAt = lineageOf(message.id).origin?.sentAt ?? Infinity;
   const windowOpensAt = Math.min(firstCopyAt, originAt - CLOCK_MARGIN_MS) - idWindowMs;
   return (newerIds, sentAt) =>
     newerIds < idWindow || sentAt >= firstCopyAt || (newerIds < LIMITS.rememberedIds && sentAt >= windowOpensAt);
 }
+
+/** How many ids an aggregate has ever had. */
+export const totalIds = ({ ids, idLog }: Bookkeeping) => (idLog?.sealed ?? 0) + countIds(ids);
 
 /** The page that the bookkeeping's ids make, if there are enough beyond the latest `keep`. */
 export function nextPage({ ids, idLog }: Bookkeeping, keep: number): IdPage | undefined {

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { newItem, readAll, readItems, write, type StorePorts } from '../platform/store/items';
 import { ID_PAGE, type IdPage } from '../protocol/bookkeeping';
+import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { PARTITIONS } from '../protocol/partitions';
-import { OUTLIVES_COPIES_MS } from './expiry';
 
 /** Most searches end within a few pages. One that goes on takes all that fits in a query. */
 const FIRST_READ = 8;

@@ -1,8 +1,8 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Message, Proof } from '../protocol/message';
-import { bucketOf, countIds, findId, type Probe, type Remembered } from './id-entries';
-import { reachOf, type IdWindow, type Sought } from './id-log';
+import { bucketOf, findId, type Probe, type Remembered } from './id-entries';
+import { reachOf, totalIds, type IdWindow, type Sought } from './id-log';
 import type { IdPages } from './id-pages';
 
 export interface SearchResult {
@@ -11,8 +11,8 @@ export interface SearchResult {
   readonly behind?: Proof['behind'];
   /** Where the search has stopped short of the oldest id: no command that it left out was sent after this. */
   readonly forgottenUpTo?: number;
-  /** It has come to a page that is gone. */
-  readonly isCutOff?: true;
+  /** Where it has come to a page that is gone: how many of the oldest ids have expired. */
+  readonly expiredIds?: number;
 }
 
 /** Where one key's pages come from, and how far back to look in them. */
@@ -40,7 +40,7 @@ export async function searchIds(
   const recent = findId(book.ids, probe);
   if (recent || !log) return { found: recent };
   const reach = reachOf(message, source.window);
-  const total = log.sealed + countIds(book.ids);
+  const total = totalIds(book);
   /** Goes back from `end` to `floor`. `sentAt` in the result is that of the ids before the pages that it has seen. */
   const searchChain = async (
     bucket: string | undefined,
@@ -55,7 +55,7 @@ export async function searchIds(
       while (index >= chain.pages.length && !chain.isCutOff) chain = await source.extend(name, chain);
       const page = chain.pages[index];
       // Archived ids have expired. Or another writer has archived this page, and then the commit will conflict.
-      if (!page && bucket !== undefined) return { sentAt, result: { isCutOff: true } };
+      if (!page && bucket !== undefined) return { sentAt, result: { expiredIds: cursor } };
       if (!page) break;
       const found = findId(page.ids, probe);
       if (found) return { sentAt, result: { found, behind: { newerIds: total - cursor, sentAt } } };

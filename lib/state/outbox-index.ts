@@ -4,9 +4,9 @@
 import { readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { prolongPayload } from '../platform/store/payloads';
 import { CHECKPOINT } from '../protocol/checkpoint';
+import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { PARTITIONS } from '../protocol/partitions';
 import { sortablePosition, type Position } from '../protocol/position';
-import { OUTLIVES_COPIES_MS } from './expiry';
 
 /** A commit that has failed leaves an entry too, so a command's outbox is among the first few from its position on. */
 const CANDIDATES = 64;

@@ -1,5 +1,6 @@
 import { discard } from '../../lib/admin/discard';
 import { retry } from '../../lib/admin/retry';
+import { NonRetryableError } from '../../lib/node/errors';
 import { idOf } from '../../lib/parking/chain';
 import { DAY_MS } from '../../lib/protocol/timing';
 import { OPERATOR, range } from '../stories/kit';
@@ -17,12 +18,13 @@ const { config } = routing({ Count: 'b', Relay: 'c' });
 /** The shop's row expires, and its ids with it, so its credits are counted by its calls. */
 async function start(...nodes) {
   const credits = jest.fn(Count);
-  const shop = { endpoint: 'b', aggregate: { name: 'shop', ttlMs: HOUR_MS }, handlers: { Count: credits } };
+  const shop = { endpoint: 'b', aggregate: { name: 'shop', ttlMs: HOUR_MS }, handlers: { Count: credits, Fill() {} } };
   const world = await defaultWorld([...nodes, shop], { config });
   const parked = () => world.inspect.parked().map(({ message, error }) => `${message.type} ${error?.split(':')[0]}`);
   async function operate(action, selection = {}) {
-    await world.run(action(world.ports, OPERATOR, selection));
+    const summary = await world.run(action(world.ports, OPERATOR, selection));
     await world.advance(10_000);
+    return summary;
   }
   return { world, operate, outcome: () => [credits.mock.calls.length, ...parked()] };
 }
@@ -131,24 +133,30 @@ describe("a handler's second copy that meets handlers with no aggregate is not a
     expect(outcome()).toEqual([1, 'Count PossibleCopy']);
   });
 
-  it('after one has thrown for it, and it has been parked for 48 days', async () => {
-    const source = { endpoint: 'a', handlers: { Pay: (_command, ctx) => ctx.send('Relay', 'k', { left: 0 }) } };
-    const relay = Object.assign(breakable(Relay), { isBroken: false });
-    const { world, operate, outcome } = await start(source, { endpoint: 'c', handlers: { Relay: relay.handler } });
-    world.hold({ process: world.nodes[0], operation: 'delete' });
-    enqueue(world, 'Pay', 'k');
-    await world.until(() => outcome()[0]);
-    world.nodes[0].crash();
-    await world.advance(1000);
-    relay.isBroken = true;
-    await skip(world, 6 * MINUTE_MS);
-    await world.startNode(source);
-    await world.until(() => world.inspect.parked().length, MINUTE_MS);
-    await skip(world, 48 * DAY_MS);
-    relay.isBroken = false;
-    await operate(retry);
-    expect(outcome()).toEqual([1, 'Count PossibleCopy']);
-  });
+  it.each([
+    ['at once', {}],
+    ['with a delay, which rounds its lateness off', { afterMs: 1000 }],
+  ])(
+    'after one has thrown for it, and it has been parked for 48 days, if its cause was sent %s',
+    async (_how, delay) => {
+      const source = { endpoint: 'a', handlers: { Pay: (_command, ctx) => ctx.send('Relay', 'k', { left: 0 }) } };
+      const relay = Object.assign(breakable(Relay), { isBroken: false });
+      const { world, operate, outcome } = await start(source, { endpoint: 'c', handlers: { Relay: relay.handler } });
+      world.hold({ process: world.nodes[0], operation: 'delete' });
+      await world.send('Pay', 'k', {}, delay);
+      await world.until(() => outcome()[0]);
+      world.nodes[0].crash();
+      await world.advance(1000);
+      relay.isBroken = true;
+      await skip(world, 6 * MINUTE_MS);
+      await world.startNode(source);
+      await world.until(() => world.inspect.parked().length, MINUTE_MS);
+      await skip(world, 48 * DAY_MS);
+      relay.isBroken = false;
+      await operate(retry);
+      expect(outcome()).toEqual([1, 'Count PossibleCopy']);
+    },
+  );
 });
 
 it("a sender's repeat that was unroutable does not count again once the archive of a store of the user's own has expired", async () => {
@@ -168,9 +176,115 @@ it("a sender's repeat that was unroutable does not count again once the archive 
   await world.startNode(source);
   await operate(retry);
   expect([stored.get('k').state, outcome()]).toEqual([1, [0, 'Pay PossibleCopy', 'Pay undefined']]);
-  await operate(discard, { id: idOf(world.inspect.parked()[0]) });
+  expect(await operate(discard, { id: idOf(world.inspect.parked()[0]) })).toMatchObject({ mayHaveApplied: 1 });
+  const answer = await world.withClient((client) => client.result('k', 'x'));
+  expect(answer).toMatchObject({ status: 'discarded', mayHaveApplied: true });
   await operate(retry);
   expect([stored.get('k').state, outcome()]).toEqual([2, [0]]);
+});
+
+it.each([
+  ['was forwarded', true],
+  ['was parked too, and has been retried since', false],
+])(
+  "a parked repeat does not count again once the archive of a store of the user's own has expired, if its first copy %s",
+  async (_what, forwards) => {
+    const { aggregate, stored } = ownStore();
+    const broken = new Set(forwards ? ['second'] : ['first', 'second']);
+    const handlers = {
+      Pay: (command, ctx) => Count(command, ctx) && forwards && ctx.forward('c'),
+      Fill({ id }) {
+        if (broken.has(id)) throw new NonRetryableError('Broken', 'it is broken');
+      },
+    };
+    const source = { endpoint: 'a', aggregate, handlers };
+    const { world, operate, outcome } = await start(source, { endpoint: 'c', handlers: { Pay() {} } });
+    enqueue(world, 'Fill', 'k', {}, 'first');
+    enqueue(world, 'Pay', 'k', {}, 'x');
+    for (const id of [...range(4500).map(String), 'second']) enqueue(world, 'Fill', 'k', {}, id);
+    await world.untilIdle(HOUR_MS);
+    await skip(world, 6 * MINUTE_MS);
+    enqueue(world, 'Pay', 'k', {}, 'x');
+    await world.untilIdle();
+    if (broken.delete('first')) await operate(retry);
+    await world.untilIdle(HOUR_MS);
+    await world.nodes[0].stop();
+    await skip(world, 48 * DAY_MS);
+    await world.startNode(source);
+    broken.clear();
+    await operate(retry);
+    // Where the expired ids came after the parking, nothing shows that the command in front is no copy either.
+    if (!forwards) await operate(retry);
+    expect([stored.get('k').state, outcome()]).toEqual([1, [0, 'Pay PossibleCopy']]);
+  },
+  180_000,
+);
+
+it('a repeat that one aggregate forwards again is recognised by the next, also beyond its own window', async () => {
+  const forwarder = { endpoint: 'a', aggregate: { name: 'n' }, handlers: { Pay: (_command, ctx) => ctx.forward('c') } };
+  const { world } = await start(forwarder, {
+    endpoint: 'c',
+    aggregate: { name: 'm' },
+    handlers: { Pay: Count, Relay() {} },
+  });
+  enqueue(world, 'Pay', 'k', {}, 'x');
+  await world.untilIdle();
+  range(300).forEach(() => enqueue(world, 'Relay', 'k'));
+  await world.untilIdle();
+  await skip(world, 2 * DAY_MS);
+  enqueue(world, 'Pay', 'k', {}, 'x');
+  await world.untilIdle();
+  expect([world.inspect.state('m', 'k'), world.inspect.parked()]).toEqual([1, []]);
+});
+
+describe('a send that was discarded stays so', () => {
+  it('when its outbox goes out again after 35 days', async () => {
+    const relay = breakable(credit);
+    const source = {
+      endpoint: 'a',
+      aggregate: ownStore().aggregate,
+      handlers: { Pay: (_command, ctx) => ctx.send('Relay', 'k') },
+    };
+    const { world, operate, outcome } = await start(source, {
+      endpoint: 'c',
+      aggregate: { name: 'relay' },
+      handlers: { Relay: relay.handler },
+    });
+    await parkAtDeath(world, 'delete');
+    await world.until(() => world.inspect.parked().length === 2, MINUTE_MS);
+    expect(await operate(discard, { type: 'Relay' })).toMatchObject({ discarded: 1, mayHaveApplied: 0 });
+    relay.isBroken = false;
+    await skip(world, 35 * DAY_MS);
+    await world.startNode(source);
+    await operate(retry);
+    expect(outcome()).toEqual([0]);
+  });
+
+  it('when it had no route, and its copy comes to a node that has read the marks before', async () => {
+    const source = { endpoint: 'a', aggregate: { name: 'n' }, handlers: { Pay: credit } };
+    const relay = { endpoint: 'c', handlers: { Relay: (_command, ctx) => ctx.send('Fill', 'shop') } };
+    const { world, operate, outcome } = await start(source, relay);
+    async function route(types) {
+      const routes = Object.entries({ Pay: 'a', Fill: 'b', Relay: 'c', ...types }).map(([type, to]) => ({ type, to }));
+      await world.deploy({ name: 'faults', ...config, routes });
+      await world.advance(30_000);
+    }
+    await route({});
+    world.hold({ process: world.nodes[0], operation: 'delete' });
+    enqueue(world, 'Pay', 'k');
+    await world.until(() => world.inspect.parked().length);
+    world.nodes[0].crash();
+    await route({ Count: 'b' });
+    // What this sends is late, so the shop's node reads the marks for it.
+    enqueue(world, 'Relay', 'k');
+    await skip(world, 6 * MINUTE_MS);
+    await world.advance(30_000);
+    expect(outcome()).toEqual([0, 'Count Unroutable']);
+    await operate(discard);
+    await world.startNode(source);
+    await world.untilIdle();
+    expect(outcome()).toEqual([0]);
+  });
 });
 
 describe('nothing is taken for a possible copy', () => {

@@ -13,6 +13,7 @@ import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
 import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
+import { totalIds } from '../../state/id-log';
 import { proofFor } from '../../state/id-search';
 import {
   asHandled,
@@ -35,8 +36,10 @@ import { sendEffects, withOutbox } from './outbox';
  * user's store or migration throw AttemptError.
  */
 export class CachedAggregate implements AppliedMessages {
-  /** Whether there is an aggregate, and its last load has gone through. */
-  isReadable = false;
+  /** How many ids it had when it was last loaded or saved. Undefined if there is no aggregate, or its last load has failed. */
+  private idCount?: number;
+  /** The commands that `repeatsAmong` has left to be parked, although it has not shown them to be new. */
+  private unproven?: WeakSet<Arrival>;
   private cached?: { readonly aggregate: LoadedAggregate; readonly custody: number };
   /** The stream and watermark of the last outbox that has been sent a second time. */
   private resent?: string;
@@ -103,10 +106,17 @@ export class CachedAggregate implements AppliedMessages {
       if (!stored || isBelowMark(stored.book, arrival) || arrival.message.strayedFrom) continue;
       const { message, endpoint } = arrival;
       const search = this.history.find(stored.book, message, probeFor(message, endpoint, stored.book));
-      const ending = (await search.catch(unlessAttemptFailed(undefined)))?.found?.ending;
+      const result = await search.catch(unlessAttemptFailed(undefined));
+      const ending = result?.found?.ending;
       if (ending && ending !== 'forwarded') repeats.set(arrival, ending);
+      else if (ending || !result) (this.unproven ??= new WeakSet()).add(arrival);
     }
     return repeats;
+  }
+
+  /** For a command that is about to be parked, among how many ids its own has been looked for in vain. */
+  soughtAmong(arrival: Arrival): number | undefined {
+    return this.unproven?.has(arrival) ? undefined : this.idCount;
   }
 
   /** Stores what the commands have done, with their effects as the outbox. Returns false if the state had changed. */
@@ -137,6 +147,7 @@ export class CachedAggregate implements AppliedMessages {
     });
     if (!this.remember(saved && asHandled(saved, work))) return false;
     this.hasUnsureSave = false;
+    this.idCount = totalIds(change.book);
     trimmed.onCommitted?.();
     history.sealInBackground(change.book, keepMs);
     return true;
@@ -281,9 +292,9 @@ export class CachedAggregate implements AppliedMessages {
   private async load(key: string): Promise<LoadedAggregate> {
     const { repository } = this.node;
     if (!repository) return NOTHING_STORED;
-    this.isReadable = false;
+    this.idCount = undefined;
     const loaded = await this.callStore(repository, 'load', () => repository.load(key));
-    this.isReadable = true;
+    this.idCount = totalIds(loaded.book);
     return loaded;
   }
 

@@ -4,11 +4,11 @@ import { INLINE_BYTES, OUTLIVES_QUEUES_MS, storePayload } from '../../platform/s
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
+import { OUTLIVES_COPIES_MS } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import type { Position } from '../../protocol/position';
 import { streamOf } from '../../state/bookkeeping';
-import { OUTLIVES_COPIES_MS } from '../../state/expiry';
 import { listOutbox } from '../../state/outbox-index';
 
 /**

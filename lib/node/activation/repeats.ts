@@ -26,12 +26,14 @@ import { sendEffects } from './outbox';
  */
 export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, settings: Settings): void {
   const { message } = task;
-  const { wasSought, wasPossibleCopy } = task.record?.value ?? {};
+  const { soughtAmong = 0, wasPossibleCopy } = task.record?.value ?? {};
   const { aggregate, idWindowMs } = settings;
   const isOursToRepeat = isFromHandler(message) || message.strayedFrom !== undefined;
   // A parked repeat has no proof from a store of the user's own. Of that store's ids only the archive expires, and that shows.
-  const lacksProof = aggregate?.load && work.searches.get(task)?.isCutOff && !wasSought && !wasPossibleCopy;
-  const lateMs = Math.max(isOursToRepeat ? latenessMs(message, now) : 0, lacksProof ? now - message.sentAt : 0);
+  // Another copy may have run since this one was parked, so a search at that time answers only for the ids that there were then.
+  const lacksProof = aggregate?.load && (work.searches.get(task)?.expiredIds ?? 0) > soughtAmong;
+  const doubtedSince = Math.min(lacksProof ? message.sentAt : now, message.firstSentAt ?? now);
+  const lateMs = Math.max(isOursToRepeat ? latenessMs(message, now) : 0, wasPossibleCopy ? 0 : now - doubtedSince);
   if (!aggregate || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
   const why =
     `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long; ` +
@@ -56,18 +58,22 @@ export class Repeats {
     for (const task of tasks) {
       const { message, record } = task;
       const executed = executions.get(task);
-      if (executed && (message.reply || message.event || !record)) continue;
+      const wasParked = (record ?? message.recalled) && !message.event;
+      if (executed && !wasParked) continue;
       const earlier = executed ? undefined : work.earlierCopy(task);
       const ending = executed ? endingOf(executed) : earlier?.ending;
+      // A request that has run has its answer in the outbox, unless that is for the next endpoint to give.
+      if (executed && message.reply && ending !== 'forwarded') continue;
       if (earlier?.ending === 'forwarded') await this.forwardAgain(message, earlier, work.memoryOf(task));
-      else if (ending && (message.reply || (record && !message.event))) await this.answer(message, ending);
+      else if (ending && (message.reply || wasParked)) await this.answer(message, ending);
     }
   }
 
   /** Answers the repeats among commands that are about to be parked behind another, and returns the rest. */
   async withoutRepeats(arrivals: readonly Arrival[]): Promise<Arrival[]> {
     const endings = await this.aggregate.repeatsAmong(arrivals);
-    for (const [{ message }, ending] of endings) if (message.reply) await this.answer(message, ending);
+    for (const [{ message }, ending] of endings)
+      if (message.reply || (message.recalled && !message.event)) await this.answer(message, ending);
     return arrivals.filter((arrival) => !endings.has(arrival));
   }
 
@@ -100,7 +106,9 @@ export class Repeats {
     const remembering = endpointsWithAggregates(this.owner.table);
     const owed = destinations.filter((to) => !isEarly || remembering.includes(to));
     if (owed.length === 0 && destinations.length > 0) return;
-    const forwards = destinations.map((to) => forwardEffect(message, to, ids.forward(to)));
+    // The next aggregate may be busier than this one, or have a shorter window, and must look as far back.
+    const repeat = apartMs > 0 ? { ...message, firstSentAt: earlier.sentAt } : message;
+    const forwards = destinations.map((to) => forwardEffect(repeat, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
     const effects = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier.sent);
     const sent = effects.filter((effect) => forwardedTo([effect]).some((to) => owed.includes(to)));

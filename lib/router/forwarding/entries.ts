@@ -160,7 +160,12 @@ async function decodeSignal(
       }
       const known = message.forwardTo && hasEndpoint(currentGeneration(table).rules, message.forwardTo);
       return {
-        ...toDecodedEntry(group, { ...message, ...here, forwardTo: known ? message.forwardTo : undefined }),
+        ...toDecodedEntry(group, {
+          ...message,
+          ...here,
+          recalled: true,
+          forwardTo: known ? message.forwardTo : undefined,
+        }),
         recalled,
       };
     }
