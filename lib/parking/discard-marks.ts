@@ -36,7 +36,7 @@ const SENT_PREFIX = 'sent ';
 type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs'> &
   Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch'>;
 
-export const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
+const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
 /** A sender's own repeat leads to the same ids with another time, so what that sends may run. */
 function sendKeyOf(group: string, message: Sent) {

@@ -97,7 +97,8 @@ export async function discardRecords(
     // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
     const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
     await deleteParked(ports, record);
-    const mayHaveApplied = earlier || !isUntouched ? true : (record.mayHaveCommitted ?? record.wasPossibleCopy);
+    const mayHaveApplied =
+      earlier || !isUntouched ? true : (record.mayHaveCommitted ?? record.wasPossibleCopy ?? record.wasForwarded);
     copies.mayHaveApplied ??= mayHaveApplied;
     // A command that was only sent gets a result too, in case its sender repeats it as a request that SQS drops.
     if (!message.event && (--copies.count <= 0 || earlier)) {

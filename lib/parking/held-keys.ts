@@ -1,6 +1,7 @@
 import { warnSparingly } from '../platform/async/loop';
 import type { Ports } from '../platform/ports';
 import type { RoutingTable } from '../protocol/routing-table';
+import { isLoose } from './chain';
 import { sampleAwaitingCopies } from './discard-marks';
 import { sampleParked } from './store';
 
@@ -15,6 +16,8 @@ export class HeldKeys {
   private groups = new Set<string>();
   private complete = false;
   private loadedAt = -Infinity;
+  /** The keys that had a loose record when the list was loaded. Undefined stands for any key. */
+  private withLooseRecords?: ReadonlySet<string>;
 
   constructor(
     private readonly ports: Ports,
@@ -23,6 +26,10 @@ export class HeldKeys {
 
   mayBeHeld(group: string): boolean {
     return !this.complete || this.groups.has(group);
+  }
+
+  mayHaveLooseRecord(group: string): boolean {
+    return this.withLooseRecords?.has(group) ?? true;
   }
 
   add(group: string): void {
@@ -41,26 +48,31 @@ export class HeldKeys {
     const groups = (this.groups = new Set<string>());
     const chains = [this.endpoint, ...successions.filter(({ to }) => to === this.endpoint).map(({ from }) => from)];
     this.complete = false;
+    this.withLooseRecords = undefined;
     this.loadedAt = this.ports.clock.now();
     this.sample(chains).then(
-      ({ listed, complete }) => {
+      ({ listed, loose, complete }) => {
         if (groups !== this.groups) return;
         for (const group of listed) groups.add(group);
         this.complete = complete;
+        // A long list with no loose record in its first page is taken to have none, so that warm keys cost no reads.
+        this.withLooseRecords = complete || loose.length === 0 ? new Set(loose) : undefined;
       },
       (error) => warnSparingly(this.ports, 'list the held keys', error),
     );
   }
 
   reloadIfDue(table: RoutingTable): void {
-    if (!this.complete && this.ports.clock.now() - this.loadedAt > RELOAD_AFTER_MS) this.reload(table);
+    const isSettled = this.complete && this.withLooseRecords?.size === 0;
+    if (!isSettled && this.ports.clock.now() - this.loadedAt > RELOAD_AFTER_MS) this.reload(table);
   }
 
-  private async sample(chains: readonly string[]): Promise<{ listed: string[]; complete: boolean }> {
+  private async sample(chains: readonly string[]): Promise<{ listed: string[]; loose: string[]; complete: boolean }> {
     const parked = await sampleParked(this.ports, PAGE);
     // A discard lists its key before it deletes the record, so reading that list second misses neither.
     const awaiting = await sampleAwaitingCopies(this.ports, PAGE);
     const held = parked.records.filter(({ chain }) => chains.includes(chain)).map(({ group }) => group);
-    return { listed: [...held, ...awaiting.groups], complete: parked.complete && awaiting.complete };
+    const loose = parked.records.filter(({ chain }) => isLoose(chain)).map(({ group }) => group);
+    return { listed: [...held, ...awaiting.groups], loose, complete: parked.complete && awaiting.complete };
   }
 }

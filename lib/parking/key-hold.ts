@@ -5,20 +5,13 @@ import { Pace } from '../platform/store/pace';
 import { MissingPayload } from '../platform/store/payloads';
 import { isFromHandler, LATE_MS } from '../protocol/lateness';
 import type { Arrival } from '../protocol/message';
-import type { Parked } from '../protocol/parked';
+import type { IdSearch, Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
 import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
-import {
-  causeTimeOf,
-  discardedFrom,
-  isDroppedSend,
-  lastDiscarded,
-  lastDroppedCauseAt,
-  mayBeSentAgain,
-} from './discard-marks';
+import { discardedFrom, isDroppedSend, lastDiscarded, lastDroppedCauseAt, mayBeSentAgain } from './discard-marks';
 import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
 import {
@@ -59,8 +52,8 @@ export interface SettledMessages {
 }
 
 export interface HoldListener {
-  /** How many ids the key's aggregate has, if it has been read and that of a message which is to be parked is not among them. */
-  soughtAmong(arrival: Arrival): number | undefined;
+  /** What has come of looking for the id of a message that is to be parked, if the key's aggregate could be read. */
+  searchFor(arrival: Arrival): IdSearch;
   /** Whether the key's state proves that the message has been applied. */
   wasApplied(arrival: Arrival): Promise<boolean>;
   onParked(record: Parked): void;
@@ -95,17 +88,15 @@ export class KeyHold {
   /** The last message with a discard's mark: null if there is none, and undefined until that has been read. */
   private lastMark?: Position | null;
   private lastDroppedCauseAt?: number;
-  /** The routing rules have not changed since this time, by the node's own clock. */
-  private readonly beganAt: number;
+  /** When it last had a handler's send, the key may have had a loose record. */
+  private hadLooseRecord = false;
 
   constructor(
     private readonly owner: HoldOwner,
     private readonly heldKeys: HeldKeys,
     private readonly progress: SettledMessages,
     private readonly listener: HoldListener,
-  ) {
-    this.beganAt = owner.ports.clock.wall();
-  }
+  ) {}
 
   /** Another node may have parked a message of the key since the list of held keys was read. */
   doubt(): void {
@@ -121,7 +112,8 @@ export class KeyHold {
     // Records are written in order, so whatever is not after the last one has been handled or parked.
     if (last) this.progress.settle(last);
     const fresh = arrivals.filter((arrival) => !this.progress.isSettled(arrival));
-    const mayBeCopies = fresh.some((arrival) => this.mayBeSecondCopy(arrival, last !== undefined));
+    const mayBeCopies =
+      this.mayRepeatLooseRecord(fresh) || fresh.some((arrival) => this.mayBeSecondCopy(arrival, last !== undefined));
     const unsettled = mayBeCopies || this.lastMark ? await this.withoutDiscarded(fresh, mayBeCopies) : fresh;
     const firstHeld = unsettled.findIndex((arrival) => isHeld(arrival, last, predecessors));
     return { unsettled, free: firstHeld < 0 ? unsettled.length : firstHeld, hasChain: last !== undefined };
@@ -165,14 +157,14 @@ export class KeyHold {
     for (const [index, arrival] of arrivals.entries()) {
       const { message, source, generation, endpoint } = arrival;
       const at = { group, chain: endpoint, source, generation, message };
-      const soughtAmong = this.listener.soughtAmong(arrival);
+      const search = this.listener.searchFor(arrival);
       // Lateness would not do here, since a chain of sends rounds off the few minutes after which SQS lets a repeat in.
-      const mayBeRepeat = soughtAmong === undefined && mayBeSentAgain(message, this.progress.landedAt);
+      const mayBeRepeat = search.soughtAmong === undefined && mayBeSentAgain(message, this.progress.landedAt);
       const mayHaveSent = this.progress.mayHaveSent || mayBeRepeat;
       const waiting: Parked = {
         ...waitingRecord(ports, at, mayHaveSent),
         mayHaveCommitted: mayHaveCommitted || undefined,
-        soughtAmong,
+        ...search,
       };
       const record = failure && index === 0 ? withFailure(waiting, failure) : waiting;
       await owner.ready();
@@ -309,12 +301,21 @@ export class KeyHold {
     if (message.resent) return true;
     // Marks are otherwise read again only once the chain has ended.
     if (hasChain && isFromHandler(message)) return true;
-    // Under earlier rules the first copy may have had no route, and nothing tells a node that such a record has been discarded.
-    const mayBeUnseen = this.lastMark === undefined || causeTimeOf(message) < this.beganAt + LATE_MS;
-    if (mayBeUnseen && mayBeSentAgain(message, this.progress.landedAt)) return true;
+    if (this.lastMark === undefined && mayBeSentAgain(message, this.progress.landedAt)) return true;
     const lateMs = this.progress.landedAt - message.sentAt;
     const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
     return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());
+  }
+
+  /**
+   * Under earlier rules a send's first copy may have had no route. Nothing tells a node when such a record is discarded, so it
+   * reads the marks for as long as the key may have one, and once more afterwards.
+   */
+  private mayRepeatLooseRecord(arrivals: readonly Arrival[]): boolean {
+    if (!arrivals.some(({ message }) => isFromHandler(message))) return false;
+    const { hadLooseRecord } = this;
+    this.hadLooseRecord = this.heldKeys.mayHaveLooseRecord(this.owner.group);
+    return hadLooseRecord || this.hadLooseRecord;
   }
 
   private async readLastMark(): Promise<void> {

@@ -35,6 +35,8 @@ const parkedSchema = z.object({
   mayHaveSentAt: z.optional(z.number()),
   /** As it was parked, its aggregate had this many ids, and its own was not among them. */
   soughtAmong: z.optional(z.number()),
+  /** Or its aggregate had run and forwarded an earlier copy, so this one is only to be forwarded again. */
+  wasForwarded: flag,
   /** It has failed as a possible copy, so it runs again only if an operator has decided that it is none. */
   wasPossibleCopy: flag,
   /** How often it has been parked as failed. A retry names the round that it answers. */
@@ -57,6 +59,9 @@ export const PARKED = new Format<Parked>({
   upgrades: [(older) => older],
   versionFor: ({ message }) => formatHolding([message]),
 });
+
+/** What a node has learnt from a command's aggregate as it parks the command. */
+export type IdSearch = Pick<Parked, 'soughtAmong' | 'wasForwarded'>;
 
 /** How far the routers' daily round of the parked records has come, or when it ended. */
 export const PROOF_ROUND = new Format<{ readonly after?: string; readonly endedAt?: number }>({

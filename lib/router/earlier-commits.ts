@@ -48,7 +48,8 @@ export class EarlierCommits {
     const books = [...(await this.booksOf(record)).values()];
     const isCommitted =
       proofs.some(({ isFinished }) => isFinished) || books.some((book) => isBelowMark(book, arrivalOf(record)));
-    if (!isCommitted) return undefined;
+    // What is left is a repeat of a forwarded command. Its handler has run, whatever the next endpoint has made of it.
+    if (!isCommitted) return proofs[0] && {};
     // The next endpoint answers a forwarded command. Any other has been passed over, or applied and its id forgotten.
     return { result: proofs[0] && { status: 'unknown' } };
   }

@@ -237,6 +237,25 @@ it('a repeat that one aggregate forwards again is recognised by the next, also b
   expect([world.inspect.state('m', 'k'), world.inspect.parked()]).toEqual([1, []]);
 });
 
+it.each(STORES.slice(1))(
+  'the discard of a repeat says that its first copy was run and forwarded, with %s',
+  async (_with, store) => {
+    const handlers = { Pay: (_command, ctx) => ctx.forward('c'), Fill: breakable(Count).handler };
+    const { world, operate } = await start(
+      { endpoint: 'a', aggregate: store(), handlers },
+      { endpoint: 'c', handlers: { Pay() {} } },
+    );
+    enqueue(world, 'Pay', 'k', {}, 'x');
+    enqueue(world, 'Fill', 'k');
+    await world.until(() => world.inspect.parked().length, MINUTE_MS);
+    await skip(world, 6 * MINUTE_MS);
+    expect(await world.request('Pay', 'k', {}, { id: 'x' })).toMatchObject({ status: 'parked' });
+    expect(await operate(discard)).toMatchObject({ discarded: 2, mayHaveApplied: 1 });
+    const answer = await world.withClient((client) => client.result('k', 'x'));
+    expect(answer).toMatchObject({ status: 'discarded', mayHaveApplied: true });
+  },
+);
+
 describe('a send that was discarded stays so', () => {
   it('when its outbox goes out again after 35 days', async () => {
     const relay = breakable(credit);
@@ -260,8 +279,12 @@ describe('a send that was discarded stays so', () => {
     expect(outcome()).toEqual([0]);
   });
 
-  it('when it had no route, and its copy comes to a node that has read the marks before', async () => {
-    const source = { endpoint: 'a', aggregate: { name: 'n' }, handlers: { Pay: credit } };
+  it.each([
+    ['late', 6 * MINUTE_MS],
+    ['at once, in a pack that SQS cannot see into', 0],
+  ])('when it had no route, and its copy comes %s', async (_when, afterMs) => {
+    const Pay = (command, ctx) => range(60).forEach(() => credit(command, ctx));
+    const source = { endpoint: 'a', aggregate: { name: 'n' }, handlers: { Pay } };
     const relay = { endpoint: 'c', handlers: { Relay: (_command, ctx) => ctx.send('Fill', 'shop') } };
     const { world, operate, outcome } = await start(source, relay);
     async function route(types) {
@@ -272,15 +295,14 @@ describe('a send that was discarded stays so', () => {
     await route({});
     world.hold({ process: world.nodes[0], operation: 'delete' });
     enqueue(world, 'Pay', 'k');
-    await world.until(() => world.inspect.parked().length);
+    await world.until(() => world.inspect.parked().length === 60);
     world.nodes[0].crash();
     await route({ Count: 'b' });
-    // What this sends is late, so the shop's node reads the marks for it.
+    // The shop's node gets to know the key before the discard.
     enqueue(world, 'Relay', 'k');
-    await skip(world, 6 * MINUTE_MS);
+    await skip(world, afterMs);
     await world.advance(30_000);
-    expect(outcome()).toEqual([0, 'Count Unroutable']);
-    await operate(discard);
+    expect(await operate(discard)).toMatchObject({ discarded: 60 });
     await world.startNode(source);
     await world.untilIdle();
     expect(outcome()).toEqual([0]);

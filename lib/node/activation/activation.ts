@@ -354,7 +354,7 @@ export class Activation implements KeyWorker {
     if (this.tenure?.name === name) return this.tenure;
     const aggregate: CachedAggregate = new CachedAggregate(owner, progress, node, () => fence.crossings + hold.reads);
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, {
-      soughtAmong: (arrival) => aggregate.soughtAmong(arrival),
+      searchFor: (arrival) => aggregate.searchFor(arrival),
       wasApplied: (arrival) => aggregate.wasApplied(arrival),
       onParked({ message }) {
         node.stats.progress.parked++;

@@ -9,6 +9,7 @@ import type { Watermark } from '../../protocol/bookkeeping';
 import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
+import type { IdSearch } from '../../protocol/parked';
 import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
@@ -39,7 +40,7 @@ export class CachedAggregate implements AppliedMessages {
   /** How many ids it had when it was last loaded or saved. Undefined if there is no aggregate, or its last load has failed. */
   private idCount?: number;
   /** The commands that `repeatsAmong` has left to be parked, although it has not shown them to be new. */
-  private unproven?: WeakSet<Arrival>;
+  private unproven?: WeakMap<Arrival, IdSearch>;
   private cached?: { readonly aggregate: LoadedAggregate; readonly custody: number };
   /** The stream and watermark of the last outbox that has been sent a second time. */
   private resent?: string;
@@ -109,14 +110,14 @@ export class CachedAggregate implements AppliedMessages {
       const result = await search.catch(unlessAttemptFailed(undefined));
       const ending = result?.found?.ending;
       if (ending && ending !== 'forwarded') repeats.set(arrival, ending);
-      else if (ending || !result) (this.unproven ??= new WeakSet()).add(arrival);
+      else if (ending || !result) (this.unproven ??= new WeakMap()).set(arrival, { wasForwarded: ending && true });
     }
     return repeats;
   }
 
-  /** For a command that is about to be parked, among how many ids its own has been looked for in vain. */
-  soughtAmong(arrival: Arrival): number | undefined {
-    return this.unproven?.has(arrival) ? undefined : this.idCount;
+  /** What has come of looking for the id of a command that is about to be parked. */
+  searchFor(arrival: Arrival): IdSearch {
+    return this.unproven?.get(arrival) ?? { soughtAmong: this.idCount };
   }
 
   /** Stores what the commands have done, with their effects as the outbox. Returns false if the state had changed. */

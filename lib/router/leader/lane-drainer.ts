@@ -70,7 +70,7 @@ class KeyDrainer implements KeyWorker {
   async work(delivery: LaneDelivery): Promise<void> {
     const { owner, progress, onParked } = this;
     await progress.begin(delivery);
-    const listener = { soughtAmong: () => undefined, wasApplied: async () => false, onParked };
+    const listener = { searchFor: () => ({}), wasApplied: async () => false, onParked };
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, listener);
     const fence = new KeyFence(owner, progress, hold, straysOnly(owner));
     if (progress.isRedelivery) hold.doubt();
