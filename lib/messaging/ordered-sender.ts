@@ -103,7 +103,7 @@ export class OrderedSender {
     } catch (cause) {
       for (const { reject } of queue.splice(0, count)) reject(cause);
       // The key stays until its senders have heard of the failure, so that what they send before then is held back too.
-      await undefined;
+      await Promise.resolve();
       const why = `not sent, because an earlier message of its key failed: ${(cause as Error).message}`;
       for (const { reject } of queue) reject(new NotSent(why, { cause }));
     }

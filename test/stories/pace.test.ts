@@ -7,7 +7,12 @@ describe('how long a message lingers for its batch', () => {
   /** Takes a receive of ten keys, while sends take 10 ms. */
   function lingerAfter({ waitedMs, receiveMs }) {
     const { clock } = new Cloud().spawn('router').ports;
-    const linger = new Linger(clock, { keysInFlight: () => 10, sendMs: () => 10, flush() {} });
+    const linger = new Linger(clock, {
+      keysInFlight: () => 10,
+      sendMs: () => 10,
+      quickestSendMs: () => 10,
+      flush() {},
+    });
     range(10).forEach(() => linger.delivered({ messages: [{ sentAt: 0, firstReceivedAt: waitedMs }] }));
     linger.polled(clock.now() - receiveMs);
     return linger.ms;

@@ -1,5 +1,5 @@
 // A user's program with OpenTelemetry's SDK and its usual instrumentation. It prints what its handlers saw, and every span.
-/* eslint-disable @typescript-eslint/no-require-imports -- instrumentation patches what is required after it */
+ 
 const { setTimeout: sleep } = require('node:timers/promises');
 const { context, propagation, trace } = require('@opentelemetry/api');
 const { AwsInstrumentation } = require('@opentelemetry/instrumentation-aws-sdk');
