@@ -4,7 +4,8 @@
 // They cannot read a store of the user's own, so for that they keep the outbox until a node can.
 import { Ingress } from '../messaging/ingress';
 import { arrivalOf } from '../parking/chain';
-import { messageOf, pageParked, saveParked } from '../parking/store';
+import { discardedFrom } from '../parking/discard-marks';
+import { deleteParked, messageOf, pageParked, saveParked } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import { warnSparingly } from '../platform/async/loop';
 import type { Ports } from '../platform/ports';
@@ -52,6 +53,9 @@ export async function keepProofs(ports: Ports, table: RoutingTable, swept: reado
 
 async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<Parked>): Promise<void> {
   const { value: record } = stored;
+  // A write that lands late can bring back a discarded record, and the mark that keeps it from running expires too.
+  if ((await discardedFrom(ports, record.group, arrivalOf(record))) === record.chain)
+    return void (await deleteParked(ports, record, stored.rev));
   const message = await messageOf(ports, record).catch(unlessMissing);
   if (!message) return;
   for (const place of [{ ...arrivalOf(record), ...positionOf(message) }, ...(message.strayedFrom ?? [])])

@@ -102,3 +102,19 @@ it('a sleeping context keeps the proof too, also behind a page of other records'
   ]);
   expect(world.isAsleep()).toBe(true);
 });
+
+it('a discarded record that a late write has brought back does not run once its mark has expired', async () => {
+  let isBroken = true;
+  const Work = (command, ctx) => (isBroken ? Promise.reject(new Error('broken')) : Count(command, ctx));
+  const world = await defaultWorld([{ aggregate: { name: 'n' }, handlers: { Work } }]);
+  enqueue(world, 'Work', 'k');
+  await world.until(() => world.inspect.parked().length);
+  const [record] = world.inspect.parked();
+  await world.run(discard(world.ports, OPERATOR, {}));
+  await world.untilIdle();
+  await world.run(saveParked(world.ports, record));
+  isBroken = false;
+  await outlastExpiry(world);
+  await retryAll(world);
+  expect(world.inspect.state('n', 'k')).toBeUndefined();
+});
