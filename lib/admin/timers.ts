@@ -42,7 +42,8 @@ async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGene
   for await (const stored of key === undefined ? readAllTimers(ports) : readTimersOf(ports, toSqsId(key))) {
     const { status, command } = stored.value;
     const timer = timerOf(stored);
-    const fits = (['key', 'name', 'type', 'id'] as const).every(
+    // The key is not compared, since only its timers are read, and it may be given as its hash.
+    const fits = (['name', 'type', 'id'] as const).every(
       (field) => (selection[field] ?? timer[field]) === timer[field],
     );
     if (fits && status === 'pending' && !command.tick?.instead) yield stored;

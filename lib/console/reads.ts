@@ -1,6 +1,7 @@
 // What the page can look at.
 import * as z from 'zod/mini';
 import { bodyRevision, isRefused, needsRedirect, type Explanation } from '../admin';
+import { isHashedId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
 import { checkName } from '../protocol/outgoing';
 import type { Jobs } from './jobs';
@@ -58,7 +59,12 @@ export function reads({ admin, clock, context, region, who, readOnly }: ConsoleS
       checkName('key', key, LIMITS.keyBytes);
       const explanation = await admin.explain(key, PARKED_COUNTED);
       const { state: _, ...rest } = explanation;
-      return { ...rest, mostCounted: PARKED_COUNTED, states: await statesOf(explanation) };
+      const states = await statesOf(explanation);
+      // Heartbeats name some keys by their hash. Whatever is stored under a hash has the key itself.
+      const holders = Object.values(rest.endpoints).flatMap(({ heldBy }) => heldBy ?? []);
+      const isHash = isHashedId(key);
+      const hashOf = [...states, ...rest.timers, ...holders].find((stored) => isHash && stored.key !== key)?.key;
+      return { ...rest, mostCounted: PARKED_COUNTED, states, isHash, hashOf };
     }),
     aggregates: read({}, async () => [...(await admin.aggregates()).keys()].sort()),
     states: read({ aggregate: text, search: optionalText, ...paging }, ({ aggregate, search, ...page }) =>

@@ -11,6 +11,9 @@ export function toSqsId(text: string): string {
   return SQS_ID.test(text) ? text : `~${digest(JSON.stringify(text))}`;
 }
 
+/** Whether the text has the form that `toSqsId` gives to what SQS cannot carry. */
+export const isHashedId = (text: string): boolean => /^~[\w-]{43}$/.test(text);
+
 /**
  * The deduplication id of an event that a client publishes. SNS passes it on to the entry queue, where the event would
  * be dropped as a repeat of a command with the same key and id.

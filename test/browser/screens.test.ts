@@ -1,3 +1,4 @@
+import { toSqsId } from '../../lib/protocol/key';
 import { until } from '../support/local';
 import { openTab, SETUP_MS, startShop } from './kit';
 
@@ -134,6 +135,7 @@ describe('a key', () => {
     await page.sees('No failure holds this key');
     await page.sees('Place, Charge, Total', rowOf(/orders/));
     await page.press('Cancel', rowOf(/Place A delayed command/));
+    for (const text of [key, 'The delayed Place']) await page.sees(text, page.dialog);
     await page.confirm('Cancel the timer');
     await page.sees('The timer is cancelled');
 
@@ -167,6 +169,21 @@ describe('a key', () => {
     await page.confirm('Erase');
     await page.sees('Erased 1 state, 1 timer');
     await page.sees("It has no state in Laneway's store");
+  });
+
+  it('is reached by its hash, and cannot pass for a key with other spaces', async () => {
+    const [key, delayed] = [' two  spaces ', 'only a timer'];
+    await shop.send(key, { amount: 1 });
+    await open(`/keys?key=${toSqsId(key)}`);
+    await page.waitForURL((url) => url.searchParams.get('key') === key);
+    await page.card('State of order').waitFor();
+    expect(await page.locator('h1').innerText()).toBe('\\u0020two  spaces\\u0020');
+
+    await page.goto(`${page.origin}/keys?key=${toSqsId(delayed)}`);
+    await page.sees('This looks like the hash of a key');
+    await shop.admin.send({ type: 'Place', key: delayed, raw: '{}', afterMs: 3_600_000 });
+    await page.getByRole('heading', { name: delayed }).waitFor();
+    await page.sees('A delayed command', page.card('Timers'));
   });
 });
 
@@ -265,6 +282,10 @@ describe('every screen', () => {
       for (const text of ['laneway-local-shop', 'us-east-1'])
         expect((await page.getByRole('banner').getByText(text).boundingBox()).y).toBeGreaterThanOrEqual(0);
     }
+    await page.keyboard.press('/');
+    expect((await page.getByLabel('Go to a key').boundingBox()).width).toBeGreaterThan(300);
+    await page.keyboard.type('typed\n');
+    await page.getByRole('heading', { name: 'typed' }).waitFor();
   });
 
   it("works by keyboard, and follows the system's theme until one is chosen", async () => {

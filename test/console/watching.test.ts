@@ -97,6 +97,12 @@ describe('what needs attention', () => {
     const nodes = Array.from({ length: 200 }, (_, index) => ({ name: `n${index}`, conditions: ['stalled: stuck'] }));
     expect(concernsOf({ ...well, nodes }).map(({ what }) => what)).toEqual(['Stalled: n0, n1, n2, n3 and 196 more.']);
   });
+
+  it('keeps the advice on an outage within the 400 characters that are shown, however long its error', () => {
+    const heldBack = [{ endpoint: 'a', type: 'A', keys: 1, reason: 'outage', error: 'long'.repeat(200) }];
+    const [{ advice }] = concernsOf({ ...well, heldBack });
+    expect(advice.slice(0, 400)).toMatch(/^long.*once the cause is gone\.$/);
+  });
 });
 
 it('long changes are bounded, and one that fails says so', async () => {

@@ -50,7 +50,7 @@ export function HeldBackRow({ group, ofKey }: { readonly group: HeldBack; readon
       <div className="grow stack tight">
         <div>
           <strong>
-            {counted(keys, 'key')} {type && <UserText text={`with ${type} `} />}at {endpoint}
+            {counted(keys, 'key')} {type && <UserText text={`with ${type}`} />} at {endpoint}
           </strong>{' '}
           <span className="muted">
             since <Time at={since} />, because {HELD_BACK_BECAUSE[reason]}.

@@ -96,7 +96,7 @@ export function EraseDialog({ name: key }: OfKey) {
   );
 }
 
-export function CancelTimerDialog({ timer: { key, id, type, dueAt, repeat } }: { readonly timer: Timer }) {
+export function CancelTimerDialog({ timer: { key, id, name, type, dueAt, repeat } }: { readonly timer: Timer }) {
   const run = async (reason: string) => {
     const { cancelled } = await post('cancelTimer', { key, id, reason });
     return cancelled > 0
@@ -105,8 +105,10 @@ export function CancelTimerDialog({ timer: { key, id, type, dueAt, repeat } }: {
   };
   return (
     <ChangeDialog title="Cancel the timer" action="Cancel the timer" reason="required" isDestructive run={run}>
+      <QuotedKey name={key} />
       <p>
-        <UserText text={type} />, which is due at <Time at={dueAt} />, will not run{repeat && ', then or ever again'}.
+        <UserText text={name === null ? `The delayed ${type}` : `The ${type} of the timer "${name}"`} most={400} />,
+        which is due at <Time at={dueAt} />, will not run{repeat && ', then or ever again'}.
       </p>
     </ChangeDialog>
   );

@@ -1,10 +1,10 @@
 import { Database } from 'lucide-react';
-import { Link } from 'wouter';
+import { Link, Redirect } from 'wouter';
 import type { KeyAtEndpoint, RoutesView, Timer } from '../../../admin';
 import { placeRemarks } from '../../../admin/words';
 import { counted, number } from '../../../text/numbers';
 import type { ResultOf } from '../../api';
-import { failureLink, linkTo } from '../data/address';
+import { failureLink, keyLink, linkTo } from '../data/address';
 import { useRead } from '../data/reading';
 import { RetryButton } from '../failures/bulk';
 import { HeldBackRow } from '../failures/held-back';
@@ -21,6 +21,8 @@ type Place = KeyAtEndpoint & { readonly endpoint: string };
 
 export function KeyScreen({ name }: { readonly name: string }) {
   const reading = useRead('key', { key: name }, { everyMs: 2000 });
+  // A command that is sent to a hash would reach its handler with the hash as its key.
+  if (reading.data?.hashOf) return <Redirect to={keyLink(reading.data.hashOf)} replace />;
   const actions = (
     <>
       <ChangeButton look="primary" dialog={<SendDialog toKey={name} />}>
@@ -38,6 +40,12 @@ export function KeyScreen({ name }: { readonly name: string }) {
           const places = Object.entries(view.endpoints).map(([endpoint, place]) => ({ ...place, endpoint }));
           return (
             <>
+              {view.isHash && (
+                <Notice tone="info">
+                  This looks like the hash of a key that SQS cannot carry, such as one with a space. Nothing that is
+                  stored names the key yet. To send it a command or to pin it, look up the key itself.
+                </Notice>
+              )}
               <Holds view={view} places={places} />
               <Places view={view} places={places} />
               <div className="columns">

@@ -1,11 +1,14 @@
 // What needs attention, decided from the overview alone.
 import type { EndpointStatus, HeldBack, LiveNode, Overview } from '../../../admin';
 import { contextWarnings, HELD_BACK_BECAUSE } from '../../../admin/words';
+import { shorten } from '../../../text/lines';
 import { clockTime, counted, number } from '../../../text/numbers';
 
 /** A node that has held a message for this long is not keeping up. */
 const BEHIND_MS = 30_000;
 const NAMES_SHOWN = 4;
+/** A longer error would push the advice that follows it out of sight. */
+const ERROR_SHOWN = 160;
 
 export interface Concern {
   readonly tone: 'bad' | 'warning' | 'info';
@@ -81,7 +84,7 @@ function parkedConcerns({ parked: { count, more } }: Overview): Concern[] {
 
 function heldBackConcern({ endpoint, type, keys, reason, error }: HeldBack): Concern {
   const what = `${endpoint} holds back ${counted(keys, 'key')}${type ? ` with ${type}` : ''}, because ${HELD_BACK_BECAUSE[reason]}.`;
-  const advice = `${error ? `${error}. ` : ''}They go on by themselves once the cause is gone.`;
+  const advice = `${error ? `${shorten(error, ERROR_SHOWN)}. ` : ''}They go on by themselves once the cause is gone.`;
   return { tone: reason === 'outage' ? 'bad' : 'warning', what, advice, step: TO_FAILURES };
 }
 

@@ -81,9 +81,13 @@ export function Notice({ tone, children }: Parent & { readonly tone: Tone }) {
   );
 }
 
+/** White space at either end cannot be seen, and yet it makes another key. */
+const spellEnds = (text: string) =>
+  text.replace(/^\s|\s$/g, (space) => `\\u${space.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 /** One line that a sender or a handler has chosen. Its marks are spelt out, so it cannot pass for another text. */
 export const UserText = ({ text, most = 160 }: { readonly text: string; readonly most?: number }) => (
-  <bdi title={text.length > most ? safe(shorten(text, 1000)) : undefined}>{safe(shorten(text, most))}</bdi>
+  <bdi title={text.length > most ? safe(shorten(text, 1000)) : undefined}>{spellEnds(safe(shorten(text, most)))}</bdi>
 );
 
 export const KeyLink = ({ name }: { readonly name: string }) => (

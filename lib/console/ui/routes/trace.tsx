@@ -57,8 +57,13 @@ export function TraceCard({ view }: { readonly view: RoutesView }) {
                 At {endpoint}
                 {place.lane !== null && `, its key has lane ${place.lane}, on `}
                 {place.lane !== null && <UserText text={place.node ?? 'no live node'} />}
-                {placeRemarks(place) && <UserText text={` (${placeRemarks(place)})`} />}.{' '}
-                {place.heldBy && <Badge tone="bad">A parked message holds the key there</Badge>}
+                {placeRemarks(place) && (
+                  <>
+                    {' '}
+                    (<UserText text={placeRemarks(place)} />)
+                  </>
+                )}
+                . {place.heldBy && <Badge tone="bad">A parked message holds the key there</Badge>}
               </p>
             ),
         )}
