@@ -62,7 +62,7 @@ describe('docs/deployment.md', () => {
       {
         Environment: [{ Name: 'LANEWAY_CONTEXT', Value: { Ref: table.id } }],
         StopTimeout: 30,
-        HealthCheck: { Retries: 3 },
+        HealthCheck: { Retries: 10 },
       },
     ]);
     expect(service.DependsOn).toContain(deployment.id);

@@ -116,6 +116,8 @@ describe('a key with no state', () => {
     });
     await sendEach(world, ['k'], 100, { type: 'Pass' });
     await world.untilIdle();
+    // Those may have shared one commit, and it is the next that seals their ids.
+    await world.request('Pass', 'k');
     expect(JSON.parse(world.table.scan(PARTITIONS.state)[0].data).idLog.archived).toBe(5000);
   });
 });
