@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { eachAtOnce } from '../../lib/platform/async/locks';
 import type { Outgoing, Ports, Received } from '../../lib/platform/ports';
 import type { LanewayConfig } from '../../lib/protocol/config';
+import { SIGNAL } from '../../lib/protocol/entry';
 import { decodeEnvelope } from '../../lib/protocol/envelope';
 import { readState } from '../../lib/state/store';
 import { Random } from '../model/random';
@@ -104,10 +105,12 @@ export class Ledger {
   }
 }
 
-/** The commands in a message that Laneway or a peer has forwarded. */
+/** The commands in a message that Laneway has packed, or that it or a peer has forwarded. */
 export function depositsIn({ body }: Pick<Received, 'body'>): Deposit[] {
   const envelope = decodeEnvelope(body);
-  const bodies = envelope?.kind === 'run' ? envelope.messages.map(({ raw }) => raw) : [body];
+  const signal = SIGNAL.tryDecode(body);
+  const packed = signal?.kind === 'pack' ? signal.messages.map((message) => message.body) : undefined;
+  const bodies = envelope?.kind === 'run' ? envelope.messages.map(({ raw }) => raw) : (packed ?? [body]);
   return bodies.map((raw) => JSON.parse(raw)).map(({ account, n }) => ({ key: account, n }));
 }
 

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
+import { writePackingNotice } from '../../../lib/routing/packing-notice-store';
 import { LANEWAY, timeLaneway, timeNode } from '../harness/cli';
 import { Fleet } from '../harness/fleet';
 import { atMost, figure, inTurns, printTable, type Settings } from '../harness/report';
@@ -34,6 +35,7 @@ const SENDS = [
   { commands: 100, keys: 100 },
   { commands: 20_000, keys: 5000 },
   { commands: 200, keys: 1 },
+  { commands: 20_000, keys: 1 },
 ];
 
 export async function sending({ runs }: Settings): Promise<void> {
@@ -54,6 +56,8 @@ export async function sending({ runs }: Settings): Promise<void> {
   const results = await inTurns(runs, subjects, async ({ way, commands, keys }, run) => {
     const sent = uniform(commands, keys, run);
     await stage.open(bank());
+    // No router runs here, so this stands in for the leader's leave to pack.
+    await writePackingNotice(stage.ports, { remembered: {} }, null);
     await stage.emulator.takeRequests();
     const { ms } = await ways[way](sent);
     const { operator = 0, sender = 0 } = await stage.emulator.takeRequests();
