@@ -52,6 +52,8 @@ export async function requests({ runs }: Settings): Promise<void> {
     const [client, router, node, emulators] = (await cpuOfEach()).map((us, at) => (us - before[at]) / count);
     return { rate, calls: (await emulator.takeRequests()).player / count, client, router, node, emulators };
   });
+  // A worker writes its profile only when it is asked to end.
+  await Promise.all(workers.map((worker) => worker.end()));
   printTable(
     'Requests whose callers wait. Calls to AWS and CPU are for each request, and the cap is one core for the emulators alone',
     ['Load', 'Requests/s', 'Calls', 'Client µs', 'Router µs', 'Node µs', 'Emulators µs', "The emulators' cap"],
