@@ -2,7 +2,7 @@ import { retry } from '../../lib/admin/retry';
 import { runnerOf } from '../../lib/parking/chain';
 import { ServiceError } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
-import { PARKED } from '../../lib/protocol/parked';
+import { PARKED, type Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { TIMING } from '../../lib/protocol/timing';
 import type { Random } from '../model/random';
@@ -262,7 +262,10 @@ export class Simulation {
     await this.within('senders and operators finish', () => this.pending === 0);
     await this.operator.restore();
     await this.restUnblocked();
-    const [parked] = world.inspect.parked();
+    // An endpoint that is removed just as its last node leaves has nobody to drain it, and the leader parks what it holds.
+    const isOrphaned = ({ chain, history }: Parked) =>
+      this.operator.everRemoved.has(chain) && history.at(-1)?.node.endsWith('-caretaker');
+    const parked = world.inspect.parked().find(({ group }) => !world.inspect.parked(group).some(isOrphaned));
     if (parked && plan.mood !== 'rough')
       this.report('stickiness', `with no fault, ${parked.message.id} is parked: ${parked.error}`);
   }
