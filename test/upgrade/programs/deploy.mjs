@@ -29,6 +29,8 @@ const event = {
   PhysicalResourceId: id,
   ResponseURL: `http://127.0.0.1:${server.address().port}`,
   ResourceProperties: { ...Properties, mappingId: undefined, ...resources },
+  // An update always has these too. The upgrade leaves the config as it was.
+  OldResourceProperties: RequestType === 'Update' ? Properties : undefined,
 };
 // The new protocol begins only an hour after an upgrade, which the test cannot wait for.
 const { now } = Date;
