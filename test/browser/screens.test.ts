@@ -56,7 +56,8 @@ describe('failures', () => {
   it('shows one with all that is known of it, and runs it corrected, with every digit, before those behind it', async () => {
     await shop.send('one', { raw: '{"id":12345678901234567890,"fail":"no such card"}' }, { amount: 2 });
     await open('/');
-    await page.follow('See failures');
+    // The leader's view may still show the key as held back too, with a link of the same name.
+    await page.follow('See failures', page.getByRole('listitem').filter({ hasText: 'parked' }).first());
     await page.follow('Error: no such card');
     await page.follow('Error: no such card', page.card('Parked messages'));
     await page.sees('"id": 12345678901234567890', page.card('Body'));

@@ -5,7 +5,8 @@ export const PACKS: readonly Mutation[] = [
   {
     rule: "a position includes the command's index in its pack",
     overrides: [['isAfter', '(after, one, other) => after({ sequence: one.sequence }, other)']],
-    breaks: ['nothing is lost'],
+    // A command that is taken for a copy is lost, and the next of its key may overtake it before that shows.
+    breaks: ['nothing is lost', 'order'],
     focus: (plan) => plan.bursts > 10,
   },
   {
