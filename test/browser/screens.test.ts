@@ -238,6 +238,7 @@ describe('routes', () => {
     await page.getByLabel('Allow a split').check();
     await page.press('Move to orders');
     await page.confirm('Move');
+    await page.sees('The source has drained');
     await page.sees('there is nothing to keep');
     const { routes } = await shop.admin.routes();
     expect(routes.map(({ to }) => to)).toEqual(['billing', 'orders', 'orders', 'orders']);

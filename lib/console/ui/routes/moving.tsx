@@ -72,8 +72,10 @@ function Progress(props: Required<Moved> & { readonly to: string; readonly view:
   const again = useRead('planMove', { types: steps.map(({ type }) => type), to, from, checkNodes: false });
   const progress = useRead('moveProgress', { generation }, { everyMs: 1000 });
   const leftovers = useRead('moveLeftovers', { steps: [...steps], unordered });
-  // If asking for the same move would change something, a rollback or a later move has undone this one.
-  if (again.data?.steps.length && !again.isFetching) {
+  // If asking for the same move would change something, a rollback or a later move has undone this one. That cannot be while it
+  // is the latest change: a rollback may only have restored a config that itself sends some of a type elsewhere.
+  const isLatest = Number(useQueryString().get('generation')) >= view.generation;
+  if (!isLatest && again.data?.steps.length && !again.isFetching) {
     return (
       <div className="card">
         <Empty title="This move is no longer in force">
