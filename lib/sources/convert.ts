@@ -97,7 +97,9 @@ function s3Event(record: Record<string, unknown>, attributes: Attributes): Sourc
 /** Throws InvalidMessage. */
 function toCommand(settings: SourceSettings, event: SourceEvent): Prepared {
   const key = read('key', settings.key, event);
-  const id = settings.id === undefined ? event.id : read('id', settings.id, event);
+  // Two sources may each make a command of their own type from one event, and neither is then a repeat of the other.
+  const givenId = settings.type === undefined ? event.id : `${event.id}/${settings.type}`;
+  const id = settings.id === undefined ? givenId : read('id', settings.id, event);
   const type = settings.type ?? event.type;
   if (!type) throw new InvalidMessage('it has no type; give the source a "type", or the message a "type" attribute');
   const command = prepare({ type, key, id, raw: event.raw }, 'command');

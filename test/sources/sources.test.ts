@@ -39,6 +39,7 @@ describe("a source's message", () => {
       { type: 'Paid', key: 'é 1', id: 'e1' },
     ],
     ['of a queue', {}, { id: 'not an event', type: 'Work', order: 7 }, { type: 'Work', key: '7', id: 'sqs-id' }],
+    ['of a source with a type', { type: 'Scan' }, { order: 7 }, { type: 'Scan', key: '7', id: 'sqs-id/Scan' }],
     [
       'with a long number',
       { id: 'n', type: 'Work' },
