@@ -1,7 +1,9 @@
 import type { Ports } from '../platform/ports';
 import type { Deployment } from '../protocol/deployment';
 import { signalMessage, type Signal } from '../protocol/entry';
+import { onTopic, topicTag } from '../protocol/key';
 import { AWS_LIMITS } from '../protocol/limits';
+import type { Prepared } from '../protocol/outgoing';
 import { OrderedSender } from './ordered-sender';
 import { Packing } from './packing';
 
@@ -21,8 +23,10 @@ export class Ingress {
       maxBytes: AWS_LIMITS.queueMessageBytes,
       mayPack: (message) => packing.allows('command', message),
     });
+    const tag = topicTag(deployment.eventsTopicArn);
+    const tagged = (event: Prepared) => ({ ...event, deduplicationId: onTopic(tag, event.deduplicationId) });
     this.events = new OrderedSender(ports, {
-      send: (batch) => topics.publish(deployment.eventsTopicArn, batch),
+      send: (batch) => topics.publish(deployment.eventsTopicArn, batch.map(tagged)),
       maxBytes: AWS_LIMITS.topicMessageBytes,
       mayPack: (message) => packing.allows('event', message),
     });

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { flag, Format, type Shape } from './format';
 import { isRecord, own, parseJson } from './json';
-import { eventDeduplicationId, toSqsId } from './key';
+import { eventDeduplicationId, followedId, topicTag, toSqsId } from './key';
 import { LIMITS } from './limits';
 import { attributesSchema, causeSchema, isSqsText, querySchema, type Attributes, type Message } from './message';
 import { positionFields, trimSequence } from './position';
@@ -121,11 +121,20 @@ export function readEntry(queued: Queued, eventsTopicArn: string, followedTopicA
   const event = notification && true;
   const meta = readMeta(content.attributes);
   const signal = meta?.signal && SIGNAL.tryDecode(content.body);
-  if (signal?.kind !== 'pack') return signal && !event ? signal : open(queued, content, meta, event);
+  const tag = notification && notification.topicArn !== eventsTopicArn ? topicTag(notification.topicArn) : undefined;
+  if (signal?.kind !== 'pack') return signal && !event ? signal : fromTopic(tag, open(queued, content, meta, event));
   const opened = signal.messages.map((packed, index) =>
-    open(queued, packed, readMeta(packed.attributes), event, index),
+    fromTopic(tag, open(queued, packed, readMeta(packed.attributes), event, index)),
   );
   return { kind: 'pack', opened };
+}
+
+/** Gives an event its ids in this context, if `tag` says that it is another context's. */
+function fromTopic(tag: string | undefined, opened: Opened): Opened {
+  if (tag === undefined) return opened;
+  const { id, formerIds } = opened.message;
+  const ids = { id: followedId(tag, id), formerIds: formerIds?.map((former) => followedId(tag, former)) };
+  return { ...opened, message: { ...opened.message, ...ids } };
 }
 
 /** The commands and events in an entry. */
@@ -146,7 +155,7 @@ function open(
   const attributes = meta ? theirs : all;
   const body = lazyBody(raw);
   const original = (text: string | undefined, id: string) =>
-    text !== undefined && (toSqsId(text) === id || eventDeduplicationId(text) === id) ? text : id;
+    text !== undefined && (toSqsId(text) === id || id.startsWith(eventDeduplicationId(text))) ? text : id;
   const message: Message = {
     id: original(meta?.id, content.deduplicationId).slice(0, LIMITS.idBytes),
     formerIds: meta?.formerIds?.slice(0, LIMITS.formerIds),
@@ -190,7 +199,7 @@ function readNotification({ body, attributes }: Queued, isEventsTopic: (arn: str
   if (Object.hasOwn(attributes, 'type') || !body.includes('"TopicArn"')) return undefined;
   const envelope = parseJson(body);
   if (!isSnsEnvelope(envelope)) return undefined;
-  const opened = openSnsEnvelope(envelope);
+  const opened = { ...openSnsEnvelope(envelope), topicArn: envelope.TopicArn };
   // A deploy that begins or ends the following of a context does not change SNS and the routing table at one instant. So
   // what Laneway has published is an event also when its topic is not listed.
   return isEventsTopic(envelope.TopicArn) || readMeta(opened.attributes) ? opened : undefined;

@@ -15,12 +15,30 @@ export function toSqsId(text: string): string {
 export const isHashedId = (text: string): boolean => /^~[\w-]{43}$/.test(text);
 
 /**
- * The deduplication id of an event that a client publishes. SNS passes it on to the entry queue, where the event would
+ * The deduplication id of an event that a client or a handler publishes. SNS passes it on to the entry queue, where the event would
  * be dropped as a repeat of a command with the same key and id.
  */
 export function eventDeduplicationId(id: string): string {
   return `~event~${digest(JSON.stringify(id))}`;
 }
+
+/** A short name for an events topic. Aggregates remember followed events by it, so it can never change. */
+export const topicTag = (topicArn: string): string => digest(topicArn).slice(0, 8);
+
+/**
+ * The deduplication id under which an event, or a pack of them, goes to a topic. A follower's entry queue takes the events
+ * of several topics, and would drop one as a repeat of another context's that has the same key and id. What is published
+ * under protocol 1 has neither form, and stays as that release's routers expect it.
+ */
+export function onTopic(tag: string, deduplicationId: string): string {
+  return /^~(event|pack)~[\w-]{43}$/.test(deduplicationId) ? `${deduplicationId}~${tag}` : deduplicationId;
+}
+
+/**
+ * The id that an event has in a context that follows its topic. An id is unique only within a context, and the ids of what
+ * the event's handlers send are made from this one, so they are told apart too.
+ */
+export const followedId = (tag: string, id: string): string => `from~${tag}~${id}`;
 
 /**
  * The lane of a message group: FNV-1a seeds a jump consistent hash (Lamping and Veach), so more lanes move only the

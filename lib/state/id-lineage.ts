@@ -28,9 +28,12 @@ const STEP = /.{9}/g;
 /** Sends pass their branch on, so in a chain that does not end the last step stands for all further forks. */
 const MOST_STEPS = 8;
 
-/** It is strict at both ends, so that an id which a user has built from such an id is a stem of its own. */
+/**
+ * It is strict at both ends, so that an id which a user has built from such an id is a stem of its own. What `followedId`
+ * puts before the id of another context's event is part of the stem.
+ */
 const SUFFIX = '~sent';
-const SENT_ID = /^([\w-]{43})~(?:([0-9a-z]{1,9})\.([0-9a-z]{1,9}))?~((?:[\w-]{9}){1,8})?~sent$/;
+const SENT_ID = /^((?:from~[\w-]{8}~)?[\w-]{43})~(?:([0-9a-z]{1,9})\.([0-9a-z]{1,9}))?~((?:[\w-]{9}){1,8})?~sent$/;
 
 export function formatLineage({ stem, origin, branch = '' }: Lineage): string {
   if (!origin && !branch) return stem;

@@ -6,6 +6,7 @@ import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '
 import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../../protocol/effects';
 import { toExactJson } from '../../protocol/exact-json';
 import { own, parseJson } from '../../protocol/json';
+import { eventDeduplicationId } from '../../protocol/key';
 import { LIMITS } from '../../protocol/limits';
 import { isBinary, type Message, type QueryMessage } from '../../protocol/message';
 import {
@@ -17,6 +18,7 @@ import {
   type Prepared,
 } from '../../protocol/outgoing';
 import { dueAtOf } from '../../protocol/timers';
+import { hasCurrentProtocol } from '../../protocol/version';
 import { checkRoomFor, slotFor, withTimers, type TimerChanges } from '../../timers/named';
 import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
 import { NonRetryableError } from '../errors';
@@ -157,7 +159,8 @@ class HandlerContext implements Context {
     checkOptionNames(call, options, EMIT_OPTIONS.publish, InvalidMessage);
     const key = options?.key ?? this.#invocation.message.key;
     const draft = this.#draft(this.#ids.next('publish', type, key), type, key, body, options);
-    this.#add({ kind: 'publish', message: this.#prepare(draft, 'event') });
+    const deduplicationId = hasCurrentProtocol(this.#invocation.message) ? eventDeduplicationId(draft.id) : undefined;
+    this.#add({ kind: 'publish', message: this.#prepare({ ...draft, deduplicationId }, 'event') });
   };
 
   readonly send: Context['send'] = (type, key, body, options) => {
