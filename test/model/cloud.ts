@@ -14,8 +14,10 @@ export interface CloudOptions {
   readonly seed?: number;
   /** The round trip of a request: fixed, or drawn between two bounds. @default 10 */
   readonly latencyMs?: number | readonly [number, number];
-  /** @default 'virtual' */
-  readonly time?: 'virtual' | 'real';
+  /** Given another cloud's time, the two run side by side. @default 'virtual' */
+  readonly time?: 'virtual' | 'real' | Time;
+  /** It is in the ARNs of topics, and so tells two clouds' apart. @default twelve zeros */
+  readonly account?: string;
   /** @default calm */
   readonly weather?: Partial<Weather>;
   /** They bind every process that is not sheltered. @default AWS's */
@@ -63,10 +65,12 @@ export class Cloud implements Surroundings {
   /** What AWS would have refused as malformed or too large. */
   readonly refusals: string[] = [];
   onLog?: (line: LogLine) => void;
+  private readonly account: string;
   private serial = 0;
 
-  constructor({ seed = 1, latencyMs = 10, time = 'virtual', weather, quotas }: CloudOptions = {}) {
-    this.time = time === 'real' ? new RealTime() : new VirtualTime();
+  constructor({ seed = 1, latencyMs = 10, time = 'virtual', account, weather, quotas }: CloudOptions = {}) {
+    this.time = time === 'real' ? new RealTime() : time === 'virtual' ? new VirtualTime() : time;
+    this.account = account ?? '000000000000';
     this.random = new Random(seed);
     this.weather = { ...CALM, ...weather };
     this.quotas = { ...AWS_QUOTAS, ...quotas };
@@ -96,7 +100,7 @@ export class Cloud implements Surroundings {
   }
 
   createTopic(name: string): Topic {
-    const arn = `arn:aws:sns:model:000000000000:${name}`;
+    const arn = `arn:aws:sns:model:${this.account}:${name}`;
     if (!this.topics.has(arn)) this.topics.set(arn, new Topic(arn, this, this.meter));
     return this.topic(arn);
   }

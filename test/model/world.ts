@@ -34,6 +34,8 @@ export interface WorldOptions extends CloudOptions {
   /** How many seats have a router from the start. @default all */
   readonly routers?: number;
   readonly queues?: QueueOptions;
+  /** The contexts whose events it gets. They must share its `time`, and each have another `account`. @default none */
+  readonly follows?: readonly World[];
   /** It comes from release 0.1, and so has protocol 1 until a node has joined and all are new. @default it is new */
   readonly isUpgraded?: boolean;
   /** Runs the routers, the forwarder and the redrive function in Lambda, where they sleep and scale. @default they never stop */
@@ -102,6 +104,9 @@ export class World extends Cloud {
   /** As `cdk deploy` does, the first time or again. Removed lanes keep their queues. */
   async deploy(config: LanewayConfig): Promise<void> {
     this.deployment = provision(this, parseConfig(config), this.options.queues);
+    const followed = this.options.follows?.map((other) => other.topic(other.deployment.eventsTopicArn));
+    for (const topic of followed ?? []) topic.subscribe(this.queue(this.deployment.entryQueueUrl), { raw: false });
+    if (followed) this.deployment = { ...this.deployment, followedTopicArns: followed.map(({ arn }) => arn) };
     await this.run(this.stack?.deploy(this.deployment) ?? publishDeployment(this.ports, this.deployment));
   }
 
