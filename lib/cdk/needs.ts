@@ -140,7 +140,7 @@ export const hook = (deletesLanes: boolean, routers: IFunction): Needs => ({
     GetItem: ['seat', 'deployment'],
     Query: ['seat', 'functions'],
     PutItem: ['seat', 'functions', 'deployment', 'request', 'wake'],
-    DeleteItem: ['seat', 'functions'],
+    DeleteItem: ['functions'],
   },
   functions: [['PutFunctionConcurrency', 'DeleteFunctionConcurrency'], routers],
   ...(deletesLanes && { lanes: { actions: ['DeleteQueue'] } }),

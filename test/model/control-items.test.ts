@@ -78,14 +78,8 @@ describe('once the routing table is stored in its second format', () => {
     expect(cloud.controlTable.scan()).toMatchObject([{ rev: 'newer' }]);
   });
 
-  it('a seat that is deleted stays deleted, and can be opened again', async () => {
-    const { store, spawn, run } = setUp();
-    await run(store.put(NEW_TABLE, 'old'));
-    await run(store.put(itemOf(SEAT, 'new'), 'old'));
-    await run(store.delete(SEAT));
-    expect(await run(spawn().get(SEAT))).toBeUndefined();
-    expect(await run(store.put(itemOf(SEAT, 'again'), null))).toBe(true);
-    expect(await run(spawn().get(SEAT))).toEqual(itemOf(SEAT, 'again'));
+  it('an item that moves is never deleted, since a late copy could bring it back', async () => {
+    await expect(setUp().store.delete(SEAT)).rejects.toThrow('cannot be deleted');
   });
 });
 

@@ -185,6 +185,18 @@ describe('at a deploy', () => {
     expect(crew.working()).toHaveLength(1);
   });
 
+  it('opens a seat again although a call that closed it lands once more afterwards', async () => {
+    const crew = await crewOf();
+    const lateCalls = { target: 'seat#', where: ({ operation }) => operation !== 'get' && operation !== 'query' };
+    const recover = crew.cloud.intercept(lateCalls, { repeatAfterMs: 3000 });
+    await crew.deploy('first', 0);
+    recover();
+    await crew.deploy('first', 1);
+    await crew.cloud.advance(4000);
+    await crew.tick(1);
+    expect(crew.working()).toHaveLength(1);
+  });
+
   it('fails the invocation and frees the seat when the worker cannot start', async () => {
     const crew = await crewOf();
     crew.failure = new Error('no such endpoint');

@@ -1,7 +1,7 @@
 import { eachAtOnce } from '../../platform/async/locks';
 import { sleep } from '../../platform/async/time';
 import type { ItemKey, Ports } from '../../platform/ports';
-import { read, readItems, write } from '../../platform/store/items';
+import { fromItem, read, readItems, write } from '../../platform/store/items';
 import { PARTITIONS } from '../../protocol/partitions';
 import { SEAT, type Seat } from '../../protocol/seat';
 import { isOccupied } from './seat';
@@ -54,18 +54,22 @@ export async function setSeats(ports: Ports, groupId: string, count: number, bui
     if (opened?.shift) occupied.push(seat);
   });
   const closing = [];
-  for await (const { pk, sk } of readItems(ports, PARTITIONS.seat + groupId)) {
-    if (Number(sk) > count) closing.push({ pk, sk });
+  for await (const item of readItems(ports, PARTITIONS.seat + groupId)) {
+    const { closed, shift } = fromItem(SEAT, item).value;
+    if (Number(item.sk) > count && (!closed || shift)) closing.push({ pk: item.pk, sk: item.sk });
   }
   await Promise.all(closing.map((key) => closeSeat(ports, key)));
   return occupied;
 }
 
+/**
+ * A closed seat stays stored. A delete could land late, after a deploy has opened the seat again, and a shift's last write could
+ * land after the delete. Either would leave a seat that no invocation takes.
+ */
 async function closeSeat(ports: Ports, key: ItemKey): Promise<void> {
   let seat = await changeSeat(ports, key, (current) => current && { ...current, closed: true });
   while (seat && isOccupied(seat, ports.clock.wall())) {
     await sleep(ports.clock, CLOSING_CHECK_MS);
     seat = await readSeat(ports, key);
   }
-  await ports.store.delete(key);
 }

@@ -103,13 +103,11 @@ class ControlItems implements Omit<Store, 'scan'> {
     return this.control.put(item, ifRev);
   }
 
-  /** Only requests and closed seats are deleted, and neither with a condition. */
+  /** Only requests are deleted. An item that moves could be brought back by a late copy, and would then have two histories. */
   async delete(key: ItemKey, ifRev?: string): Promise<boolean> {
+    if (key.pk !== PARTITIONS.request) throw new Error(`"${key.pk}" cannot be deleted, since a move could undo that`);
     if (ifRev !== undefined) throw new Error(`a delete of "${key.pk}" cannot have a condition, as it spans two tables`);
-    const fromMain = this.main.delete(key);
-    // A seat's sealed item would show again if it outlasted its copy.
-    if (key.pk !== PARTITIONS.request) await fromMain;
-    await Promise.all([fromMain, this.control.delete(key)]);
+    await Promise.all([this.main.delete(key), this.control.delete(key)]);
     return true;
   }
 
