@@ -11,8 +11,9 @@ import { ACTOR } from './operator';
 import { deduplicationMsOf } from './plan';
 import type { Simulation } from './simulation';
 
-/** A forward that is sent again is a new copy, which may run although the one before it was discarded. */
-const hasCommitted = ({ committed, forwards }: Sending) => Boolean(committed) && forwards <= 1;
+/** A forward that is sent again is a new copy, which may run although the one before it was discarded. So may a twin that was left. */
+const hasCommitted = ({ committed, forwards, twins, discardedRecords }: Sending) =>
+  Boolean(committed) && forwards <= 1 && discardedRecords.size > twins;
 
 /** Checks that what senders and operators are told is true. */
 export class Answers {

@@ -27,6 +27,12 @@ export interface Sending {
   readonly acceptedAt: number;
   /** How often the entry queue has accepted a forward of it. */
   forwards: number;
+  /** How many more copies came in the same millisecond, as those in one pack do. No handler can tell them apart. */
+  readonly twins: number;
+  /** The parked records of it, and of its twins, that have been discarded. */
+  readonly discardedRecords: Set<string>;
+  /** For what a handler sent, the time of its cause. Copies that share this come from one outbox, or from one command run twice. */
+  readonly causeSentAt?: number;
   parked?: boolean;
   discarded?: boolean;
   committed?: boolean;
@@ -81,6 +87,11 @@ const dutyName = (tag: string, endpoint?: string) =>
 
 /** An event and a command may have the same id. */
 const idName = ({ id, type }: Named) => (type === EVENT ? `event ${id}` : id);
+
+function addSending(duty: Duty, { sentAt, causeSentAt }: Pick<Message, 'sentAt' | 'causeSentAt'>, acceptedAt: number) {
+  const twins = (duty.sendings.get(sentAt)?.twins ?? -1) + 1;
+  duty.sendings.set(sentAt, { acceptedAt, causeSentAt, twins, forwards: 0, discardedRecords: new Set() });
+}
 
 /** Follows every message through the model's queues and table, and checks that none is lost, overtaken or doubled. */
 export class Ledger {
@@ -167,7 +178,11 @@ export class Ledger {
 
   isDone(duty: Duty): boolean {
     if (this.hasSucceeded(duty) || duty.rejected || duty.erased || duty.isVoid?.()) return true;
-    return duty.sendings.size > 0 && [...duty.sendings.values()].every(({ discarded }) => discarded);
+    const sendings = [...duty.sendings.values()];
+    // Nobody has asked for a handler's second copy, so it shares the first one's discard, unless the operator has left it parked.
+    const sharesDiscard = ({ causeSentAt, parked }: Sending) =>
+      causeSentAt !== undefined && !parked && sendings.some((one) => one.discarded && one.causeSentAt === causeSentAt);
+    return sendings.length > 0 && sendings.every((sending) => sending.discarded || sharesDiscard(sending));
   }
 
   /** A handler is about to run. */
@@ -214,6 +229,7 @@ export class Ledger {
       const record = this.records.get(name)!;
       taken.set(name, record);
       this.dutyIn(record).discarded = this.sendingIn(record).discarded = true;
+      this.sendingIn(record).discardedRecords.add(name);
     }
     if (this.unparked) this.copyGone(this.unparked, 'parking');
     this.unparked = undefined;
@@ -265,7 +281,7 @@ export class Ledger {
       if (lineageOf(duty.id).stem !== lineageOf(entry.message.id).stem)
         this.report('exact state', `${duty.name} was sent under two ids`);
       if (duty.id === entry.message.id) this.checkRepeat(duty, acceptedAt);
-      duty.sendings.set(entry.message.sentAt, { acceptedAt, forwards: 0 });
+      addSending(duty, entry.message, acceptedAt);
       return duty;
     });
   }
@@ -328,8 +344,7 @@ export class Ledger {
 
   /** Only once a router has routed a timer's command is it known which signal it came by. */
   private routed(duty: Duty, { sentAt }: Message): Duty {
-    if (duty.isVoid && !duty.sendings.has(sentAt))
-      duty.sendings.set(sentAt, { acceptedAt: sentAt - START_OF_TIME, forwards: 0 });
+    if (duty.isVoid && !duty.sendings.has(sentAt)) addSending(duty, { sentAt }, sentAt - START_OF_TIME);
     return duty;
   }
 
