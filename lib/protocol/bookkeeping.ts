@@ -19,6 +19,8 @@ const idLogSchema = z.object({
   sentAt: z.number(),
   /** The pages up to this number expire, since the aggregate's own item was due to when they were last written. */
   expiring: z.optional(z.number()),
+  /** Those that hold the latest `idWindow` ids are kept until this time at least. */
+  keptUntil: z.optional(z.number()),
 });
 
 /** Where an aggregate's older command ids are: see lib/state/id-log.ts. */

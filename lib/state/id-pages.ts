@@ -87,9 +87,10 @@ export class IdPages {
     return this.keep(name, { end, pages, isCutOff: true });
   }
 
-  /** `itemKeepMs` is for how long the aggregate's own item is kept, if not for ever. */
-  async write(name: ChainName, page: IdPage, itemKeepMs?: number): Promise<void> {
-    const keepMs = name.bucket === undefined ? itemKeepMs : OUTLIVES_COPIES_MS;
+  /** A sealed page expires at `pageEnd`, and the archive's after a time of their own. */
+  async write(name: ChainName, page: IdPage, pageEnd = Infinity): Promise<void> {
+    const sealedMs = pageEnd < Infinity ? pageEnd - this.ports.clock.wall() : undefined;
+    const keepMs = name.bucket === undefined ? sealedMs : OUTLIVES_COPIES_MS;
     await write(this.ports, ID_PAGE, keyOf(name, page.end), page, { keepMs });
   }
 

@@ -122,6 +122,26 @@ describe('a key with no state', () => {
   });
 });
 
+describe("a key's latest ids last as long as its row", () => {
+  const days = (count) => count * DAY_MS;
+  it.each([
+    ['that has a time to live, which its commits put off', { ttlMs: days(50) }, 'Work'],
+    ['that has no state, and is still in use', {}, 'Pass'],
+    ['that had no state when they were stored, and has since', {}, 'Pass', 'Work'],
+  ])('%s', async (_which, options, type, laterType = type) => {
+    const world = await story([{ ...NODE, aggregate: { name: 'log', ...options } }]);
+    const ask = async (one, id) => (await world.request(one, 'k', { n: 0 }, { id })).status;
+    for (const n of range(100)) await ask(type, `id-${n}`);
+    for (const n of range(4)) {
+      await skip(world, days(40));
+      await ask(laterType, `later-${n}`);
+    }
+    for (const node of world.nodes) node.crash();
+    await world.startNode({ endpoint: 'a', ...NODE, aggregate: { name: 'log', ...options } });
+    expect([await ask(type, 'id-0'), world.handled('k').length]).toEqual(['applied', 104]);
+  });
+});
+
 describe('state with a time to live', () => {
   const aggregate = { name: 'log', ttlMs: HOUR_MS };
 

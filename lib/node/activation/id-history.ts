@@ -9,6 +9,7 @@ import type { Probe } from '../../state/id-entries';
 import { isArchiveDue, nextPage, sortIntoBuckets, withSealed, type IdWindow, type Sought } from '../../state/id-log';
 import type { Chain, ChainName, IdPages } from '../../state/id-pages';
 import { searchIds, type SearchResult } from '../../state/id-search';
+import { planPageExpiry, withPageExpiry, type PageExpiry } from '../../state/page-expiry';
 
 const WRITES_AT_ONCE = 8;
 
@@ -17,7 +18,8 @@ interface Sealed {
   readonly page: IdPage;
   readonly log: string;
   readonly sentAt: number;
-  readonly expires: boolean;
+  /** When it expires. Infinity stands for never. */
+  readonly pageEnd: number;
 }
 
 /** The bookkeeping for a commit, and what to do once that commit has gone through. */
@@ -56,14 +58,14 @@ export class IdHistory {
    * aggregate's item is going to expire, and so its pages are made to expire too.
    */
   async trim(committed: Bookkeeping, book: Bookkeeping, keepMs?: number): Promise<Trimmed> {
-    if (keepMs === undefined) return this.dropSealed(committed, book);
-    if (committed.idLog) await this.expirePages(committed.idLog, keepMs);
-    const trimmed = await this.dropSealed(committed, book, keepMs);
-    const { idLog } = trimmed.book;
-    return idLog ? { ...trimmed, book: { ...trimmed.book, idLog: { ...idLog, expiring: idLog.sealed } } } : trimmed;
+    const expiry = this.planExpiry(committed, keepMs);
+    if (committed.idLog) await this.rewritePages(committed.idLog, expiry);
+    const trimmed = await this.dropSealed(committed, book, expiry.keptUntil);
+    const idLog = trimmed.book.idLog && withPageExpiry(trimmed.book.idLog, expiry);
+    return idLog === trimmed.book.idLog ? trimmed : { ...trimmed, book: { ...trimmed.book, idLog } };
   }
 
-  private async dropSealed(committed: Bookkeeping, book: Bookkeeping, keepMs?: number): Promise<Trimmed> {
+  private async dropSealed(committed: Bookkeeping, book: Bookkeeping, pageEnd: number): Promise<Trimmed> {
     const ready = await this.sealing;
     this.sealing = undefined;
     const fits =
@@ -71,9 +73,9 @@ export class IdHistory {
     const sealed =
       fits && ready.log === (committed.idLog?.name ?? ready.log)
         ? ready
-        : await this.seal(committed, book.sentAt, keepMs);
+        : await this.seal(committed, book.sentAt, pageEnd);
     if (!sealed) return { book };
-    if (sealed.expires !== (keepMs !== undefined)) await this.write(this.chainName(sealed.log), sealed.page, keepMs);
+    if (sealed.pageEnd !== pageEnd) await this.write(this.chainName(sealed.log), sealed.page, pageEnd);
     const archive =
       committed.idLog && isArchiveDue(committed.idLog, this.window) ? await this.archive(committed.idLog) : undefined;
     const trimmed = withSealed(book, sealed.page, sealed.log, sealed.sentAt, archive?.end);
@@ -91,7 +93,8 @@ export class IdHistory {
   sealInBackground(committed: Bookkeeping, keepMs?: number): void {
     if (!nextPage(committed, this.keptInline)) return;
     // It gets one try. If that fails, the next commit stores the page itself.
-    this.sealing = this.seal(committed, committed.sentAt, keepMs, (...page) => this.pages.write(...page)).catch(
+    const { keptUntil } = this.planExpiry(committed, keepMs);
+    this.sealing = this.seal(committed, committed.sentAt, keptUntil, (...page) => this.pages.write(...page)).catch(
       () => undefined,
     );
   }
@@ -104,22 +107,24 @@ export class IdHistory {
   private async seal(
     committed: Bookkeeping,
     sentAt = 0,
-    keepMs?: number,
+    pageEnd = Infinity,
     write = this.write.bind(this),
   ): Promise<Sealed | undefined> {
     const page = nextPage(committed, this.keptInline);
     if (!page) return undefined;
     const log = committed.idLog?.name ?? digest(this.owner.ports.newId()).slice(0, 8);
-    await write(this.chainName(log), page, keepMs);
-    return { page, log, sentAt, expires: keepMs !== undefined };
+    await write(this.chainName(log), page, pageEnd);
+    return { page, log, sentAt, pageEnd };
   }
 
-  /** Writes the pages that were sealed for good once more, with an expiry. */
-  private async expirePages(log: IdLog, keepMs: number): Promise<void> {
-    const from = Math.max(log.archived, log.expiring ?? 0);
-    if (from === log.sealed) return;
-    const lasting = (await this.pagesAfter(log, from)).filter(({ end }) => end > from);
-    await eachAtOnce(lasting, WRITES_AT_ONCE, (page) => this.write(this.chainName(log.name), page, keepMs));
+  private planExpiry({ idLog }: Bookkeeping, keepMs = Infinity): PageExpiry {
+    return planPageExpiry(idLog, this.window.idWindow, this.owner.ports.clock.wall() + keepMs);
+  }
+
+  private async rewritePages(log: IdLog, { rewriteAfter: after, keptUntil: pageEnd }: PageExpiry): Promise<void> {
+    if (after >= log.sealed) return;
+    const pages = (await this.pagesAfter(log, after)).filter(({ end }) => end > after);
+    await eachAtOnce(pages, WRITES_AT_ONCE, (page) => this.write(this.chainName(log.name), page, pageEnd));
   }
 
   /** The sealed pages, newest first, at least back to the id of this number unless one on the way is gone. */
@@ -168,8 +173,8 @@ export class IdHistory {
     return read;
   }
 
-  private write(name: ChainName, page: IdPage, keepMs?: number): Promise<void> {
-    return this.owner.retryWhileOwned('store command ids', () => this.pages.write(name, page, keepMs), {
+  private write(name: ChainName, page: IdPage, pageEnd?: number): Promise<void> {
+    return this.owner.retryWhileOwned('store command ids', () => this.pages.write(name, page, pageEnd), {
       refusalFails: true,
     });
   }
