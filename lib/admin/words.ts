@@ -148,7 +148,7 @@ export function erasureLines(summary: EraseSummary, named: string): string[] {
 
 /** Empty if nothing was selected. `where` names the places in which the interface shows the audit and a key's state. */
 export function discardLines(
-  { discarded, mayHaveApplied, tooLate }: DiscardSummary,
+  { discarded, mayHaveApplied, tooLate, awaitingNode = 0 }: DiscardSummary,
   where: { readonly audit: string; readonly state: string },
 ): string[] {
   return [
@@ -156,6 +156,9 @@ export function discardLines(
     mayHaveApplied > 0 &&
       `${number(mayHaveApplied)} of them may have been applied before, as by a node that then stopped answering. ` +
         `${where.state} shows the state.`,
+    awaitingNode > 0 &&
+      `${number(awaitingNode)} will stay listed until a node has read your store, and sent what was committed there. ` +
+        'Discarding again gives those sends up.',
     tooLate > 0 && `${counted(tooLate, 'message')} could not be discarded, since a retry got there first.`,
   ].filter((line) => typeof line === 'string');
 }

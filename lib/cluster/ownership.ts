@@ -10,6 +10,7 @@ import {
   type RoutingTable,
 } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
+import { ownStoresOf } from '../routing/aggregates';
 import { isSurplus, nodeGroups } from '../routing/groups';
 import { spreadsOf } from '../routing/overrides';
 import { laneIn } from '../routing/rules';
@@ -144,7 +145,9 @@ function withMembers(
     [...sets.keys()].sort().map((name) => [name, [...(sets.get(name) ?? [])].sort()]),
   );
   const drained = table.drained.filter((id) => membership.lastBeat(id) ?? !membership.isDead(id, now));
+  const ownStores = ownStoresOf(running, table.ownStores);
   const unchanged =
-    drained.length === table.drained.length && JSON.stringify(abilities) === JSON.stringify(table.abilities);
-  return unchanged ? table : { ...table, abilities, drained };
+    drained.length === table.drained.length &&
+    JSON.stringify([abilities, ownStores]) === JSON.stringify([table.abilities, table.ownStores]);
+  return unchanged ? table : { ...table, abilities, ownStores, drained };
 }

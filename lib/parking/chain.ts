@@ -22,6 +22,10 @@ export function arrivalOf({ message, source, generation, chain }: Parked): Arriv
 /** The endpoint that is to run a record. */
 export const runnerOf = (record: Parked) => record.destination ?? record.chain;
 
+/** Whether a node takes the record once its turn has come. A loose one that is retried goes through a router instead. */
+export const awaitsNode = ({ status, chain, isDiscarded }: Parked) =>
+  status !== 'failed' && (!isLoose(chain) || isDiscarded === true);
+
 export const addressOf = ({ group, chain, message }: Parked): ParkedAddress => ({
   group,
   chain,

@@ -40,7 +40,7 @@ export class ParkedCopies {
     const byId = new Map<string, Copies>();
     for await (const { value } of listParked(this.ports, this.group)) {
       const { message } = value;
-      if (message.event) continue;
+      if (message.event || value.isDiscarded) continue;
       const { count = 0, last } = byId.get(message.id) ?? {};
       const latest = last && !isAfter(message, last) ? last : { ...positionOf(message), copy: message.copy };
       byId.set(message.id, { count: count + 1, unclaimed: count + 1, last: latest });

@@ -18,6 +18,7 @@ import { markDiscarded, markSendDropped } from './discard-marks';
 import { readRedirects, redirectChain } from './redirect-store';
 import { sameChain } from './retry';
 import { deleteParked, messageOf, readParked, saveParked, unitsOf, unitsToRun } from './store';
+import { isUnsought, keptForNode } from './unread-stores';
 import { wakeDueChains } from './wakes';
 
 const AT_ONCE = 16;
@@ -47,12 +48,14 @@ export interface DiscardHooks {
 }
 
 export interface DiscardSummary {
-  /** Deleted. They will not run again. */
+  /** They will not run again. */
   readonly discarded: number;
   /** Of those, the ones that had been applied already, that a node had begun and may have committed, or possible copies. */
   readonly mayHaveApplied: number;
   /** Left alone, since a retry got to them first. */
   readonly tooLate: number;
+  /** Of the discarded ones, those that stay listed until a node has sent what they may have committed to a store of the user's own. */
+  readonly awaitingNode?: number;
 }
 
 /**
@@ -76,7 +79,12 @@ export async function discardRecords(
     parkedCopies: new ParkedCopies(ports, group),
     finishIfApplied: hooks.beginKey(ingress),
   });
-  const summary = { discarded: 0, mayHaveApplied: 0, tooLate: 0 };
+  const summary = { discarded: 0, mayHaveApplied: 0, tooLate: 0, awaitingNode: 0 };
+  const count = (mayHaveApplied?: true) => {
+    if (mayHaveApplied) summary.mayHaveApplied++;
+    summary.discarded++;
+    hooks.onProgress?.(summary.discarded);
+  };
   const remove = async ({ parkedCopies, finishIfApplied }: DiscardedKey, stored: Stored<Parked>) => {
     const { value: record } = stored;
     // A stored message is missing if its command has run, which the claim finds out, or if its key has been erased.
@@ -89,6 +97,10 @@ export async function discardRecords(
     const claimed =
       message && (await saveParked(ports, { ...record, status: 'failed', round: record.round + 1 }, stored));
     if (!claimed) return void summary.tooLate++;
+    if (record.isDiscarded) {
+      await deleteParked(ports, record);
+      return count(true);
+    }
     const earlier = await finishIfApplied({ ...record, message });
     const copies = await parkedCopies.of(record);
     // An operator who leaves a copy parked may want that one to run.
@@ -96,9 +108,13 @@ export async function discardRecords(
     await markDiscarded(ports, { ...record, message });
     // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
     const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
-    await deleteParked(ports, record);
+    const kept = keptForNode(table, { ...claimed.value, message });
+    if (!kept) await deleteParked(ports, record);
+    // Whoever has changed the record since goes by the mark, and so does not run it either.
+    else if (await saveParked(ports, { ...kept, message: record.message }, claimed)) summary.awaitingNode++;
+    const isInDoubt = earlier || kept || !isUntouched || isUnsought(table, record);
     const mayHaveApplied =
-      earlier || !isUntouched ? true : (record.mayHaveCommitted ?? record.wasPossibleCopy ?? record.wasForwarded);
+      isInDoubt || record.mayHaveCommitted || record.wasPossibleCopy || record.wasForwarded ? true : undefined;
     copies.mayHaveApplied ??= mayHaveApplied;
     // A command that was only sent gets a result too, in case its sender repeats it as a request that SQS drops.
     if (!message.event && (--copies.count <= 0 || earlier)) {
@@ -110,9 +126,7 @@ export async function discardRecords(
           : forCopy(result, await parkedCopies.lastGone(record, stored)),
       );
     }
-    if (mayHaveApplied) summary.mayHaveApplied++;
-    summary.discarded++;
-    hooks.onProgress?.(summary.discarded);
+    count(mayHaveApplied);
   };
   const removeHead = async (key: DiscardedKey, head: Stored<Parked>) => {
     const { group, chain, status } = head.value;
@@ -123,7 +137,8 @@ export async function discardRecords(
     // Nodes will write for each of them too.
     if (holds) await pace.spend(Math.max(0, units - unitsToRun(head.value)));
     await remove(key, head);
-    await wakeDueChains(ports, ingress, table.successions, group, chain);
+    if (!isLoose(chain) || summary.awaitingNode > 0)
+      await wakeDueChains(ports, ingress, table.successions, group, chain);
   };
 
   // The first record of each chain is deleted last. It holds the others back, and they could otherwise start to run
@@ -151,7 +166,7 @@ export async function discardRecords(
     if (chain) yield lastStep(chain);
   }
   await eachAtOnce(steps(), AT_ONCE, (step) => step());
-  return summary;
+  return { ...summary, awaitingNode: summary.awaitingNode || undefined };
 }
 
 /**
@@ -159,6 +174,7 @@ export async function discardRecords(
  * finish.
  */
 function isCommitting({ abilities }: RoutingTable, record: Parked): boolean {
+  if (record.isDiscarded) return false;
   const isClaimed = record.mayHaveCommitted === true && record.status === 'retrying';
   return isClaimed && (isLoose(record.chain) || own(abilities, runnerOf(record)) !== undefined);
 }

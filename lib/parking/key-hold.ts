@@ -19,6 +19,7 @@ import {
   deleteParked,
   messageOf,
   readChain,
+  readNext,
   readParked,
   readPredecessors,
   saveParked,
@@ -26,6 +27,7 @@ import {
   unitsToRun,
   waitingRecord,
 } from './store';
+import { mayHaveCommittedAt } from './unread-stores';
 import { dueWakes, type Wake } from './wakes';
 
 /** Whoever works a key's lane. Its methods throw once the key is no longer its own. */
@@ -63,6 +65,8 @@ export interface HoldListener {
 export interface DueCommand extends Arrival {
   /** As it is stored. Claiming it gives it another revision. */
   record: Stored<Parked>;
+  /** It must not run. If it has been committed, its outbox is still to be sent. */
+  readonly isDiscarded?: boolean;
 }
 
 const RECORDS_AT_ONCE = 20;
@@ -195,14 +199,14 @@ export class KeyHold {
     const pace = new Pace(ports.clock);
     for (let changed = mustWake; ; changed = true) {
       await owner.ready();
-      const records = await this.reading(() => readChain(ports, group, chain, changed ? RECORDS_AT_ONCE : 1));
+      const records = await this.reading(() => readNext(ports, group, chain, changed ? RECORDS_AT_ONCE : 1));
       const [head] = records;
       if (head?.value.status === 'failed') {
         if (await this.removeIfApplied(head)) continue;
         if (!changed) return;
       } else {
-        const due = await this.dueAmong(chain, records);
-        if (await this.removeDiscarded(due)) continue;
+        const due = await this.removeDiscarded(await this.dueAmong(chain, records));
+        if (!due) continue;
         if (due.length > 0) {
           const units = due.reduce((sum, { record }) => sum + unitsToRun(record.value), 0);
           await pace.spend(units);
@@ -328,12 +332,19 @@ export class KeyHold {
     this.lastMark = mark ?? null;
   }
 
-  /** A write that lands late can bring back a record that has been discarded. Returns whether there was one. */
-  private async removeDiscarded(due: readonly DueCommand[]): Promise<boolean> {
-    const kept = await this.withoutDiscarded(due, true);
-    if (kept.length === due.length) return false;
-    await this.remove(due.filter((command) => !kept.includes(command)).map(({ record }) => record));
-    return true;
+  /**
+   * A write that lands late can bring back a record that has been discarded. Returns undefined if it has removed one. A discarded
+   * command that may have been committed stays, so that its outbox is sent first: see unread-stores.ts.
+   */
+  private async removeDiscarded(due: readonly DueCommand[]): Promise<DueCommand[] | undefined> {
+    const unmarked = await this.withoutDiscarded(due, true);
+    const isDiscarded = (command: DueCommand) => command.record.value.isDiscarded ?? !unmarked.includes(command);
+    const mayHaveOutbox = ({ record, message }: DueCommand) =>
+      mayHaveCommittedAt({ ...record.value, message }).length > 0;
+    const spent = due.filter((command) => isDiscarded(command) && !mayHaveOutbox(command));
+    if (spent.length === 0) return due.map((command) => ({ ...command, isDiscarded: isDiscarded(command) }));
+    await this.remove(spent.map(({ record }) => record));
+    return undefined;
   }
 
   /** A node that was frozen can park a command that its successor has applied. That record must not hold the key. */

@@ -79,7 +79,8 @@ async function redrive(batch: Batch, { group, chain, sequence, index, round }: R
   if (isLoose(chain)) {
     await batch.spend(failed ? unitsToRun(failed.value) : LEAST_UNITS);
     if (failed) await saveParked(ports, { ...failed.value, status: 'retrying' }, failed);
-    if (sequence) await ingress.signal(group, { kind: 'recall', chain, sequence, index });
+    if (!sequence || named?.value.isDiscarded) await wakeDueChains(ports, ingress, table.successions, group, chain);
+    else await ingress.signal(group, { kind: 'recall', chain, sequence, index });
     return;
   }
   let units = LEAST_UNITS;

@@ -11,7 +11,7 @@ import { PARTITIONS } from '../protocol/partitions';
 import { isAfter, sortablePosition } from '../protocol/position';
 import { forCopy, type Inquiry } from '../protocol/results';
 import type { Succession } from '../protocol/routing-table';
-import { addressOf, withFailure, type ParkedAddress, type Predecessor } from './chain';
+import { addressOf, awaitsNode, isLoose, withFailure, type ParkedAddress, type Predecessor } from './chain';
 
 // No message group has a space in it.
 const prefixOf = (group: string, chain?: string) => (chain ? `${group} ${chain} ` : `${group} `);
@@ -79,16 +79,18 @@ export async function parkLoose(
 }
 
 /** Tells a sender who waits for a result that the command is parked. */
-export async function tellSender(ports: StorePorts, { message, error }: Parked): Promise<void> {
+export async function tellSender(ports: StorePorts, { message, error, isDiscarded }: Parked): Promise<void> {
   const reason = error ?? 'it waits behind an earlier command of its key, which is parked';
-  if (message.reply) await reviseResult(ports, message, () => forCopy({ status: 'parked', reason }, message));
+  if (message.reply && !isDiscarded)
+    await reviseResult(ports, message, () => forCopy({ status: 'parked', reason }, message));
 }
 
 /** Answers an inquiry about a request that no state remembers: it is parked, or it ended as its last copy did. */
 export async function answerFromParking(ports: StorePorts, inquiry: Inquiry): Promise<void> {
   let last: Parked | undefined;
   for await (const { value } of listParked(ports, toSqsId(inquiry.key))) {
-    if (value.message.id === inquiry.id && !value.message.event && isAfter(value.message, last?.message)) last = value;
+    const isCopy = value.message.id === inquiry.id && !value.message.event && !value.isDiscarded;
+    if (isCopy && isAfter(value.message, last?.message)) last = value;
   }
   if (last) await tellSender(ports, { ...last, message: { ...last.message, reply: true } });
   await shareResult(ports, inquiry);
@@ -135,6 +137,15 @@ export async function deleteParked(ports: StorePorts, record: Parked, ifRev?: st
 export async function readChain(ports: StorePorts, group: string, chain: string, count: number, descending = false) {
   const items = await readFirstItems(ports, PARTITIONS.parked, count, { prefix: prefixOf(group, chain), descending });
   return items.map((item) => fromItem(PARKED, item));
+}
+
+/** The records of a chain that a node comes to next. Loose ones have no order, and only a discarded one is a node's to take. */
+export async function readNext(ports: StorePorts, group: string, chain: string, count: number) {
+  if (!isLoose(chain)) return readChain(ports, group, chain, count);
+  const next: Stored<Parked>[] = [];
+  for await (const stored of listParked(ports, group, chain))
+    if (awaitsNode(stored.value) && next.push(stored) === count) break;
+  return next;
 }
 
 /** All records, or those of one key or chain: by key, then chain, then sequence. */

@@ -6,7 +6,8 @@ import type { Stored } from '../platform/store/items';
 import { digest, own } from '../protocol/json';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
-import { isLoose, runnerOf } from './chain';
+import { awaitsNode, isLoose, runnerOf } from './chain';
+import { sameChain } from './retry';
 import { pageParked } from './store';
 import { dueWakes } from './wakes';
 
@@ -50,7 +51,7 @@ export function runSweeper(
 }
 
 function isIdleHead({ abilities, paused }: RoutingTable, record: Parked, previous: Parked | undefined): boolean {
-  if (record.group === previous?.group && record.chain === previous.chain) return false;
+  if (sameChain(record, previous) && !isLoose(record.chain)) return false;
   const runner = runnerOf(record);
-  return record.status !== 'failed' && !isLoose(record.chain) && !!own(abilities, runner) && !paused.includes(runner);
+  return awaitsNode(record) && !!own(abilities, runner) && !paused.includes(runner);
 }

@@ -2,8 +2,8 @@ import type { Ingress } from '../messaging/ingress';
 import type { StorePorts } from '../platform/store/items';
 import type { Signal } from '../protocol/entry';
 import type { Succession } from '../protocol/routing-table';
-import { isLoose, mayRun, runnerOf } from './chain';
-import { readChain, readPredecessors } from './store';
+import { mayRun, runnerOf } from './chain';
+import { readNext, readPredecessors } from './store';
 
 /** Has `endpoint` run what a key has parked in `chain`. It travels through the entry queue, as a command does. */
 export type Wake = Extract<Signal, { kind: 'wake' }>;
@@ -21,10 +21,9 @@ export async function dueWakes(
   group: string,
   changed: string,
 ): Promise<Wake[]> {
-  if (isLoose(changed)) return [];
   const chains = [changed, ...successions.filter(({ from }) => from === changed).map(({ to }) => to)];
   const wakes = chains.map(async (chain): Promise<Wake[]> => {
-    const [head] = await readChain(ports, group, chain, 1);
+    const [head] = await readNext(ports, group, chain, 1);
     if (!head || head.value.status === 'failed') return [];
     const due = mayRun(head.value, await readPredecessors(ports, successions, group, chain));
     return due ? [{ kind: 'wake', endpoint: runnerOf(head.value), chain }] : [];

@@ -77,6 +77,8 @@ export const nodeBeatSchema = z.object({
   outage: z.array(z.string()),
   types: z.array(z.string()),
   aggregate: z.optional(z.string()),
+  /** The aggregate is in a store of the user's own. */
+  hasOwnStore: flag,
   stateVersion: z.optional(z.number()),
   /** The version of the routing table that the node had acted on when it listed `lanes`. */
   tableVersion: z.number(),

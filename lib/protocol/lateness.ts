@@ -23,3 +23,18 @@ export function latenessMs({ sentAt, causeSentAt = sentAt, delayedMs = 0, excuse
 export function isFromHandler({ cause, forwards }: Pick<Message, 'cause' | 'forwards'>): boolean {
   return cause !== undefined || forwards !== undefined;
 }
+
+/** What is known of a message that has been parked. */
+interface Doubts {
+  /** Its sender may have sent it before, and the ids that would show that have expired. */
+  readonly lacksProof?: boolean;
+  /** An operator has retried it as a possible copy, and so has said that its sender did not. */
+  readonly wasPossibleCopy?: boolean;
+}
+
+/** How long ago a copy can have been applied that the message must not follow. A sender's own repeat counts only within its window. */
+export function oldestCopyMs(message: Message, now: number, { lacksProof, wasPossibleCopy }: Doubts): number {
+  const isOursToRepeat = isFromHandler(message) || message.strayedFrom !== undefined;
+  const doubtedSince = Math.min(lacksProof ? message.sentAt : now, message.firstSentAt ?? now);
+  return Math.max(isOursToRepeat ? latenessMs(message, now) : 0, wasPossibleCopy ? 0 : now - doubtedSince);
+}

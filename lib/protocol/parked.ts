@@ -39,6 +39,8 @@ const parkedSchema = z.object({
   wasForwarded: flag,
   /** It has failed as a possible copy, so it runs again only if an operator has decided that it is none. */
   wasPossibleCopy: flag,
+  /** It never runs, and stays only until a node has sent what it may have committed. See lib/parking/unread-stores.ts. */
+  isDiscarded: flag,
   /** How often it has been parked as failed. A retry names the round that it answers. */
   round: z.number(),
   attempts: z.number(),

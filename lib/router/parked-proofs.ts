@@ -54,7 +54,7 @@ export async function keepProofs(ports: Ports, table: RoutingTable, swept: reado
 async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<Parked>): Promise<void> {
   const { value: record } = stored;
   // A write that lands late can bring back a discarded record, and the mark that keeps it from running expires too.
-  if ((await discardedFrom(ports, record.group, arrivalOf(record))) === record.chain)
+  if (!record.isDiscarded && (await discardedFrom(ports, record.group, arrivalOf(record))) === record.chain)
     return void (await deleteParked(ports, record, stored.rev));
   const message = await messageOf(ports, record).catch(unlessMissing);
   if (!message) return;

@@ -1,3 +1,4 @@
+import { discard } from '../../lib/admin/discard';
 import { retry } from '../../lib/admin/retry';
 import { Unavailable } from '../../lib/node/errors';
 import { OPERATOR, range } from '../stories/kit';
@@ -78,12 +79,15 @@ describe('when such a node had put keys back for minutes, and later commands ove
   });
 });
 
-it("the events of commands in a store of the user's own, which the leader cannot read, go out when it has parked them", async () => {
-  const options = { waitsFor: 'outbox', laneCounts: [0], isPutBack: true, store: ownStore() };
-  const { world, keys, counts } = await changeLanesBehindDeadNode(options);
-  await world.advance(2 * MINUTE_MS);
-  expect(world.inspect.parked().map(({ error }) => error)).toEqual(keys.map(() => expect.stringMatching(/^Stray/)));
-  await world.run(retry(world.ports, OPERATOR, {}));
-  await world.untilIdle();
-  expect([world.inspect.parked(), counts()]).toEqual([[], keys.map(() => [2, 1])]);
-});
+it.each([retry, discard])(
+  "the events of strays in a store of the user's own, which the leader cannot read, go out after a %p",
+  async (operate) => {
+    const options = { waitsFor: 'outbox', laneCounts: [0], isPutBack: true, store: ownStore() };
+    const { world, keys, counts } = await changeLanesBehindDeadNode(options);
+    await world.advance(2 * MINUTE_MS);
+    expect(world.inspect.parked().map(({ error }) => error)).toEqual(keys.map(() => expect.stringMatching(/^Stray/)));
+    await world.run(operate(world.ports, OPERATOR, {}));
+    await world.untilIdle();
+    expect([world.inspect.parked(), counts()]).toEqual([[], keys.map(() => [2, 1])]);
+  },
+);

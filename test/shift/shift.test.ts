@@ -185,17 +185,20 @@ describe('at a deploy', () => {
     expect(crew.working()).toHaveLength(1);
   });
 
-  it('opens a seat again although a call that closed it lands once more afterwards', async () => {
-    const crew = await crewOf();
-    const lateCalls = { target: 'seat#', where: ({ operation }) => operation !== 'get' && operation !== 'query' };
-    const recover = crew.cloud.intercept(lateCalls, { repeatAfterMs: 3000 });
-    await crew.deploy('first', 0);
-    recover();
-    await crew.deploy('first', 1);
-    await crew.cloud.advance(4000);
-    await crew.tick(1);
-    expect(crew.working()).toHaveLength(1);
-  });
+  it.each(['put', 'deleteItem'])(
+    'opens a seat again although a %s of the deploy that closed it lands late',
+    async (operation) => {
+      const crew = await crewOf();
+      const recover = crew.cloud.intercept({ operation, target: 'seat#' }, { fails: 'late', delayMs: 3000 });
+      await crew.deploy('first', 0).catch(() => undefined);
+      recover();
+      await crew.deploy('first', 0);
+      await crew.deploy('first', 1);
+      await crew.cloud.advance(4000);
+      await crew.tick(1);
+      expect(crew.working()).toHaveLength(1);
+    },
+  );
 
   it('fails the invocation and frees the seat when the worker cannot start', async () => {
     const crew = await crewOf();

@@ -45,12 +45,13 @@ export function checkAllDone({ world, plan, ledger, report }: Simulation): void 
   const letters = world.inspect.letters();
   for (const duty of ledger.duties.values()) {
     if (!ledger.isDone(duty)) report('nothing is lost', `${duty.name} was never handled`);
-    if (duty.discarded || duty.isExternal) continue;
+    // A command that has committed makes its sends, although an operator has discarded it.
+    if (duty.isExternal || duty.erased || (duty.discarded && !duty.applied)) continue;
     const isOwed = (sequel: string, at: number) =>
       !ledger.duties.has(sequel) && !ledger.erasedKeys.has(duty.body.to?.[at] ?? '');
     const unsent = !duty.rejected && sequelsOf(duty.body).find(isOwed);
     if (unsent) report('nothing is lost', `${unsent} was never sent`);
-    if (!duty.reply || plan.store === 'none') continue;
+    if (!duty.reply || duty.discarded || plan.store === 'none') continue;
     const item = world.table.get({ pk: PARTITIONS.result + duty.key, sk: duty.id });
     const mailed = letters.find(({ key, id, ticket }) => key === duty.key && id === duty.id && !ticket)?.result;
     const status = (mailed ?? (item && fromItem(RESULT, item).value))?.status;

@@ -72,14 +72,10 @@ export async function discard(session: Session, options: Options): Promise<void>
     // The operator agreed to what was counted, and not to what was parked while the question waited for an answer.
     selection = counts.selection;
   }
-  const { discarded, mayHaveApplied, tooLate } = await session.admin.discard(actor, selection, (count) =>
-    progress(`${number(count)} discarded`),
-  );
-  const lines = discardLines(
-    { discarded, mayHaveApplied, tooLate },
-    { audit: '`laneway audit`', state: '`laneway explain`' },
-  );
+  const summary = await session.admin.discard(actor, selection, (count) => progress(`${number(count)} discarded`));
+  const { mayHaveApplied, tooLate } = summary;
+  const lines = discardLines(summary, { audit: '`laneway audit`', state: '`laneway explain`' });
   if (tooLate > 0) process.exitCode = 1;
-  const summary = { discarded, mayHaveApplied: mayHaveApplied || undefined, tooLate: tooLate || undefined };
-  await session.report(summary, lines.length > 0 ? lines : [NO_MATCH]);
+  const json = { ...summary, mayHaveApplied: mayHaveApplied || undefined, tooLate: tooLate || undefined };
+  await session.report(json, lines.length > 0 ? lines : [NO_MATCH]);
 }

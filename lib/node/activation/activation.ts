@@ -5,12 +5,11 @@ import { KeyFence } from '../../lanes/key-fence';
 import type { KeyOwner } from '../../lanes/key-owner';
 import { KeyProgress } from '../../lanes/key-progress';
 import type { KeyWorker } from '../../lanes/lane-set';
-import type { Failure } from '../../parking/chain';
+import { isLoose, type Failure } from '../../parking/chain';
 import { KeyHold, type DueCommand } from '../../parking/key-hold';
 import { AttemptError } from '../../platform/attempt-error';
 import { backoff } from '../../protocol/backoff';
 import type { Arrival } from '../../protocol/message';
-import { isBelowMark } from '../../state/bookkeeping';
 import type { UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
@@ -240,7 +239,7 @@ export class Activation implements KeyWorker {
     // These commands are about to be settled, and the ones after them have not run.
     progress.mayHaveSent = mayHaveSent;
     for (const { arrival, kind, calledAt } of work.executed) {
-      if (arrival.message.tick?.instead) continue;
+      if (kind === 'passed over' || arrival.message.tick?.instead) continue;
       node.stats.committed(arrival.message, kind, calledAt);
       retrier.committed(arrival, kind);
     }
@@ -262,9 +261,10 @@ export class Activation implements KeyWorker {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
-        if (!work.isDuplicate(task)) await this.execute(tenure, retrier, work, task, watch);
-        else if (isBelowMark(work.base.book, task)) await tenure.aggregate.resendOutbox(work.base, task);
-        else if (task.message.strayedFrom) await tenure.aggregate.finishRetriedStray(work.base, task);
+        const isDuplicate = work.isDuplicate(task);
+        if (isDuplicate || task.isDiscarded) await tenure.aggregate.finishEarlierCommit(work.base, task);
+        else await this.execute(tenure, retrier, work, task, watch);
+        if (task.isDiscarded && !isDuplicate && !isLoose(task.endpoint)) work.passOver(task);
         done++;
       }
       return { kind: 'committed', done };

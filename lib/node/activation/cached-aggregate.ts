@@ -189,7 +189,7 @@ export class CachedAggregate implements AppliedMessages {
   }
 
   /** A message that was applied has come again, so whoever committed it may have died before sending its outbox. */
-  async resendOutbox({ book }: LoadedAggregate, arrival: Arrival): Promise<void> {
+  private async resendOutbox({ book }: LoadedAggregate, arrival: Arrival): Promise<void> {
     // By now the outbox may have expired, or its receivers may have forgotten what it sent.
     if (this.proofOf(arrival)?.isFinished) return;
     const stream = streamOf(arrival);
@@ -201,10 +201,12 @@ export class CachedAggregate implements AppliedMessages {
   }
 
   /**
-   * A retry gives a stray a new position. If it was applied at an old one, its outbox may have yet to go out, since whoever
-   * parked it may not have been able to read this store.
+   * Sends the outbox of any commit of a message that does not run now. A retry gives a stray a new position. If it was applied
+   * at an old one, that outbox may have yet to go out too, since whoever parked it may not have been able to read this store.
    */
-  async finishRetriedStray(stored: LoadedAggregate, { message, generation }: Arrival): Promise<void> {
+  async finishEarlierCommit(stored: LoadedAggregate, arrival: Arrival): Promise<void> {
+    const { message, generation } = arrival;
+    if (isBelowMark(stored.book, arrival)) await this.resendOutbox(stored, arrival);
     for (const { source, endpoint, sequence, index } of message.strayedFrom ?? []) {
       const stray = { message: { ...message, sequence, index }, source, endpoint, generation };
       if (isBelowMark(stored.book, stray)) await this.resendStraysOutbox(stored, stray);

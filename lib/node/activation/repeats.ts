@@ -4,7 +4,7 @@ import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
 import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
-import { isFromHandler, latenessMs } from '../../protocol/lateness';
+import { oldestCopyMs } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results';
@@ -28,12 +28,10 @@ export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, se
   const { message } = task;
   const { soughtAmong = 0, wasPossibleCopy } = task.record?.value ?? {};
   const { aggregate, idWindowMs } = settings;
-  const isOursToRepeat = isFromHandler(message) || message.strayedFrom !== undefined;
   // A parked repeat has no proof from a store of the user's own. Of that store's ids only the archive expires, and that shows.
   // Another copy may have run since this one was parked, so a search at that time answers only for the ids that there were then.
   const lacksProof = aggregate?.load && (work.searches.get(task)?.expiredIds ?? 0) > soughtAmong;
-  const doubtedSince = Math.min(lacksProof ? message.sentAt : now, message.firstSentAt ?? now);
-  const lateMs = Math.max(isOursToRepeat ? latenessMs(message, now) : 0, wasPossibleCopy ? 0 : now - doubtedSince);
+  const lateMs = oldestCopyMs(message, now, { lacksProof, wasPossibleCopy });
   if (!aggregate || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
   const why =
     `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long; ` +
@@ -59,11 +57,12 @@ export class Repeats {
       const { message, record } = task;
       const executed = executions.get(task);
       const wasParked = (record ?? message.recalled) && !message.event;
-      if (executed && !wasParked) continue;
+      if (executed?.kind === 'passed over' || (executed && !wasParked)) continue;
       const earlier = executed ? undefined : work.earlierCopy(task);
-      const ending = executed ? endingOf(executed) : earlier?.ending;
+      const ending = executed ? endingOf(executed.kind, executed.effects) : earlier?.ending;
       // A request that has run has its answer in the outbox, unless that is for the next endpoint to give.
       if (executed && message.reply && ending !== 'forwarded') continue;
+      if (task.isDiscarded && ending === 'forwarded') continue;
       if (earlier?.ending === 'forwarded') await this.forwardAgain(message, earlier, work.memoryOf(task));
       else if (ending && (message.reply || wasParked)) await this.answer(message, ending);
     }
@@ -108,6 +107,7 @@ export class Repeats {
     if (owed.length === 0 && destinations.length > 0) return;
     // The next aggregate may be busier than this one, or have a shorter window, and must look as far back.
     const repeat = apartMs > 0 ? { ...message, firstSentAt: earlier.sentAt } : message;
+    // A forward's branch depends on the whole set of destinations, so all are made, and those that are owed are picked afterwards.
     const forwards = destinations.map((to) => forwardEffect(repeat, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
     const effects = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier.sent);

@@ -35,10 +35,14 @@ export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' 
 
 export type ExecutionSettings = HandlerSettings & Pick<Settings, 'endpoint' | 'name' | 'idWindowMs' | 'stateVersion'>;
 
-/** A command that has run, and waits for its commit. */
+interface Ran {
+  readonly kind: 'handled' | 'rejected';
+}
+
+/** A command that has run or been passed over, and waits for its commit. */
 export interface Executed {
   readonly arrival: Arrival;
-  readonly kind: 'handled' | 'rejected';
+  readonly kind: Ran['kind'] | 'passed over';
   readonly effects: readonly Effect[];
   /** By the wall clock. */
   readonly calledAt: number;
@@ -108,7 +112,7 @@ export class UnitOfWork {
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
-  async execute(arrival: Arrival, host: HandlerHost): Promise<Executed> {
+  async execute(arrival: Arrival, host: HandlerHost): Promise<Executed & Ran> {
     const { message } = arrival;
     const calledAt = this.clock.wall();
     const memory = this.memoryOf(arrival);
@@ -132,6 +136,15 @@ export class UnitOfWork {
     this.executed.push(executed);
     if (effects.length > 0) this.effectBytes += Buffer.byteLength(JSON.stringify(effects));
     return executed;
+  }
+
+  /**
+   * Moves the mark past a discarded command, and does not remember its id, so that its sender can send it again. A commit of
+   * it may still be on its way from an earlier attempt, with nobody left to send its outbox. This commit makes that one fail.
+   */
+  passOver(arrival: Arrival): void {
+    this.book = withApplied(this.book, arrival, '');
+    this.executed.push({ arrival, kind: 'passed over', effects: [], calledAt: this.clock.wall() });
   }
 
   private async call(message: Message, memory: Memory | undefined, host: HandlerHost): Promise<Outcome> {
@@ -207,14 +220,14 @@ function misroutedError(type: string, { name, aggregate }: Tick, endpoint: strin
   );
 }
 
-export function endingOf({ kind, effects }: Executed): Ending {
+export function endingOf(kind: Ran['kind'], effects: readonly Effect[]): Ending {
   return forwardedTo(effects).length > 0 ? 'forwarded' : kind;
 }
 
-function withExecuted(book: Bookkeeping, executed: Executed, probe: Probe): Bookkeeping {
-  const { arrival, effects } = executed;
+function withExecuted(book: Bookkeeping, executed: Executed & Ran, probe: Probe): Bookkeeping {
+  const { arrival, kind, effects } = executed;
   const { via, sent = [] } = effects.find((effect) => effect.kind === 'forward')?.message ?? {};
-  const remembered = { ending: endingOf(executed), forwardedTo: forwardedTo(effects).map(shortHash), sent };
+  const remembered = { ending: endingOf(kind, effects), forwardedTo: forwardedTo(effects).map(shortHash), sent };
   const applied = withApplied(book, arrival, idEntries(arrival.message, probe, remembered));
   return via ? { ...applied, name: book.name ?? via.at(-1) } : applied;
 }

@@ -29,7 +29,7 @@ const QUIET_BEFORE_PARKING_MS = 1000;
 const LOOK_EVERY_MS = 100;
 
 /** A command to run: fresh from its lane, or a parked record whose turn has come. */
-export type Task = Arrival & Partial<Pick<DueCommand, 'record'>>;
+export type Task = Arrival & Partial<Pick<DueCommand, 'record' | 'isDiscarded'>>;
 
 /** Names one command in one round of its attempts, for the checkpoint. An operator's retry begins a new round. */
 export function callName({ endpoint, message, record }: Task): string {

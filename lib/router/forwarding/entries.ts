@@ -150,7 +150,7 @@ async function decodeSignal(
     }
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
-      if (recalled?.value.status !== 'retrying') return { position: here };
+      if (recalled?.value.status !== 'retrying' || recalled.value.isDiscarded) return { position: here };
       const message = withParkedTime(await messageOf(ports, recalled.value), recalled.value, ports.clock.wall());
       // A router of the first release parks the signals of timers and queries as messages with no type.
       const parked = message.type === '' ? SIGNAL.tryDecode(message.raw) : undefined;
