@@ -28,8 +28,9 @@ export class HeldKeys {
     return !this.complete || this.groups.has(group);
   }
 
-  mayHaveLooseRecord(group: string): boolean {
-    return this.withLooseRecords?.has(group) ?? true;
+  /** A long list is read only in part. For a late message, which is rare, that is not taken on trust. */
+  mayHaveLooseRecord(group: string, isLate: boolean): boolean {
+    return (isLate && !this.complete) || (this.withLooseRecords?.has(group) ?? true);
   }
 
   add(group: string): void {

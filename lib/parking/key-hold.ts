@@ -318,7 +318,8 @@ export class KeyHold {
   private mayRepeatLooseRecord(arrivals: readonly Arrival[]): boolean {
     if (!arrivals.some(({ message }) => isFromHandler(message))) return false;
     const { hadLooseRecord } = this;
-    this.hadLooseRecord = this.heldKeys.mayHaveLooseRecord(this.owner.group);
+    const isLate = arrivals.some(({ message }) => mayBeSentAgain(message, this.progress.landedAt));
+    this.hadLooseRecord = this.heldKeys.mayHaveLooseRecord(this.owner.group, isLate);
     return hadLooseRecord || this.hadLooseRecord;
   }
 

@@ -1,14 +1,14 @@
 // An outbox that is stored apart expires, and a parked command may need it for any time. Routers send such an outbox once a
 // day has passed, but they cannot read a store of the user's own. So each outbox that belongs to one is listed under its key,
 // and routers keep it for as long as a command that it may be of is parked.
-import { readFirstItems, write, type StorePorts } from '../platform/store/items';
+import { readItems, write, type StorePorts } from '../platform/store/items';
 import { prolongPayload } from '../platform/store/payloads';
 import { CHECKPOINT } from '../protocol/checkpoint';
 import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { PARTITIONS } from '../protocol/partitions';
 import { sortablePosition, type Position } from '../protocol/position';
 
-/** A commit that has failed leaves an entry too, so a command's outbox is among the first few from its position on. */
+/** Failed commits of one run end at few positions, so a command's outbox is among the first few from its own on. */
 const CANDIDATES = 64;
 
 /** This leaves room for routers that do not run for a long time. */
@@ -31,15 +31,15 @@ export async function listOutbox(ports: StorePorts, place: Place, payload: strin
   await write(ports, CHECKPOINT, key, {}, { keepMs: OUTLIVES_COPIES_MS });
 }
 
-/** Keeps the listed outboxes that may hold the sends of the command at this place. */
+/**
+ * Keeps the listed outboxes that may hold the sends of the command at this place. A commit that has failed leaves an entry too, so
+ * any number may come first, and each attempt adds one. So what is counted is the positions at which commits have ended.
+ */
 export async function prolongOutboxes(ports: StorePorts, place: Place): Promise<void> {
   const query = { prefix: prefixOf(place), after: startOf(place) };
-  for (const { pk, sk, expiresAt = 0 } of await readFirstItems(
-    ports,
-    PARTITIONS.note + place.group,
-    CANDIDATES,
-    query,
-  )) {
+  const ends = new Set<string>();
+  for await (const { pk, sk, expiresAt = 0 } of readItems(ports, PARTITIONS.note + place.group, query)) {
+    if (ends.add(sk.slice(0, sk.lastIndexOf(' '))).size > CANDIDATES) return;
     if (expiresAt * 1000 > ports.clock.wall() + OUTLIVES_COPIES_MS) continue;
     await prolongPayload(ports, sk.slice(sk.lastIndexOf(' ') + 1), PROLONGED_MS);
     await write(ports, CHECKPOINT, { pk, sk }, {}, { keepMs: PROLONGED_MS });

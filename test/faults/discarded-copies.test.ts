@@ -177,6 +177,29 @@ describe('what an operator has dropped does not run when the node that sent it d
   });
 });
 
+it('a send that had no route stays discarded, although its record lay behind more than a node lists', async () => {
+  const Pay = (_command, ctx) => ctx.send('Count', 'k');
+  const sender = { endpoint: 'a', aggregate: { name: 'payer' }, handlers: { Pay } };
+  const handlers = { Count, Fail: () => JSON.parse('') };
+  const shop = { endpoint: 'b', aggregate: { name: 'shop' }, retry: { attempts: 1 }, handlers };
+  const routes = (...types) => [{ type: 'Pay', to: 'a' }, ...types.map((type) => ({ type, to: 'b' }))];
+  const config = { ...routing().config, name: 'faults', routes: routes('Fail') };
+  const world = await defaultWorld([sender, shop], { config });
+  for (let left = 501; left > 0; left--) enqueue(world, 'Fail', 'earlier');
+  world.hold({ process: world.nodes[0], operation: 'delete' });
+  enqueue(world, 'Pay', 'k');
+  await world.until(() => world.inspect.parked().length === 502, 2 * MINUTE_MS);
+  world.nodes[0].crash();
+  await world.deploy({ ...config, routes: routes('Fail', 'Count') });
+  await skip(world, 6 * MINUTE_MS);
+  // The shop's node learns that the key has no marks.
+  await world.request('Count', 'k');
+  await world.run(discard(world.ports, OPERATOR, { key: 'k' }));
+  await world.startNode(sender);
+  await world.untilIdle();
+  expect(world.inspect.state('shop', 'k')).toBe(1);
+});
+
 it('a command is still marked as resent when a lane joins that copy to its first', () => {
   const run = (sequences, resent?) => ({
     body: encodeEnvelope({

@@ -84,6 +84,23 @@ describe('a command whose node died, and that is retried after its receiver has 
     expect(outcome()).toEqual([1]);
   });
 
+  it('still has it if a hundred saves had failed before the one that went through', async () => {
+    const { aggregate } = ownStore();
+    let failures = 100;
+    function save(key, commit) {
+      if (failures-- > 0) throw new Error('the store is busy');
+      aggregate.save(key, commit);
+    }
+    const source = { endpoint: 'a', aggregate: { ...aggregate, save }, handlers: { Pay: largeCredit } };
+    const { world, operate, outcome } = await start({ ...source, retry: { attempts: 101, backoffMs: 0 } });
+    await parkAtDeath(world, 'send');
+    for (const days of [2, 50]) await skip(world, days * DAY_MS);
+    const outboxes = world.table.scan('payload#').length;
+    await world.startNode(source);
+    await operate(retry);
+    expect([outboxes, ...outcome()]).toEqual([101, 0, 'Count PossibleCopy']);
+  });
+
   it('stays parked, and says so, if no router has run in time to keep that outbox', async () => {
     const { operate, outcome } = await retriedLate(ownStore().aggregate, 'send', largeCredit);
     expect(outcome()).toEqual([0, 'Pay OutboxExpired']);

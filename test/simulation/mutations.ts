@@ -289,6 +289,13 @@ const ANSWERS: readonly Mutation[] = [
     rare: true,
   },
   {
+    rule: "a node finishes a discarded command that may be in a store of the user's own",
+    overrides: [['keptForNode', '() => undefined']],
+    breaks: ['nothing is lost'],
+    focus: (plan) => discards(plan) && plan.store === 'own' && has(plan, 'straggle'),
+    rare: true,
+  },
+  {
     rule: 'a client takes no result of an earlier copy',
     overrides: [['Answers.poll', '(poll, key, id, _copy, ...rest) => poll(key, id, undefined, ...rest)']],
     breaks: ['true answers'],

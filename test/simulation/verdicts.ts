@@ -4,7 +4,7 @@ import { fromItem } from '../../lib/platform/store/items';
 import type { Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { RESULT } from '../../lib/protocol/results';
-import { LEASE_SAFETY } from '../../lib/protocol/timing';
+import { LEASE_SAFETY, TIMING } from '../../lib/protocol/timing';
 import { stateIn } from '../model/inspector';
 import { OPENING_BALANCE, OWN_PARTITION, sequelsOf, type Account } from './bank';
 import { idWindowMsOf } from './plan';
@@ -12,6 +12,9 @@ import type { Simulation } from './simulation';
 
 /** In a still run, how long a message may take that has no slow one of its own key before it. */
 const PROMPT_MS = 2000;
+
+/** And how much longer where another endpoint shares its key's state, and may have been given a turn. That takes two heartbeats. */
+const TURN_MS = 2 * TIMING.heartbeatMs;
 
 /** In a still run, how often a command may lose to another endpoint's commits before it has had its turn. */
 const MOST_CALLS = 12;
@@ -105,6 +108,7 @@ export function checkStickiness({ world, plan, ledger, coverage, report }: Simul
     if (duty.calls > MOST_CALLS) report('isolation', `${duty.name} ran ${duty.calls} times before it had its turn`);
     if (streams.get(`${endpoint} ${key}`)!.size > 1) report('stickiness', `${key} changed its node`);
     const waitedMs = Math.round(startedAt - duty.acceptedAt);
-    if (waitedMs > PROMPT_MS && !slowKeys.has(key)) report('isolation', `${duty.name} waited ${waitedMs} ms`);
+    if (waitedMs > PROMPT_MS + (shared ? TURN_MS : 0) && !slowKeys.has(key))
+      report('isolation', `${duty.name} waited ${waitedMs} ms`);
   }
 }
