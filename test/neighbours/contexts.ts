@@ -10,10 +10,10 @@ const SOURCE_TYPES = ['Paid', 'Scan', 'Index', 'Job', 'ObjectCreated:Put'];
 const after = (name, step) => `${name} > ${step}`;
 
 /** The aggregates in which an event must end up, as [context, aggregate, name]. */
-export const outcomesOfEvent = (name) => [
+export const outcomesOfEvent = (name, type = 'Ordered') => [
   ['hub', 'billing', name],
   ['hub', 'shipping', name],
-  ['hub', 'billing', after(name, 'relayed')],
+  ...(type === 'Ordered' ? [['hub', 'billing', after(name, 'relayed')]] : []),
 ];
 
 export const outcomesOfOrder = (context, { name, hasTimers }, hasAggregate) => [
@@ -51,8 +51,8 @@ export function nodesOf(context, hasAggregate) {
   if (context !== 'hub') return ofShop;
   return {
     ...ofShop,
-    billing: keeping('billing', ['Ordered', 'Relayed', ...SOURCE_TYPES]),
-    shipping: keeping('shipping', ['Ordered']),
+    billing: keeping('billing', ['Ordered', 'Viewed', 'Relayed', ...SOURCE_TYPES]),
+    shipping: keeping('shipping', ['Ordered', 'Viewed']),
     // It runs for every copy, so only the ids of what it sends keep that exact.
     relay: { handlers: { Ordered: ({ key, body }, ctx) => ctx.send('Relayed', key, next(body, 'relayed')) } },
   };
@@ -69,7 +69,8 @@ function configOf(name, forwarding) {
       ...to('notes', 'Note'),
       ...(isHub ? to('billing', 'Relayed', ...SOURCE_TYPES) : []),
     ],
-    subscriptions: isHub ? { Ordered: ['billing', 'shipping', 'relay'] } : {},
+    // Only aggregates get the second event, so it may be packed.
+    subscriptions: isHub ? { Ordered: ['billing', 'shipping', 'relay'], Viewed: ['billing', 'shipping'] } : {},
   };
 }
 

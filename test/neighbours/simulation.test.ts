@@ -17,6 +17,7 @@ describe('with sources, followed contexts and traces under faults', () => {
     const types = [
       'Order',
       'Ordered',
+      'Viewed',
       'Relayed',
       'Note',
       'Remind',

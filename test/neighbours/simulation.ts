@@ -118,7 +118,7 @@ class Simulation {
     for (const process of processes) process[this.random.chance(0.5) ? 'crash' : 'freeze']();
     await this.worlds.hub.advance(this.random.pick([6, 90]) * MINUTE_MS);
     for (const process of processes) process.thaw();
-    for (let count = 0; count < 10; count++) traffic.repeatOne();
+    for (let count = 0; count < 40; count++) traffic.repeatOne();
     this.meet('long waits');
   }
 
@@ -154,7 +154,8 @@ class Simulation {
     const { entryQueueUrl, eventsTopicArn } = world.deployment;
     world.queue(entryQueueUrl).onAccept = ({ message }) => {
       const entry = readEntry({ attributes: {}, ...message, sequence: '1', sentAt: 0 }, eventsTopicArn);
-      if (entry.kind === 'pack') this.meet(entry.opened[0].message.event ? 'packs of events' : 'packs of commands');
+      const heard = entry.kind === 'pack' ? entry.opened.filter(({ message }) => message.type !== 'Unheard') : [];
+      if (heard.length > 1) this.meet(heard[0].message.event ? 'packs of events' : 'packs of commands');
     };
   }
 

@@ -18,7 +18,7 @@ export class Traffic {
   step() {
     const { random } = this.sim;
     if (this.repeats.length > 0 && random.chance(0.25)) return this.repeatOne();
-    const kind = random.pick(['order', 'order', 'event', 'outside', 'source', 'source']);
+    const kind = random.pick(['order', 'order', 'event', 'event', 'outside', 'source', 'source']);
     // Under one id, the same goes to several contexts: as different messages, of which none may pass for a copy.
     const contexts = CONTEXTS.filter(() => random.chance(0.6));
     const isBurst = random.chance(0.12);
@@ -48,8 +48,9 @@ export class Traffic {
 
   /** Nobody subscribes to the second event. */
   private event(context, key, id, body) {
-    this.sim.ledger.expect(key, outcomesOfEvent(body.name));
-    this.call(body.name, () => this.clients[context].publish('Ordered', key, body, { id }), context);
+    const type = key === 'busy' ? 'Viewed' : 'Ordered';
+    this.sim.ledger.expect(key, outcomesOfEvent(body.name, type));
+    this.call(body.name, () => this.clients[context].publish(type, key, body, { id }), context);
     if (this.sim.random.chance(0.3))
       this.call(body.name, () => this.clients[context].publish('Unheard', key, body), context);
   }
