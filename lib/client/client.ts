@@ -39,6 +39,11 @@ export interface QueryOptions extends Omit<SendOptions, 'id'> {
   readonly timeoutMs?: number;
 }
 
+export interface ResultOptions {
+  /** How long to wait for the result. @default 0 */
+  readonly timeoutMs?: number;
+}
+
 export interface StoredState<State = Unchecked> {
   readonly state: State;
   /** The version of its shape: the aggregate's `version` when it was last changed. */
@@ -78,8 +83,22 @@ export interface Client<M extends Messages = Messages> {
    * which wakes nothing and does not wait for queued commands. It needs `grantReadState`.
    */
   state<State = Unchecked>(aggregate: string, key: string): Promise<StoredState<State> | undefined>;
-  /** The result of an earlier request. Results are kept for the node's `idWindowHours`. */
-  result(key: string, id: string, options?: { readonly timeoutMs?: number }): Promise<Answer>;
+  /**
+   * The result of an earlier request, typed as `request` has it. `type` is for the compiler alone: the key and the id find the
+   * result. Results are kept for the node's `idWindowHours`.
+   */
+  result<T extends TypeIn<M>>(
+    key: string,
+    id: string,
+    options: ResultOptions & { readonly type: T & MustBe<M[T], 'command'> },
+  ): Promise<Answer<ValueOf<M[T]>>>;
+  /** The result of an earlier request whose type may not be known. Results are kept for the node's `idWindowHours`. */
+  // With the same type parameter as above, a user's own implementation still has its parameters' types inferred.
+  result<T extends TypeIn<M>>(
+    key: string,
+    id: string,
+    options?: ResultOptions & { readonly type?: T & MustBe<M[T], 'command'> },
+  ): Promise<Answer>;
   /** Waits for the sends under way, then frees the connections. */
   close(): Promise<void>;
 }
@@ -155,8 +174,8 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
       const live = stored && liveState(stored, ports.clock.wall());
       return live && { state: JSON.parse(live.json), version: live.version };
     },
-    async result(key, id, options) {
-      checkOptionNames('result', options, ['timeoutMs']);
+    async result(key: string, id: string, options?: ResultOptions) {
+      checkOptionNames('result', options, ['type', 'timeoutMs']);
       return answers.toEarlierRequest(key, id, options?.timeoutMs ?? 0);
     },
     async close() {

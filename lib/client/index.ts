@@ -27,7 +27,15 @@ export { InvalidMessage, type AttributeValues } from '../protocol/outgoing';
 export type { DelayOptions } from '../protocol/delays';
 export type { QueryResult, Result } from '../protocol/results';
 export type { Answer, QueryAnswer } from './answers';
-export type { Client, CommandOptions, QueryOptions, RequestOptions, SendOptions, StoredState } from './client';
+export type {
+  Client,
+  CommandOptions,
+  QueryOptions,
+  RequestOptions,
+  ResultOptions,
+  SendOptions,
+  StoredState,
+} from './client';
 export { NotSent } from '../messaging/ordered-sender';
 
 export interface ClientOptions<M extends Messages = Messages> extends ConnectOptions {

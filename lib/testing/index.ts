@@ -2,7 +2,15 @@ export type { Failure, Selection } from '../admin/failures';
 export type { RetrySummary } from '../admin/retry';
 export type { Timer, TimerSelection } from '../admin/timers';
 export type { Answer, QueryAnswer } from '../client/answers';
-export type { Client, CommandOptions, QueryOptions, RequestOptions, SendOptions, StoredState } from '../client/client';
+export type {
+  Client,
+  CommandOptions,
+  QueryOptions,
+  RequestOptions,
+  ResultOptions,
+  SendOptions,
+  StoredState,
+} from '../client/client';
 export type { DiscardSummary } from '../parking/discard';
 export type { LanewayConfig, EndpointConfig, Pattern, Route } from '../protocol/config';
 export type { LocalAddress, LocalSettings } from '../protocol/local';

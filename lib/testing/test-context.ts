@@ -2,7 +2,7 @@ import { discard } from '../admin/discard';
 import { listFailures, selectRejections, type Failure, type Selection } from '../admin/failures';
 import { retry, type RetrySummary } from '../admin/retry';
 import { listTimers, type Timer, type TimerSelection } from '../admin/timers';
-import { openClient, type Client } from '../client/client';
+import { openClient, type Client, type ResultOptions } from '../client/client';
 import { checkOptionNames } from '../config/options';
 import { suggest } from '../config/suggest';
 import { settingsOf } from '../node/options';
@@ -101,7 +101,7 @@ export async function testContext<M extends Messages = Messages>(
     publish: client.publish,
     request: (type, key, ...rest) => context.runUntil(client.request(type, key, ...rest)),
     query: (type, key, ...rest) => context.runUntil(client.query(type, key, ...rest)),
-    result: (key, id, given) => context.runUntil(client.result(key, id, given)),
+    result: (key: string, id: string, given?: ResultOptions) => context.runUntil(client.result(key, id, given)),
     settle,
     advance,
     async advanceTo(to) {

@@ -15,7 +15,7 @@ const calls = (world, operation) => world.meter.total({ target: 'result#', opera
 
 async function resultsFromAnotherClient(world, keys, answers) {
   const other = await world.startClient('other');
-  return world.run(Promise.all(answers.map(({ id }, index) => other.result(keys[index], id))));
+  return world.run(Promise.all(answers.map(({ id }, index) => other.result(keys[index], id, { type: 'Work' }))));
 }
 
 describe('many callers of one client', () => {

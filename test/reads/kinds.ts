@@ -1,6 +1,7 @@
 // Compiled by kinds.test.ts, and never run. Each marked line must fail to compile, and no other may.
 import { command, event, message, query } from '../../lib/protocol/declarations';
 import type { BodyAnd, Messages, TypeIn } from '../../lib/protocol/declarations';
+import type { Answer } from '../../lib/client/answers';
 import type { Client, CommandOptions } from '../../lib/client/client';
 import type { HandlingOptions } from '../../lib/node/options';
 
@@ -48,6 +49,26 @@ export async function use(client: Client<typeof messages>, untyped: Client, anyT
   // @ts-expect-error the body is still checked
   await client.send('Place', 'k', { quantity: '1' });
 }
+
+export async function askAgain(client: Client<typeof messages>, untyped: Client, anyType: string) {
+  const typed = await client.result('k', 'id', { type: 'Place', timeoutMs: 1 });
+  if (typed.status === 'handled') typed.value satisfies { total: number } | undefined;
+  // @ts-expect-error the value has its declared type, and no other
+  if (typed.status === 'handled') typed.value satisfies string;
+  const plain = await client.result('k', 'id', { timeoutMs: 1 });
+  // @ts-expect-error with no type, the value is unknown
+  if (plain.status === 'handled') plain.value satisfies object | undefined;
+  await Promise.all([client.result('k', 'id'), untyped.result('k', 'id', { type: anyType })]);
+  // @ts-expect-error an event has no result
+  await client.result('k', 'id', { type: 'Placed' });
+  // @ts-expect-error the type is not declared
+  await client.result('k', 'id', { type: 'Plaec' });
+}
+
+/** A stand-in that was written before `result` took a type. */
+export const standIn: Pick<Client<typeof messages>, 'result'> = {
+  result: async (key, id): Promise<Answer> => ({ id, status: 'handled', value: key }),
+};
 
 /** Code that is generic in its messages, and was written before there were kinds. */
 export function sendAny<M extends Messages, T extends TypeIn<M>>(
