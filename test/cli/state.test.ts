@@ -24,17 +24,24 @@ it(
         local.json('state', 'set', 'account', 'exact', EXACT),
       ]);
       try {
-        const [exported, listed, got, misspelt, unasked] = await Promise.all([
+        const [exported, listed, got, misspelt, unknown, absent, unasked] = await Promise.all([
           local.run(['state', 'export', 'account']),
           local.json('state', 'list', 'account'),
           local.run(['state', 'get', 'account', 'exact']),
           local.run(['state', 'list', 'acount']),
+          local.run(['state', 'get', 'acount', 'exact']),
+          local.run(['state', 'get', 'account', 'nobody']),
           local.run(['erase', 'rome']),
         ]);
         expect(listed).toEqual([{ key: 'Zoë Müller' }, { key: 'exact' }, { key: 'rome' }]);
         expect(exported.stdout.split('\n')[1]).toBe(`{"key":"exact","version":1,"state":${EXACT}}`);
         expect(got.stdout).toContain('"balance": 12345678901234567890.10,');
         expect(misspelt.stderr).toContain('did you mean "account"?');
+        expect(unknown).toMatchObject({
+          code: 1,
+          stderr: expect.stringMatching(/no node has .*did you mean "account"/),
+        });
+        expect(absent).toMatchObject({ code: 1, stderr: expect.stringContaining('laneway explain nobody') });
         expect(unasked).toMatchObject({ code: 1, stderr: expect.stringContaining('add --yes') });
 
         const file = join(local.folder, 'accounts.jsonl');

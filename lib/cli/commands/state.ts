@@ -1,5 +1,5 @@
 import type { StateEntry } from '../../admin';
-import { suggest } from '../../config/suggest';
+import { suggest, suggestAndList } from '../../config/suggest';
 import { AWS_LIMITS } from '../../protocol/limits';
 import { indentJson } from '../../text/json';
 import { shorten } from '../../text/lines';
@@ -59,9 +59,11 @@ export async function getState({ admin, json }: Session, aggregate: string, key:
   const found = await admin.state(aggregate, key);
   if (!found) {
     await admin.context();
-    throw new Error(
-      `"${shorten(key, 80)}" has no state in "${aggregate}"; \`${commandLine('explain', key)}\` shows what it has`,
-    );
+    const absent = `"${shorten(key, 80)}" has no state in "${aggregate}"`;
+    const known = [...(await admin.aggregates()).keys()].sort();
+    if (known.length > 0 && !known.includes(aggregate))
+      throw new Error(`${absent}, and no node has that aggregate; ${suggestAndList(aggregate, known)}`);
+    throw new Error(`${absent}; \`${commandLine('explain', key)}\` shows what it has`);
   }
   const { state, version, revision } = found;
   if (json) return print([formatStateLine(found, revision)]);
