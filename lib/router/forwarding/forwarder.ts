@@ -16,7 +16,7 @@ import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
 import { claimTimer, deleteRecord } from '../../timers/store';
 import { Dispatch, type Refused } from './dispatch';
 import { decodeEntries, type DecodedEntry } from './entries';
-import { KEEP_PROGRESS_MS, savePackProgress } from './pack-progress';
+import { ForwardingCursor } from './pack-progress';
 import { nextPart, type Part } from './parts';
 import type { Waker } from './waker';
 
@@ -36,9 +36,6 @@ export interface ForwardingLimits {
   /** Takes back all but the first `count` messages, which would otherwise wait in memory behind a slow pack. */
   keepOnly?(count: number): void;
 }
-
-/** A pack that has gone in this many parts and has more, as to an external queue, may take a round trip for each command. */
-const SLOW_PARTS = 3;
 
 /** Sends entry messages to their lanes, each key in order. */
 export class Forwarder {
@@ -65,46 +62,31 @@ export class Forwarder {
     { stopAt = Infinity, keepOnly }: ForwardingLimits = {},
   ): Promise<number> {
     const { ports } = this;
-    // The first `done` messages are forwarded, and the first `inPack` commands of the next.
-    let [done, inPack] = [0, 0];
-    let partsOfPack = 0;
-    let table: RoutingTable | undefined;
-    let keptAt = ports.clock.now();
-    const keepProgress = () => {
-      const pack = inPack > 0 ? messages[done] : undefined;
-      keptAt = ports.clock.now();
-      return table && pack && savePackProgress(ports, table.deployment, pack, inPack);
-    };
+    const cursor = new ForwardingCursor(ports, messages);
     try {
       let entries: readonly DecodedEntry[] = [];
-      for (let rerouting = false; done < messages.length && ports.clock.now() <= stopAt;) {
-        table = await this.source.table();
-        if (entries.length === 0) entries = await decodeEntries(ports, table, messages.slice(done), inPack, rerouting);
+      for (let rerouting = false; !cursor.isAtEnd && ports.clock.now() <= stopAt;) {
+        const table = await this.source.table();
+        if (entries.length === 0) entries = await decodeEntries(ports, table, cursor.rest, cursor.inPack, rerouting);
         const part = nextPart(table, entries);
         if (!(await this.deliver(table, group, part))) {
           [rerouting, entries] = [true, []];
           continue;
         }
-        const doneBefore = done;
-        for (const { hasMore, position } of part.entries) {
-          if (!hasMore) done++;
-          inPack = hasMore ? (position.index ?? 0) + 1 : 0;
-        }
+        cursor.advance(table.deployment, part.entries);
         this.forwarded += part.entries.length;
         entries = entries.slice(part.entries.length);
-        partsOfPack = done === doneBefore ? partsOfPack + 1 : 0;
-        if (inPack > 0 && ports.clock.now() - keptAt > KEEP_PROGRESS_MS) await keepProgress();
-        if (keepOnly && partsOfPack === SLOW_PARTS && messages.length > done + 1) {
-          messages = messages.slice(0, done + 1);
+        if (cursor.isSaveDue) await cursor.save();
+        if (keepOnly && cursor.isHoldingUpOthers) {
           entries = entries.slice(0, entries.findIndex(({ hasMore }) => !hasMore) + 1);
-          keepOnly(messages.length);
+          keepOnly(cursor.endAfterPack());
         }
       }
     } catch (error) {
       warnSparingly(ports, 'forward a message', error);
     }
-    if (inPack > 0) await keepProgress();
-    return done;
+    if (cursor.inPack > 0) await cursor.save();
+    return cursor.done;
   }
 
   /** Returns false if the generation or a stored record has changed meanwhile, so that the part must be routed again. */

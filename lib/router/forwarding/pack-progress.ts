@@ -8,9 +8,13 @@ import { OUTLIVES_QUEUES_MS } from '../../platform/store/payloads';
 import type { Deployment } from '../../protocol/deployment';
 import { PACK_PROGRESS } from '../../protocol/pack';
 import { PARTITIONS } from '../../protocol/partitions';
+import type { Position } from '../../protocol/position';
 
 /** It also does so this often while a pack is slow, so that its crash repeats little. */
-export const KEEP_PROGRESS_MS = 250;
+const KEEP_PROGRESS_MS = 250;
+
+/** A pack that has gone in this many parts and has more, as to an external queue, may take a round trip for each command. */
+const SLOW_PARTS = 3;
 
 const keyOf = ({ entryId }: Deployment, { group, sequence }: Received) => ({
   pk: PARTITIONS.pack + group,
@@ -23,9 +27,67 @@ export async function readPackProgress(ports: StorePorts, deployment: Deployment
   return (await read(ports, PACK_PROGRESS, keyOf(deployment, pack)))?.value.forwarded ?? 0;
 }
 
-/** It never rejects, since without it the pack is only forwarded again. */
-export function savePackProgress(ports: Ports, deployment: Deployment, pack: Received, forwarded: number) {
-  return write(ports, PACK_PROGRESS, keyOf(deployment, pack), { forwarded }, { keepMs: OUTLIVES_QUEUES_MS }).catch(
-    (error: unknown) => warnSparingly(ports, "store a pack's progress", error),
-  );
+/** How far a forwarder has come in the messages of one key that it has received. */
+export class ForwardingCursor {
+  /** How many of the messages are forwarded whole. */
+  done = 0;
+  /** How many commands of the next are, if that is a pack. */
+  inPack = 0;
+  private partsOfPack = 0;
+  private end: number;
+  private savedAt: number;
+  private deployment?: Deployment;
+
+  constructor(
+    private readonly ports: Ports,
+    private readonly messages: readonly Received[],
+  ) {
+    this.end = messages.length;
+    this.savedAt = ports.clock.now();
+  }
+
+  get isAtEnd(): boolean {
+    return this.done >= this.end;
+  }
+
+  /** The messages that are not yet forwarded whole. */
+  get rest(): readonly Received[] {
+    return this.messages.slice(this.done, this.end);
+  }
+
+  get isSaveDue(): boolean {
+    return this.inPack > 0 && this.ports.clock.now() - this.savedAt > KEEP_PROGRESS_MS;
+  }
+
+  /** Whether a pack has just proved slow, and other messages wait behind it. */
+  get isHoldingUpOthers(): boolean {
+    return this.partsOfPack === SLOW_PARTS && this.end > this.done + 1;
+  }
+
+  /** Moves past a part that has been delivered under this deployment. */
+  advance(deployment: Deployment, part: readonly { readonly position: Position; readonly hasMore?: boolean }[]): void {
+    const doneBefore = this.done;
+    for (const { hasMore, position } of part) {
+      if (!hasMore) this.done++;
+      this.inPack = hasMore ? (position.index ?? 0) + 1 : 0;
+    }
+    this.partsOfPack = this.done === doneBefore ? this.partsOfPack + 1 : 0;
+    this.deployment = deployment;
+  }
+
+  /** Gives up the messages behind the present pack, and returns how many it keeps. */
+  endAfterPack(): number {
+    return (this.end = this.done + 1);
+  }
+
+  /** Stores how far the present pack has come. It never rejects, since without that the pack is only forwarded again. */
+  save(): Promise<unknown> | undefined {
+    const { ports, deployment, inPack: forwarded } = this;
+    const pack = this.messages[this.done];
+    if (!deployment || !pack) return undefined;
+    this.savedAt = ports.clock.now();
+    return write(ports, PACK_PROGRESS, keyOf(deployment, pack), { forwarded }, { keepMs: OUTLIVES_QUEUES_MS }).catch(
+      (error: unknown) => warnSparingly(ports, "store a pack's progress", error),
+    );
+  }
 }
