@@ -1,6 +1,6 @@
 import { Resource, Stack, Token } from 'aws-cdk-lib';
 import type { Rule } from 'aws-cdk-lib/aws-events';
-import type { EventType, IBucket, NotificationKeyFilter } from 'aws-cdk-lib/aws-s3';
+import { EventType, type IBucket, type NotificationKeyFilter } from 'aws-cdk-lib/aws-s3';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { CfnQueue, IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
@@ -33,6 +33,11 @@ export interface SourceProps {
   readonly type?: string;
   /** The most invocations at once, from 2 to 1,000. @default 20 */
   readonly maxConcurrency?: number;
+}
+
+/** The notifications that a source gets. One with no bucket gets none. */
+export function bucketEventsOf({ bucket, events = [EventType.OBJECT_CREATED] }: SourceProps): readonly EventType[] {
+  return bucket ? events : [];
 }
 
 const ORIGINS = ['rule', 'queue', 'topic', 'bucket'] as const;

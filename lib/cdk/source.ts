@@ -2,7 +2,6 @@ import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
-import { EventType } from 'aws-cdk-lib/aws-s3';
 import { SqsDestination } from 'aws-cdk-lib/aws-s3-notifications';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
@@ -14,7 +13,7 @@ import * as needs from './needs';
 import { refuse } from './props';
 import { FORWARDER_TIMEOUT } from './resources';
 import type { ShiftHost } from './shifts';
-import { sourceProblems, type SourceProps } from './source-props';
+import { bucketEventsOf, sourceProblems, type SourceProps } from './source-props';
 
 /** What `addSource` has made. */
 export interface Source {
@@ -40,14 +39,14 @@ export function addSource(laneway: Construct, name: string, props: SourceProps, 
   const problems = sourceProblems(scope, props);
   if (!/^[\w-]{1,40}$/.test(name)) problems.push('its name must have at most 40 letters, digits, "-" or "_"');
   if (problems.length > 0) refuse(scope, problems);
-  const { rule, topic, bucket, events = [EventType.OBJECT_CREATED], filter, key = S3_KEY, id, type } = props;
+  const { rule, topic, bucket, filter, key = S3_KEY, id, type } = props;
   const { resources, deployment } = parts.host;
 
   const queue = props.queue ?? resources.addSourceQueue(scope, topic?.fifo ?? false);
   rule?.addTarget(new SqsQueue(queue));
   // Raw delivery would lose SNS's id for the message, and drop one with over ten attributes.
   if (topic) feed(topic, queue, 'Subscription', { rawMessageDelivery: false });
-  for (const event of events)
+  for (const event of bucketEventsOf(props))
     bucket?.addEventNotification(event, new SqsDestination(queue), ...(filter ? [filter] : []));
 
   const settings = { name, entryQueueUrl: resources.entry.queueUrl, isFromTopic: Boolean(topic), key, id, type };
