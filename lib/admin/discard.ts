@@ -1,29 +1,64 @@
+import type { Ingress } from '../messaging/ingress';
 import { idOf } from '../parking/chain';
 import { discardRecords, type DiscardSummary } from '../parking/discard';
+import { mayHaveCommittedAt } from '../parking/unread-stores';
 import type { Ports } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
+import { own } from '../protocol/json';
+import type { Parked } from '../protocol/parked';
+import type { RoutingTable } from '../protocol/routing-table';
 import { EarlierCommits } from '../router/earlier-commits';
+import { rewriteAggregates } from '../state/rewrite';
 import { openAudit } from './audit';
 import { selectParked, type Selection } from './failures';
 import { skipTick } from './timers';
+
+export interface DiscardOptions {
+  /** Gives up the sends that a command may have committed to a store of your own, so that no record waits for a node. */
+  readonly dropSends?: boolean;
+  /** Gets the number of records that have been discarded so far. */
+  onProgress?(count: number): void;
+}
 
 /** Deletes the selected records, keeping their bodies in the audit, and lets what waited behind them run. */
 export function discard(
   ports: Ports,
   actor: Actor,
   selection: Selection,
-  onProgress?: (count: number) => void,
+  { dropSends, onProgress }: DiscardOptions = {},
 ): Promise<DiscardSummary> {
   const audit = openAudit(ports, actor);
   return discardRecords(ports, selectParked(ports, selection), {
     beforeDelete: (record, message) => audit('discard', { id: idOf(record), error: record.error }, message),
-    beginKey(ingress) {
-      const commits = new EarlierCommits(ports, ingress);
+    beginKey(ingress, table) {
+      const commitsFor = settledCommits(ports, ingress, table);
       return async (record) => {
         await skipTick(ports, record, ingress);
-        return commits.finish(record);
+        return (await commitsFor(record)).finish(record);
       };
     },
+    dropsSends: dropSends,
     onProgress,
   });
+}
+
+/**
+ * What Laneway's own store shows of one key's records. A commit may still be on its way from a node that is frozen or dead, and
+ * nobody would send its outbox if it landed after the discard. So where one may be, the state is first stored again as it is.
+ */
+function settledCommits(ports: Ports, ingress: Ingress, { stores = {} }: RoutingTable) {
+  const byAggregates = new Map<string, Promise<EarlierCommits>>();
+  return (record: Parked): Promise<EarlierCommits> => {
+    const names = mayHaveCommittedAt(record).flatMap((endpoint) => {
+      const store = own(stores, endpoint);
+      return store && !store.isOwn ? store.name : [];
+    });
+    const settle = async () => {
+      if (names.length > 0) await rewriteAggregates(ports, record.group, names, (base) => base);
+      return new EarlierCommits(ports, ingress);
+    };
+    const commits = byAggregates.get(names.join()) ?? settle();
+    byAggregates.set(names.join(), commits);
+    return commits;
+  };
 }

@@ -9,7 +9,8 @@ import { CHECKPOINT } from '../protocol/checkpoint';
 import { toSqsId } from '../protocol/key';
 import { PARTITIONS } from '../protocol/partitions';
 import { expireIdPages } from '../state/id-pages';
-import { repositoryFor, type LoadedAggregate } from '../state/repository';
+import type { LoadedAggregate } from '../state/repository';
+import { rewriteAggregates } from '../state/rewrite';
 import { MOST_ERASED_IDS, tombstoneOf, withErased, type ErasedCommand } from '../state/tombstone';
 import { eraseTimersOf, readTimersOf } from '../timers/store';
 import { trimmedOutboxes, type ErasureScope } from './erase-strays';
@@ -75,28 +76,6 @@ async function writeTombstones(
   });
 }
 
-/** Changes each aggregate that has the key, and each of `more`. Returns how many had a state. */
-async function rewriteAggregates(
-  ports: Ports,
-  group: string,
-  more: readonly string[],
-  change: (base: LoadedAggregate) => Pick<LoadedAggregate, 'state' | 'book'>,
-): Promise<number> {
-  const names = new Set(more);
-  for await (const { sk } of readItems(ports, PARTITIONS.state + group)) names.add(sk);
-  let states = 0;
-  for (const name of names) {
-    const repository = repositoryFor(ports, { name });
-    for (;;) {
-      const base = await repository.load(group);
-      if (!(await repository.save(group, base, { ...change(base), executed: [] }))) continue;
-      if (base.state !== undefined) states++;
-      break;
-    }
-  }
-  return states;
-}
-
 async function readDelayedCommands(ports: Ports, group: string): Promise<ErasedCommand[]> {
   const commands: ErasedCommand[] = [];
   for await (const { value } of readTimersOf(ports, group)) {
@@ -114,7 +93,7 @@ function addLatest(commands: ErasedCommand[], { message, endpoint }: ErasedComma
 
 /** As `discard` does, with its marks against late copies, and with no copy for the audit. Returns whether all are gone. */
 async function discardAll(ports: Ports, group: string, onDiscarded: (count: number) => void): Promise<boolean> {
-  const hooks = { beforeDelete: async () => {}, beginKey: () => async () => undefined };
+  const hooks = { beforeDelete: async () => {}, beginKey: () => async () => undefined, dropsSends: true };
   for (let tries = 0; (await readChain(ports, group, '', 1)).length > 0; tries++) {
     if (tries === DISCARD_TRIES) return false;
     if (tries > 0) await sleep(ports.clock, DISCARD_EVERY_MS);

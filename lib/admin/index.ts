@@ -15,7 +15,7 @@ import { readAggregatesInUse } from './aggregates';
 import { ask, type Granted } from './ask';
 import { listAudit, pageAudit, readAuditEntry, type AuditEntry, type AuditLine } from './audit';
 import { describeContext, type ContextInfo } from './context';
-import { discard } from './discard';
+import { discard, type DiscardOptions } from './discard';
 import { eraseKeys, type EraseSummary } from './erase';
 import { explainKey, type Explanation } from './explain';
 import { pageFailures, pageWaiting, tallyFailures, type Tally, type TallyRequest } from './failure-pages';
@@ -182,7 +182,7 @@ export interface Admin {
   /** With `ifRevision`, it is refused unless that is the `bodyRevision` of the body that is stored. */
   correctBody(actor: Actor, selection: Selection, raw: string, ifRevision?: string): Promise<Outcome<Failure>>;
   retry(actor: Actor, selection: Selection, options?: RetryOptions): Promise<RetrySummary>;
-  discard(actor: Actor, selection: Selection, onProgress?: (count: number) => void): Promise<DiscardSummary>;
+  discard(actor: Actor, selection: Selection, options?: DiscardOptions): Promise<DiscardSummary>;
   /** It reads every parked message, to count those of each redirect. */
   redirects(signal?: AbortSignal): Promise<RedirectView[]>;
   uncountedRedirects(): Promise<readonly Redirect[]>;
@@ -261,7 +261,7 @@ export function openAdmin(ports: Ports): Admin {
     park: (actor, selection) => park(ports, actor, selection),
     correctBody: (actor, selection, raw, ifRevision) => correctBody(ports, actor, selection, raw, ifRevision),
     retry: (actor, selection, options) => retry(ports, actor, selection, options),
-    discard: (actor, selection, onProgress) => discard(ports, actor, selection, onProgress),
+    discard: (actor, selection, options) => discard(ports, actor, selection, options),
     redirects: (signal) => listRedirects(untilAborted(paced, signal)),
     uncountedRedirects: () => readRedirects(ports),
     addRedirect: (actor, redirect) => putRedirect(ports, actor, redirect),

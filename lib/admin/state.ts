@@ -2,6 +2,7 @@ import { readChain } from '../parking/store';
 import type { Ports } from '../platform/ports';
 import { forBulkWork } from '../platform/store/pace';
 import type { Actor } from '../protocol/audit';
+import type { IdLog } from '../protocol/bookkeeping';
 import { toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
 import { checkName } from '../protocol/outgoing';
@@ -9,6 +10,8 @@ import { refuse } from '../protocol/refusal';
 import { checkStateEntry, revisionOf, type StateEntry } from '../protocol/state-text';
 import { readDeployment } from '../routing/deployment-store';
 import { isExpired } from '../state/expiry';
+import { IdPages } from '../state/id-pages';
+import { planPageExpiry, withPageExpiry } from '../state/page-expiry';
 import { listStates, liveEntry, type ListOptions } from '../state/listing';
 import { repositoryFor, type LoadedAggregate } from '../state/repository';
 import { readAggregatesInUse } from './aggregates';
@@ -55,9 +58,18 @@ export function openAggregate(ports: Ports, name: string) {
     ): Promise<boolean> {
       const timers = isExpired(base.book, ports.clock.wall()) ? undefined : base.book.timers;
       const book = { ...base.book, stateVersion, expiresAt, timers };
-      return !!(await repository.save(key, base, { state, book, executed: [] }));
+      const idLog = book.idLog && (await matchPages(ports, key, book.idLog, repository.keepMs({ state, book })));
+      return !!(await repository.save(key, base, { state, book: { ...book, idLog }, executed: [] }));
     },
   };
+}
+
+/** Has a key's latest ids last as long as its item will. The nodes' settings are not known here, so that is as many as any keeps. */
+async function matchPages(ports: Ports, key: string, log: IdLog, keepMs = Infinity): Promise<IdLog> {
+  const expiry = planPageExpiry(log, LIMITS.idWindow, ports.clock.wall() + keepMs);
+  if (expiry.rewriteAfter < log.sealed)
+    await new IdPages(ports, 1).rewrite({ group: toSqsId(key), log: log.name }, expiry.rewriteAfter, expiry.keptUntil);
+  return withPageExpiry(log, expiry);
 }
 
 export async function getState(ports: Ports, aggregate: string, key: string): Promise<StateView | undefined> {

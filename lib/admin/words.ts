@@ -158,7 +158,7 @@ export function discardLines(
         `${where.state} shows the state.`,
     awaitingNode > 0 &&
       `${number(awaitingNode)} will stay listed until a node has read your store, and sent what was committed there. ` +
-        'Discarding again gives those sends up.',
+        '`laneway discard --drop-sends` gives those sends up.',
     tooLate > 0 && `${counted(tooLate, 'message')} could not be discarded, since a retry got there first.`,
   ].filter((line) => typeof line === 'string');
 }

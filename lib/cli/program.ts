@@ -216,6 +216,7 @@ selecting(defineChange('retry', 'run parked messages again', 'retry'))
   .option('--raw', 'the corrected body need not be JSON');
 selecting(defineChange('discard', 'delete parked messages, and let what waits behind them run', 'discard'))
   .option('--all', 'every parked message')
+  .option('--drop-sends', 'give up what they may have committed to a store of your own, and not yet sent')
   .option('-y, --yes', 'do not ask first');
 const redirect = program.command('redirect').description("send an endpoint's retries to another");
 defineChange('add <from> <to>', 'retries of what FROM parked go to TO', 'addRedirect', redirect).option(

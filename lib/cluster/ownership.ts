@@ -10,7 +10,7 @@ import {
   type RoutingTable,
 } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
-import { ownStoresOf } from '../routing/aggregates';
+import { storesOf } from '../routing/aggregates';
 import { isSurplus, nodeGroups } from '../routing/groups';
 import { spreadsOf } from '../routing/overrides';
 import { laneIn } from '../routing/rules';
@@ -145,9 +145,9 @@ function withMembers(
     [...sets.keys()].sort().map((name) => [name, [...(sets.get(name) ?? [])].sort()]),
   );
   const drained = table.drained.filter((id) => membership.lastBeat(id) ?? !membership.isDead(id, now));
-  const ownStores = ownStoresOf(running, table.ownStores);
+  const stores = storesOf(running, table.stores);
   const unchanged =
     drained.length === table.drained.length &&
-    JSON.stringify([abilities, ownStores]) === JSON.stringify([table.abilities, table.ownStores]);
-  return unchanged ? table : { ...table, abilities, ownStores, drained };
+    JSON.stringify([abilities, stores]) === JSON.stringify([table.abilities, table.stores]);
+  return unchanged ? table : { ...table, abilities, stores, drained };
 }

@@ -34,7 +34,9 @@ export function changes({ admin, who }: ConsoleSession, jobs: Jobs) {
       }),
     ),
     discard: change({ ...bulk, ...needsReason }, ({ selection, total, reason }) =>
-      jobs.start('Discard', total, async (report) => discarded(await admin.discard(by(reason), selection, report))),
+      jobs.start('Discard', total, async (report) =>
+        discarded(await admin.discard(by(reason), selection, { onProgress: report })),
+      ),
     ),
     correct: change({ id: text, raw: z.string(), ifRevision: text, ...needsReason }, async (input) => {
       const actor = by(input.reason);

@@ -18,7 +18,7 @@ const anything = z.unknown().optional();
 const aggregate = settings({
   name: text('a name').optional(),
   version: count(1000).optional(),
-  idWindow: count(2000).optional(),
+  idWindow: count(LIMITS.idWindow).optional(),
   ttlMs: count(MOST_TTL_MS).optional(),
   migrate: callback.optional(),
   load: callback.optional(),

@@ -8,7 +8,7 @@ import { listParked } from './store';
 /** The parked copies of one command. A discard counts them down, since the command is discarded only with the last. */
 export interface Copies {
   count: number;
-  /** This falls before a copy is deleted, and `count` afterwards. */
+  /** This falls before a copy gets its mark, and `count` afterwards. */
   unclaimed: number;
   last: Position & Pick<Message, 'copy'>;
   mayHaveApplied?: true;
@@ -23,17 +23,21 @@ export class ParkedCopies {
     private readonly group: string,
   ) {}
 
-  /** It must be asked before the key's first record is deleted. */
-  async of({ message }: Parked): Promise<Copies> {
+  /** It must be asked before any of the key's records is deleted or kept as discarded. */
+  async of({ message, isDiscarded }: Parked): Promise<Copies> {
     this.listing ??= this.list();
-    return (await this.listing).get(message.id) ?? { count: 1, unclaimed: 1, last: message };
+    const listed = (await this.listing).get(message.id);
+    // One that an earlier discard has kept is not listed, and must not count as one of those that are.
+    if (listed && isDiscarded) return { ...listed, count: Infinity, unclaimed: Infinity };
+    return listed ?? { count: 1, unclaimed: 1, last: message };
   }
 
   /** The latest copy that is no longer parked. A stored result may name one that an earlier discard has taken. */
   async lastGone(record: Parked, stored: StoredResult | undefined): Promise<Copies['last']> {
     const { last } = await this.of(record);
     if (stored?.status !== 'parked' || !stored.only || !isAfter(stored.only, last)) return last;
-    return (await this.list()).has(record.message.id) ? last : stored.only;
+    const newest = (await this.list()).get(record.message.id)?.last;
+    return newest && isAfter(newest, last) ? last : stored.only;
   }
 
   private async list(): Promise<Map<string, Copies>> {

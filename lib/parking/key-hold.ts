@@ -16,6 +16,7 @@ import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
 import {
   claimParked,
+  deleteDiscarded,
   deleteParked,
   messageOf,
   readChain,
@@ -247,9 +248,17 @@ export class KeyHold {
   }
 
   /** Records that a retried command has failed again. */
-  async fail(stored: Stored<Parked>, failure: Failure, mayHaveCommitted: boolean): Promise<void> {
+  async fail(command: DueCommand, failure: Failure, mayHaveCommitted: boolean): Promise<void> {
     const { owner } = this;
-    const record: Parked = { ...withFailure(stored.value, failure), mayHaveCommitted: mayHaveCommitted || undefined };
+    const { record: stored } = command;
+    // What another endpoint may have committed, this one cannot rule out.
+    const isOthersDoubt =
+      stored.value.mayHaveCommitted && (stored.value.claimedBy ?? stored.value.chain) !== owner.endpoint;
+    const record: Parked = {
+      ...withFailure(stored.value, failure),
+      mayHaveCommitted: mayHaveCommitted || isOthersDoubt || undefined,
+      soughtAmong: this.listener.searchFor(command).soughtAmong ?? stored.value.soughtAmong,
+    };
     const saved = await owner.retryWhileOwned('park a message', () => saveParked(owner.ports, record, stored));
     if (saved) await this.announce(record);
   }
@@ -344,7 +353,10 @@ export class KeyHold {
       mayHaveCommittedAt({ ...record.value, message }).length > 0;
     const spent = due.filter((command) => isDiscarded(command) && !mayHaveOutbox(command));
     if (spent.length === 0) return due.map((command) => ({ ...command, isDiscarded: isDiscarded(command) }));
-    await this.remove(spent.map(({ record }) => record));
+    const { owner } = this;
+    await owner.retryWhileOwned('remove a parked record', () =>
+      Promise.all(spent.map(({ record }) => deleteDiscarded(owner.ports, record))),
+    );
     return undefined;
   }
 

@@ -24,10 +24,10 @@ export async function changeRedirects(
   }
 }
 
-/** A record with the destination that the redirects give it now. Where they give none, a discarded one keeps its own. */
+/** A record with the destination that the redirects give it now. A discarded one must go where its store is. */
 export function redirected(record: Parked, redirects: readonly Redirect[]): Parked {
-  const { chain, message, isDiscarded, destination } = record;
-  return { ...record, destination: redirectFor(redirects, chain, message.type)?.to ?? (isDiscarded && destination) };
+  if (record.isDiscarded) return record;
+  return { ...record, destination: redirectFor(redirects, record.chain, record.message.type)?.to };
 }
 
 /**

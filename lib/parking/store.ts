@@ -8,8 +8,8 @@ import { LIMITS } from '../protocol/limits';
 import { messageBytes, STORED_MESSAGE, type Message } from '../protocol/message';
 import { PARKED, type Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
-import { isAfter, sortablePosition } from '../protocol/position';
-import { forCopy, type Inquiry } from '../protocol/results';
+import { formatPosition, isAfter, sortablePosition } from '../protocol/position';
+import { forCopy, type Inquiry, type StoredResult } from '../protocol/results';
 import type { Succession } from '../protocol/routing-table';
 import { addressOf, awaitsNode, isLoose, withFailure, type ParkedAddress, type Predecessor } from './chain';
 
@@ -59,8 +59,9 @@ export async function saveParked(ports: StorePorts, record: Parked, over?: Store
  * undefined if an operator has changed or discarded it.
  */
 export function claimParked(ports: StorePorts, stored: Stored<Parked>) {
-  const { mayHaveSentAt = ports.clock.wall() } = stored.value;
-  return saveParked(ports, { ...stored.value, status: 'retrying', mayHaveCommitted: true, mayHaveSentAt }, stored);
+  const { mayHaveSentAt = ports.clock.wall(), destination: claimedBy } = stored.value;
+  const claim = { status: 'retrying', mayHaveCommitted: true, claimedBy, mayHaveSentAt } as const;
+  return saveParked(ports, { ...stored.value, ...claim }, stored);
 }
 
 /** Parks a message that has no lane to go to. It holds nothing. A `known` record of it gains the new failure. */
@@ -83,6 +84,21 @@ export async function tellSender(ports: StorePorts, { message, error, isDiscarde
   const reason = error ?? 'it waits behind an earlier command of its key, which is parked';
   if (message.reply && !isDiscarded)
     await reviseResult(ports, message, () => forCopy({ status: 'parked', reason }, message));
+}
+
+/** Removes a record that has a discard's mark. That discard may have died before it told the sender. */
+export async function deleteDiscarded(ports: StorePorts, { value, rev }: Stored<Parked>): Promise<void> {
+  const { message } = value;
+  const discarded = forCopy({ status: 'discarded', mayHaveApplied: true, type: message.type }, message);
+  await reviseParkedResult(ports, message, discarded);
+  await deleteParked(ports, value, rev);
+}
+
+/** Replaces a result which says that this very copy is parked. */
+export async function reviseParkedResult(ports: StorePorts, message: Message, result: StoredResult): Promise<void> {
+  const isStale = (known?: StoredResult) =>
+    known?.status === 'parked' && known.only && formatPosition(known.only) === formatPosition(message);
+  if (!message.event) await reviseResult(ports, message, (known) => (isStale(known) ? result : undefined));
 }
 
 /** Answers an inquiry about a request that no state remembers: it is parked, or it ended as its last copy did. */

@@ -62,6 +62,8 @@ export const LIMITS = {
   retryAfterMs: 3_600_000,
   /** As long as a queue keeps a message. */
   idWindowHours: 14 * 24,
+  /** The most of a key's latest ids that can be remembered however old they are. */
+  idWindow: 2000,
   /** Within that window, how many of a key's latest ids a sender's repeat is compared with. */
   rememberedIds: 100_000,
 } as const;

@@ -176,8 +176,8 @@ const storedTableSchema = z.object({
   drained: z.array(z.string()),
   /** By endpoint, what at least one live node can do: see `abilitiesOf`. */
   abilities: z.record(z.string(), z.array(z.string())),
-  /** The endpoints whose aggregates only their nodes can read. One stays listed while it has no node: see `ownStoresOf`. */
-  ownStores: z.optional(z.array(z.string())),
+  /** By endpoint, its aggregate's name, and whether that is in a store of the user's own. See `storesOf`. */
+  stores: z.optional(z.record(z.string(), z.object({ name: z.string(), isOwn: z.optional(z.boolean()) }))),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
   /** The outcomes of the latest requests, so that no request is applied twice and its sender learns the answer. */

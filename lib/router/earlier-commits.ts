@@ -2,7 +2,7 @@ import { performEffect, readOutbox } from '../messaging/effects';
 import type { Ingress } from '../messaging/ingress';
 import { LONGEST_RESULT_MS, resultOfEnding } from '../messaging/results';
 import { arrivalOf, runnerOf } from '../parking/chain';
-import type { EarlierCommit } from '../parking/discard';
+import type { EarlierCommit } from '../parking/discard-record';
 import { ServiceError, type Ports } from '../platform/ports';
 import { MissingPayload } from '../platform/store/payloads';
 import type { Bookkeeping } from '../protocol/bookkeeping';

@@ -5,7 +5,7 @@
 import { Ingress } from '../messaging/ingress';
 import { arrivalOf } from '../parking/chain';
 import { discardedFrom } from '../parking/discard-marks';
-import { deleteParked, messageOf, pageParked, saveParked } from '../parking/store';
+import { deleteDiscarded, messageOf, pageParked, saveParked } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import { warnSparingly } from '../platform/async/loop';
 import type { Ports } from '../platform/ports';
@@ -55,7 +55,7 @@ async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<P
   const { value: record } = stored;
   // A write that lands late can bring back a discarded record, and the mark that keeps it from running expires too.
   if (!record.isDiscarded && (await discardedFrom(ports, record.group, arrivalOf(record))) === record.chain)
-    return void (await deleteParked(ports, record, stored.rev));
+    return deleteDiscarded(ports, stored);
   const message = await messageOf(ports, record).catch(unlessMissing);
   if (!message) return;
   for (const place of [{ ...arrivalOf(record), ...positionOf(message) }, ...(message.strayedFrom ?? [])])

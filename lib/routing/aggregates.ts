@@ -1,4 +1,5 @@
 import { aggregateAbility, type NodeBeat } from '../protocol/heartbeat';
+import { own } from '../protocol/json';
 import type { RoutingTable } from '../protocol/routing-table';
 
 /** The endpoints that know a repeated command by themselves, as far as their nodes have said. */
@@ -8,12 +9,16 @@ export function endpointsWithAggregates({ abilities }: RoutingTable): string[] {
 }
 
 /**
- * The endpoints that keep their aggregate in a store of the user's own. Their commands are parked mostly when they have no
- * node, so what was `known` of an endpoint holds until one of its nodes says otherwise.
+ * Where each endpoint keeps its state. Commands are parked mostly when their endpoint has no node, or has been removed, so
+ * what was `known` of an endpoint holds until all its nodes say otherwise.
  */
-export function ownStoresOf(nodes: readonly NodeBeat[], known: readonly string[] = []): string[] | undefined {
-  const isSilent = (name: string) => !nodes.some(({ endpoint, caretaker }) => endpoint === name && !caretaker);
-  const heard = nodes.flatMap(({ endpoint, hasOwnStore }) => (hasOwnStore ? endpoint : []));
-  const all = [...new Set([...known.filter(isSilent), ...heard])].sort();
-  return all.length > 0 ? all : undefined;
+export function storesOf(beats: readonly NodeBeat[], known: RoutingTable['stores'] = {}): RoutingTable['stores'] {
+  const nodes = beats.filter(({ caretaker }) => !caretaker);
+  const stores = new Map(Object.entries(known));
+  for (const { endpoint } of nodes) stores.delete(endpoint);
+  for (const { endpoint, aggregate: name, hasOwnStore: isOwn } of nodes) {
+    const isAsKnown = name === own(known, endpoint)?.name && isOwn === own(known, endpoint)?.isOwn;
+    if (name !== undefined && (isAsKnown || !stores.has(endpoint))) stores.set(endpoint, { name, isOwn });
+  }
+  return stores.size > 0 ? Object.fromEntries([...stores].sort(([one], [other]) => (one < other ? -1 : 1))) : undefined;
 }

@@ -94,6 +94,13 @@ export class IdPages {
     await write(this.ports, ID_PAGE, keyOf(name, page.end), page, { keepMs });
   }
 
+  /** Gives the sealed pages that end after this id another expiry, for a writer that has none of them in memory. */
+  async rewrite(name: ChainName, afterId: number, pageEnd: number): Promise<void> {
+    const { pk, sk: after } = keyOf(name, afterId);
+    for await (const { value } of readAll(this.ports, ID_PAGE, pk, { prefix: prefixOf(name), after }))
+      await this.write(name, value, pageEnd);
+  }
+
   /** Caches a page that a commit has adopted, and drops the older pages that `isNeeded` turns down. */
   adopt(name: ChainName, page: IdPage, isNeeded: (page: IdPage) => boolean): void {
     const { pages, isCutOff } = this.cached(name, page.start);

@@ -16,7 +16,9 @@ const NEVER_RUN = { ending: 'rejected', forwardedTo: [], sent: [] } as const;
  */
 export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
   const { marks, ids, sentAt, idLog, name } = withErased(book, erased);
-  return { stateVersion: 1, marks, ids, sentAt, idLog, name, outbox: {} };
+  // The pages are about to be given an expiry, which the key's next commit must know of.
+  const expiring = idLog && { ...idLog, expiring: idLog.sealed, keptUntil: undefined };
+  return { stateVersion: 1, marks, ids, sentAt, idLog: expiring, name, outbox: {} };
 }
 
 /** The bookkeeping with these commands remembered as rejected, so that no copy of one runs. */

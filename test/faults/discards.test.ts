@@ -88,6 +88,22 @@ describe('a discard', () => {
 });
 
 describe('a result does not go stale', () => {
+  it('when an unroutable request is retried, and goes to an external queue', async () => {
+    const config = {
+      name: 'faults',
+      endpoints: { a: {}, out: { external: true } },
+      routes: [{ type: 'Other', to: 'a' }],
+    };
+    const world = await defaultWorld([{ handlers: { Other() {} } }], { config });
+    expect(await ask(world)).toMatchObject({ status: 'parked' });
+    await world.deploy({ ...config, routes: [{ type: '*', to: 'out' }] });
+    await world.advance(20_000);
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.advance(10_000);
+
+    expect([world.inspect.parked(), await resultOf(world)]).toEqual([[], 'unknown']);
+  });
+
   it('when a discarded command is sent again with no request', async () => {
     const { world, fix } = await broken({ aggregate });
     await ask(world);

@@ -77,11 +77,15 @@ describe('discarding a command that was committed just before its node died', ()
     expect(await outcome()).toMatchObject({ calls: 1, credited: 1, parked: [] });
   });
 
-  it('gives the sends up at a second discard', async () => {
+  it('gives the sends up only if it is told to', async () => {
     const { operate, outcome, parkAfterCommit } = await start();
     await parkAfterCommit();
-    await operate(discard);
-    expect(await operate(discard)).toEqual({ discarded: 1, mayHaveApplied: 1, tooLate: 0 });
+    expect([await operate(discard), await operate(discard)]).toEqual([KEPT, KEPT]);
+    expect(await operate((...all) => discard(...all, { dropSends: true }))).toEqual({
+      discarded: 1,
+      mayHaveApplied: 1,
+      tooLate: 0,
+    });
     expect(await outcome()).toMatchObject({ credited: undefined, parked: [], result: 'discarded' });
   });
 

@@ -14,6 +14,7 @@ interface Options extends Selection {
   readonly body?: string;
   readonly raw?: boolean;
   readonly yes?: boolean;
+  readonly dropSends?: boolean;
 }
 
 const NO_MATCH = 'No parked message matches. If `laneway failures` shows it as held back, run `laneway park` first.';
@@ -72,7 +73,8 @@ export async function discard(session: Session, options: Options): Promise<void>
     // The operator agreed to what was counted, and not to what was parked while the question waited for an answer.
     selection = counts.selection;
   }
-  const summary = await session.admin.discard(actor, selection, (count) => progress(`${number(count)} discarded`));
+  const onProgress = (count: number) => progress(`${number(count)} discarded`);
+  const summary = await session.admin.discard(actor, selection, { dropSends: options.dropSends, onProgress });
   const { mayHaveApplied, tooLate } = summary;
   const lines = discardLines(summary, { audit: '`laneway audit`', state: '`laneway explain`' });
   if (tooLate > 0) process.exitCode = 1;

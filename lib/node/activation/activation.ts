@@ -144,7 +144,7 @@ export class Activation implements KeyWorker {
       const failed = commands[done];
       if (failed && failure) {
         const inDoubt = await tenure.aggregate.mayHaveCommitted(failed, failed.record.value.mayHaveCommitted === true);
-        await hold.fail(failed.record, failure, inDoubt);
+        await hold.fail(failed, failure, inDoubt);
       }
       retrier.forget();
     }
@@ -269,6 +269,9 @@ export class Activation implements KeyWorker {
       }
       return { kind: 'committed', done };
     } catch (error) {
+      const failed = tasks[done];
+      if (error instanceof AttemptError && failed && !work.isDuplicate(failed))
+        tenure.aggregate.noteFailure(failed, work);
       if (error instanceof AttemptError || error instanceof Interrupted) return { kind: 'committed', done, error };
       throw error;
     }

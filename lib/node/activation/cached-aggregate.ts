@@ -37,10 +37,8 @@ import { sendEffects, withOutbox } from './outbox';
  * user's store or migration throw AttemptError.
  */
 export class CachedAggregate implements AppliedMessages {
-  /** How many ids it had when it was last loaded or saved. Undefined if there is no aggregate, or its last load has failed. */
-  private idCount?: number;
-  /** The commands that `repeatsAmong` has left to be parked, although it has not shown them to be new. */
-  private unproven?: WeakMap<Arrival, IdSearch>;
+  /** What has come of looking for the ids of commands that may be parked. */
+  private searches?: WeakMap<Arrival, IdSearch>;
   private cached?: { readonly aggregate: LoadedAggregate; readonly custody: number };
   /** The stream and watermark of the last outbox that has been sent a second time. */
   private resent?: string;
@@ -110,14 +108,24 @@ export class CachedAggregate implements AppliedMessages {
       const result = await search.catch(unlessAttemptFailed(undefined));
       const ending = result?.found?.ending;
       if (ending && ending !== 'forwarded') repeats.set(arrival, ending);
-      else if (ending || !result) (this.unproven ??= new WeakMap()).set(arrival, { wasForwarded: ending && true });
+      else if (result)
+        this.noteSearch(arrival, ending ? { wasForwarded: true } : { soughtAmong: totalIds(stored.book) });
     }
     return repeats;
   }
 
   /** What has come of looking for the id of a command that is about to be parked. */
   searchFor(arrival: Arrival): IdSearch {
-    return this.unproven?.get(arrival) ?? { soughtAmong: this.idCount };
+    return this.searches?.get(arrival) ?? {};
+  }
+
+  /** Takes note of a command that has been found to be new, and has then failed. */
+  noteFailure(arrival: Arrival, { book }: UnitOfWork): void {
+    if (this.node.repository) this.noteSearch(arrival, { soughtAmong: totalIds(book) });
+  }
+
+  private noteSearch(arrival: Arrival, search: IdSearch): void {
+    (this.searches ??= new WeakMap()).set(arrival, search);
   }
 
   /** Stores what the commands have done, with their effects as the outbox. Returns false if the state had changed. */
@@ -148,7 +156,6 @@ export class CachedAggregate implements AppliedMessages {
     });
     if (!this.remember(saved && asHandled(saved, work))) return false;
     this.hasUnsureSave = false;
-    this.idCount = totalIds(change.book);
     trimmed.onCommitted?.();
     history.sealInBackground(change.book, keepMs);
     return true;
@@ -164,7 +171,9 @@ export class CachedAggregate implements AppliedMessages {
   async mayHaveCommitted(arrival: Arrival, wasBegun: boolean): Promise<boolean> {
     const { repository } = this.node;
     if (this.cached && isBelowMark(this.cached.aggregate.book, arrival)) return true;
-    if (!repository || !(wasBegun || this.hasUnsureSave)) return false;
+    // With no aggregate, a command has taken effect as soon as its sends have gone out.
+    if (!repository) return wasBegun || this.progress.mayHaveSent;
+    if (!wasBegun && !this.hasUnsureSave) return false;
     return repository.isUserCode || this.rewriteUnlessApplied(repository, arrival).catch(unlessAttemptFailed(true));
   }
 
@@ -295,10 +304,7 @@ export class CachedAggregate implements AppliedMessages {
   private async load(key: string): Promise<LoadedAggregate> {
     const { repository } = this.node;
     if (!repository) return NOTHING_STORED;
-    this.idCount = undefined;
-    const loaded = await this.callStore(repository, 'load', () => repository.load(key));
-    this.idCount = totalIds(loaded.book);
-    return loaded;
+    return this.callStore(repository, 'load', () => repository.load(key));
   }
 
   /** For callers that can do without: a key whose store fails must still be able to park and to move. */

@@ -1,12 +1,14 @@
 import { shareResult, writeQueryResult } from '../../messaging/results';
 import { looseChain } from '../../parking/chain';
 import { isDroppedSend } from '../../parking/discard-marks';
-import { claimParked, deleteParked, parkLoose } from '../../parking/store';
+import { claimParked, deleteParked, parkLoose, reviseParkedResult } from '../../parking/store';
 import { warnSparingly } from '../../platform/async/loop';
 import type { Ports, Received } from '../../platform/ports';
 import type { Contents } from '../../protocol/envelope';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
+import type { Parked } from '../../protocol/parked';
+import { forCopy } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import type { Target } from '../../routing/fence';
 import { isEvent, subscriptionName, whyUnroutable } from '../../routing/rules';
@@ -111,10 +113,11 @@ export class Forwarder {
       );
     }
     for (const one of refused) await this.park(table, group, one);
+    const hasLane = targets?.some(({ lane }) => lane !== undefined);
     for (const { message, recalled, problem, inquiry, query } of entries) {
       if (query && problem)
         await writeQueryResult(this.ports, query, { status: 'failed', reason: `Unroutable: ${problem}` });
-      if (inquiry && !targets?.some(({ lane }) => lane !== undefined)) await shareResult(this.ports, inquiry);
+      if (inquiry && !hasLane) await shareResult(this.ports, inquiry);
       if (message && !targets)
         await this.park(
           table,
@@ -122,10 +125,17 @@ export class Forwarder {
           { message, error: `Unroutable: ${problem ?? whyUnroutable(rules, message)}` },
           recalled,
         );
-      else if (recalled) await deleteParked(this.ports, recalled.value);
+      else if (recalled) await this.unpark(recalled.value, refused.length === 0 && !hasLane);
     }
     if (fired) await deleteRecord(this.ports, fired);
     return true;
+  }
+
+  /** Removes a record that has been routed again. No node will answer for one that `hasLeft` for an external queue. */
+  private async unpark(record: Parked, hasLeft: boolean): Promise<void> {
+    const { message } = record;
+    if (hasLeft) await reviseParkedResult(this.ports, message, forCopy({ status: 'unknown' }, message));
+    await deleteParked(this.ports, record);
   }
 
   private async park(

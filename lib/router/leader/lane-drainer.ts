@@ -102,7 +102,7 @@ class KeyDrainer implements KeyWorker {
   /** Fails the first record of a chain if it is due to run here, so that an operator sees why it does not. */
   private async failChain(hold: KeyHold, chain: string): Promise<void> {
     for await (const [first] of hold.dueCommands(chain, true)) {
-      if (first) await hold.fail(first.record, await this.failure(first), first.record.value.mayHaveCommitted === true);
+      if (first) await hold.fail(first, await this.failure(first), first.record.value.mayHaveCommitted === true);
     }
   }
 

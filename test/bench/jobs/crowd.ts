@@ -3,6 +3,7 @@ import { connect } from '../../../lib/platform/aws/connect';
 import { CONTROL_MESSAGE, incarnation, type NodeBeat } from '../../../lib/protocol/heartbeat';
 import { workerOf, type RoutingTable } from '../../../lib/protocol/routing-table';
 import { TIMING } from '../../../lib/protocol/timing';
+import { PROTOCOL } from '../../../lib/protocol/version';
 import { readTable } from '../../../lib/routing/table-store';
 import { awsAs, CONTEXT, QUIET, STAGEHAND, type Address } from '../harness/site';
 import { batchesOf } from '../workload';
@@ -15,6 +16,7 @@ function beatOf(name: string, sequence: number, table: RoutingTable | undefined)
   return {
     ...{ kind: 'node', id, name, sequence, endpoint: 'accounts', phase: 'running', capacity: 1, types: ['Deposit'] },
     ...{ cpu: 0.2, memory: 0.1, loopDelayMs: 1, strained: false, outage: [], lacks: [], oldestMs: 0, hotKeys: [] },
+    protocol: PROTOCOL,
     tableVersion: table?.version ?? 0,
     lanes: owned.map((lane) => ({ id: lane.id, load: 100, clear: 0 })),
     progress: { handled: 10 * sequence, rejected: 0, parked: 0, delayMs: 300 * sequence },

@@ -1,0 +1,99 @@
+// The discard of one record. Any step can be the last, since the operator's process can die, so the record goes only at the end.
+// A second discard then repeats the steps, each of which can be done twice.
+import { reviseResult } from '../messaging/results';
+import type { Ports } from '../platform/ports';
+import type { Stored } from '../platform/store/items';
+import { unlessMissing } from '../platform/store/payloads';
+import { own } from '../protocol/json';
+import type { Message } from '../protocol/message';
+import type { Parked, Redirect } from '../protocol/parked';
+import { forCopy, isFinal, type StoredResult } from '../protocol/results';
+import type { RoutingTable } from '../protocol/routing-table';
+import { addressOf, isLoose, runnerOf } from './chain';
+import type { ParkedCopies } from './copies';
+import { markDiscarded, markSendDropped } from './discard-marks';
+import { deleteParked, messageOf, readChain, readParked, saveParked } from './store';
+import { isShownToBeNew, keptForNode, mayBeInOwnStore } from './unread-stores';
+
+export interface EarlierCommit {
+  /** How the command ended, unless the state no longer says. */
+  readonly result?: StoredResult;
+}
+
+/** What the records of one key share while they are discarded. */
+export interface DiscardedKey {
+  readonly ports: Ports;
+  readonly table: RoutingTable;
+  readonly redirects: readonly Redirect[];
+  readonly dropsSends?: boolean;
+  readonly parkedCopies: ParkedCopies;
+  beforeClaim(record: Parked, message: Message): Promise<void>;
+  finishIfApplied(record: Parked): Promise<EarlierCommit | undefined>;
+}
+
+/**
+ * Returns undefined if a retry has got to the record first. A node claims a retried record before it commits the command, and
+ * this claims it before deleting it, each on condition of its revision. So only one of the two wins. A conditional delete would
+ * not do: it also succeeds where a node has run the command and removed the record.
+ */
+export async function discardRecord(
+  key: DiscardedKey,
+  stored: Stored<Parked>,
+): Promise<{ mayHaveApplied: boolean; isKept: boolean } | undefined> {
+  const { ports, table, parkedCopies } = key;
+  const { value: record } = stored;
+  if (isCommitting(table, record)) return undefined;
+  // A stored message is missing if its command has run, which the claim finds out, or if its key has been erased.
+  const message = (await messageOf(ports, record).catch(unlessMissing)) ?? record.message;
+  const whole = { ...record, message };
+  await key.beforeClaim(record, message);
+  const copies = await parkedCopies.of(record);
+  const kept = key.dropsSends ? undefined : keptForNode(table, key.redirects, whole);
+  // As a failed record of a new round, it is out of reach of nodes and of any retry that is already queued.
+  const claimed = await saveParked(ports, { ...record, ...kept, status: 'failed', round: record.round + 1 }, stored);
+  if (!claimed) return undefined;
+  const earlier = await key.finishIfApplied(whole);
+  // An operator who leaves a copy parked may want that one to run.
+  if (--copies.unclaimed <= 0) await markSendDropped(ports, record.group, message);
+  await markDiscarded(ports, whole);
+  // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
+  const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
+  const mayHaveApplied = Boolean(earlier ?? kept) || !isUntouched || (await mayRepeatAppliedCopy(key, whole));
+  if (mayHaveApplied) copies.mayHaveApplied = true;
+  // A command that was only sent gets a result too, in case its sender repeats it as a request that SQS drops.
+  if (!message.event && (--copies.count <= 0 || earlier)) {
+    const result = earlier?.result ?? {
+      status: 'discarded',
+      mayHaveApplied: copies.mayHaveApplied,
+      type: message.type,
+    };
+    await reviseResult(ports, message, async (known) =>
+      result.status !== 'unknown' && isFinal(result)
+        ? result
+        : forCopy(result, await parkedCopies.lastGone(record, known)),
+    );
+  }
+  // If that write is refused, whoever has changed the record has set it going.
+  if (kept) await saveParked(ports, { ...claimed.value, status: 'waiting' }, claimed);
+  else await deleteParked(ports, record);
+  return { mayHaveApplied, isKept: kept !== undefined };
+}
+
+/** Whether the command, or another copy of it, may have taken effect in a way that Laneway's own store does not show. */
+async function mayRepeatAppliedCopy({ ports, table }: DiscardedKey, record: Parked): Promise<boolean> {
+  const { group, chain, message, mayHaveCommitted, wasPossibleCopy, wasForwarded } = record;
+  // A loose record holds nothing, so a router's first copy may be running beside it.
+  if (mayHaveCommitted || wasPossibleCopy || wasForwarded || (isLoose(chain) && message.resent)) return true;
+  if (!mayBeInOwnStore(table, record)) return false;
+  const [head] = record.soughtAmong === undefined ? [] : await readChain(ports, group, chain, 1);
+  return !isShownToBeNew(record, head?.value);
+}
+
+/**
+ * Whether a live endpoint has claimed the record to run it, or a router has. One that has failed again, or has no node, would
+ * never finish.
+ */
+function isCommitting({ abilities }: RoutingTable, record: Parked): boolean {
+  const isClaimed = record.mayHaveCommitted === true && record.status === 'retrying' && !record.isDiscarded;
+  return isClaimed && (isLoose(record.chain) || own(abilities, runnerOf(record)) !== undefined);
+}
