@@ -230,8 +230,6 @@ it.each([
     await world.startNode(source);
     broken.clear();
     await operate(retry);
-    // Where the expired ids came after the parking, nothing shows that the command in front is no copy either.
-    if (!forwards) await operate(retry);
     expect([stored.get('k').state, outcome()]).toEqual([1, [0, 'Pay PossibleCopy']]);
   },
   180_000,

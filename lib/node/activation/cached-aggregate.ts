@@ -27,6 +27,7 @@ import {
 import { NonRetryableError } from '../errors';
 import { UnitOfWork } from '../execution/unit-of-work';
 import { watchForCrashes } from '../retry/crashes';
+import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { IdHistory } from './id-history';
 import { sendEffects, withOutbox } from './outbox';
@@ -213,11 +214,11 @@ export class CachedAggregate implements AppliedMessages {
    * Sends the outbox of any commit of a message that does not run now. A retry gives a stray a new position. If it was applied
    * at an old one, that outbox may have yet to go out too, since whoever parked it may not have been able to read this store.
    */
-  async finishEarlierCommit(stored: LoadedAggregate, arrival: Arrival): Promise<void> {
-    const { message, generation } = arrival;
+  async finishEarlierCommit(stored: LoadedAggregate, arrival: Task): Promise<void> {
+    const { message } = arrival;
     if (isBelowMark(stored.book, arrival)) await this.resendOutbox(stored, arrival);
     for (const { source, endpoint, sequence, index } of message.strayedFrom ?? []) {
-      const stray = { message: { ...message, sequence, index }, source, endpoint, generation };
+      const stray = { ...arrival, message: { ...message, sequence, index }, source, endpoint };
       if (isBelowMark(stored.book, stray)) await this.resendStraysOutbox(stored, stray);
     }
   }
@@ -229,9 +230,10 @@ export class CachedAggregate implements AppliedMessages {
       await this.sendStored(stray, () => readPayload(this.owner.ports, STORED_OUTBOX, former));
   }
 
-  private async sendStored({ message }: Arrival, read: () => Promise<readonly Effect[]>): Promise<void> {
+  private async sendStored({ message, isDiscarded }: Task, read: () => Promise<readonly Effect[]>): Promise<void> {
     const effects = await this.owner.retryWhileOwned('read an outbox', read).catch((error: unknown) => {
       if (!(error instanceof MissingPayload)) throw error;
+      if (isDiscarded) return [];
       const why =
         'it was applied, but what it sent has expired and may never have gone out; check that, and discard it';
       throw new AttemptError(new NonRetryableError('OutboxExpired', why));
