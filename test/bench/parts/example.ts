@@ -8,7 +8,7 @@ import { readLease } from '../../../lib/cluster/lease-store';
 import { setSeats } from '../../../lib/hosting/lambda/seat-store';
 import { eachAtOnce } from '../../../lib/platform/async/locks';
 import { HOOK_TYPES, unpackConfig } from '../../../lib/protocol/deploy-hook';
-import { shiftEvents } from '../../../lib/protocol/seat';
+import { shiftEvent } from '../../../lib/protocol/seat';
 import { TIMING } from '../../../lib/protocol/timing';
 import { readState } from '../../../lib/state/store';
 import { DESCRIPTORS, invoke, MB_PER_CPU, rationCpu, type Shift } from '../harness/lambda';
@@ -20,6 +20,8 @@ import { ROOT, scratch, startWorker } from '../harness/workers';
 import { asMessage, bodyOf, deposits, fill } from '../workload';
 
 const KEYS = 3000;
+/** Under steady traffic each function has at least this many seats filled. Nothing scales here, since there is no Lambda to invoke. */
+const STEADY_SEATS = 2;
 const WORK_WITHIN_MS = 600_000;
 
 /** Synthesizes the example as `cdk deploy` would, and returns its config and each seat's shift. */
@@ -33,7 +35,12 @@ function synthesizeExample() {
   const crews = all(HOOK_TYPES.shifts).map((crew) => {
     const { Code, MemorySize: memoryMb } = Resources[crew.functionName.Ref].Properties;
     const bundle = join(assembly, `asset.${Code.S3Key.replace(/\.zip$/, '')}`, 'index.js');
-    return shiftEvents(crew, Number(crew.seats)).map((event): Shift => ({ bundle, memoryMb, event }));
+    const fixedSeats = Math.min(Number(crew.seats), STEADY_SEATS);
+    return Array.from({ length: fixedSeats }, (_, at): Shift => ({
+      bundle,
+      memoryMb,
+      event: shiftEvent({ ...crew, fixedSeats }, at + 1),
+    }));
   });
   return { config: unpackConfig(all(HOOK_TYPES.deployment)[0].packedConfig), crews };
 }
