@@ -26,6 +26,16 @@ export const runnerOf = (record: Parked) => record.destination ?? record.chain;
 export const awaitsNode = ({ status, chain, isDiscarded }: Parked) =>
   status !== 'failed' && (!isLoose(chain) || isDiscarded === true);
 
+/** The endpoints whose nodes may have committed the record's command. */
+export function committersOf({ mayHaveCommitted, committers, chain }: Parked): readonly string[] {
+  return mayHaveCommitted && !isLoose(chain) ? (committers ?? [chain]) : [];
+}
+
+export function withCommitters(record: Parked, endpoints: readonly string[]): Parked {
+  const committers = endpoints.every((endpoint) => endpoint === record.chain) ? undefined : [...new Set(endpoints)];
+  return { ...record, mayHaveCommitted: endpoints.length > 0 || undefined, committers };
+}
+
 export const addressOf = ({ group, chain, message }: Parked): ParkedAddress => ({
   group,
   chain,

@@ -3,15 +3,24 @@ import type { Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter, positionOf, type Position } from '../protocol/position';
 import type { StoredResult } from '../protocol/results';
+import { sendNameOf } from './discard-marks';
 import { listParked } from './store';
 
 /** The parked copies of one command. A discard counts them down, since the command is discarded only with the last. */
 export interface Copies {
   count: number;
-  /** This falls before a copy gets its mark, and `count` afterwards. */
-  unclaimed: number;
+  /** How many there are of each `sendNameOf`. That falls before a copy gets its mark, and `count` afterwards. */
+  readonly unclaimed: Map<string, number>;
   last: Position & Pick<Message, 'copy'>;
   mayHaveApplied?: true;
+}
+
+/** Counts a copy as claimed. Returns whether it was the last that was parked of its send. */
+export function claimCopy({ unclaimed }: Copies, { message }: Parked): boolean {
+  const name = sendNameOf(message);
+  const left = (unclaimed.get(name) ?? 0) - 1;
+  unclaimed.set(name, left);
+  return left <= 0;
 }
 
 /** Finds the records of one key that have one id, with one listing. */
@@ -28,8 +37,13 @@ export class ParkedCopies {
     this.listing ??= this.list();
     const listed = (await this.listing).get(message.id);
     // One that an earlier discard has kept is not listed, and must not count as one of those that are.
-    if (listed && isDiscarded) return { ...listed, count: Infinity, unclaimed: Infinity };
-    return listed ?? { count: 1, unclaimed: 1, last: message };
+    if (listed && isDiscarded)
+      return {
+        ...listed,
+        count: Infinity,
+        unclaimed: new Map([...listed.unclaimed.keys()].map((name) => [name, Infinity])),
+      };
+    return listed ?? { count: 1, unclaimed: new Map(), last: message };
   }
 
   /** The latest copy that is no longer parked. A stored result may name one that an earlier discard has taken. */
@@ -45,9 +59,11 @@ export class ParkedCopies {
     for await (const { value } of listParked(this.ports, this.group)) {
       const { message } = value;
       if (message.event || value.isDiscarded) continue;
-      const { count = 0, last } = byId.get(message.id) ?? {};
+      const { count = 0, last, unclaimed = new Map<string, number>() } = byId.get(message.id) ?? {};
+      const name = sendNameOf(message);
+      unclaimed.set(name, (unclaimed.get(name) ?? 0) + 1);
       const latest = last && !isAfter(message, last) ? last : { ...positionOf(message), copy: message.copy };
-      byId.set(message.id, { count: count + 1, unclaimed: count + 1, last: latest });
+      byId.set(message.id, { count: count + 1, unclaimed, last: latest });
     }
     return byId;
   }

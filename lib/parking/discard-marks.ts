@@ -15,6 +15,7 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
+import { lineageOf } from '../state/id-lineage';
 
 // The marks lie beside the key's checkpoints, whose sort keys are the names of endpoints and so have no space.
 const PREFIX = '* ';
@@ -38,21 +39,33 @@ type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
-/** A sender's own repeat leads to the same ids with another time, so what that sends may run. */
-function sendKeyOf(group: string, message: Sent) {
-  const { id, subscription, forwards, forwardTo, branch } = message;
-  const name = digest(JSON.stringify([id, subscription, forwards, forwardTo, branch]));
-  return { pk: PARTITIONS.note + group, sk: `${SENT_PREFIX}${String(causeTimeOf(message)).padStart(15, '0')} ${name}` };
+/** Whether Laneway itself may put it in the entry queue a second time: a handler has sent it, or a router has stored it as a timer. */
+export const mayComeTwice = (message: Sent) => isFromHandler(message) || message.causeSentAt !== undefined;
+
+/**
+ * What such copies have in common, also across a deploy that changes the rest of their id. A sender's own repeat leads to the same
+ * ids with another time, so what that sends may run.
+ */
+export function sendNameOf(message: Sent): string {
+  const { subscription, forwards, forwardTo, branch } = message;
+  const { stem, branch: ownBranch } = lineageOf(message.id);
+  const name = digest(JSON.stringify([stem, ownBranch, subscription, forwards, forwardTo, branch]));
+  return `${String(causeTimeOf(message)).padStart(15, '0')} ${name}`;
 }
+
+const sendKeyOf = (group: string, message: Sent) => ({
+  pk: PARTITIONS.note + group,
+  sk: SENT_PREFIX + sendNameOf(message),
+});
 
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
 export function mayBeSentAgain(message: Sent, at: number): boolean {
-  return isFromHandler(message) && at - causeTimeOf(message) - (message.delayedMs ?? 0) > LATE_MS;
+  return mayComeTwice(message) && at - causeTimeOf(message) - (message.delayedMs ?? 0) > LATE_MS;
 }
 
-/** Records that an operator has discarded or cancelled a message, if a handler has sent it. */
+/** Records that an operator has discarded or cancelled a message, if it may come twice. */
 export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
-  if (isFromHandler(message))
+  if (mayComeTwice(message))
     await write(ports, CHECKPOINT, sendKeyOf(group, message), {}, { keepMs: OUTLIVES_COPIES_MS });
 }
 
@@ -73,7 +86,7 @@ export async function isDroppedSend(
   at: number,
   lastCauseAt = -Infinity,
 ): Promise<boolean> {
-  const mayBe = mayBeSentAgain(message, at) || (isFromHandler(message) && causeTimeOf(message) <= lastCauseAt);
+  const mayBe = mayBeSentAgain(message, at) || (mayComeTwice(message) && causeTimeOf(message) <= lastCauseAt);
   return mayBe && (await read(ports, CHECKPOINT, sendKeyOf(group, message))) !== undefined;
 }
 
@@ -81,11 +94,11 @@ export async function markDiscarded(ports: StorePorts, record: Parked): Promise<
   const { group, chain, message, source, generation } = record;
   if (message.resent)
     await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: group }, {}, { keepMs: OUTLIVES_QUEUES_MS });
-  if (isFromHandler(message) && ports.clock.wall() - causeTimeOf(message) < FRESH_MS)
+  if (mayComeTwice(message) && ports.clock.wall() - causeTimeOf(message) - (message.delayedMs ?? 0) < FRESH_MS)
     await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: `${group} sent` }, {}, { keepMs: FRESH_MS });
   const mark = { settled: { ...positionOf(message), source, generation }, discardedFrom: chain };
   // A node looks for a send's own mark only where it finds one of these, so this is kept for as long.
-  const keepMs = isFromHandler(message) ? OUTLIVES_COPIES_MS : OUTLIVES_QUEUES_MS;
+  const keepMs = mayComeTwice(message) ? OUTLIVES_COPIES_MS : OUTLIVES_QUEUES_MS;
   await write(ports, CHECKPOINT, keyOf(group, message), mark, { keepMs });
 }
 

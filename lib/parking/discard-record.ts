@@ -10,7 +10,7 @@ import type { Parked, Redirect } from '../protocol/parked';
 import { forCopy, isFinal, type StoredResult } from '../protocol/results';
 import type { RoutingTable } from '../protocol/routing-table';
 import { addressOf, isLoose, runnerOf } from './chain';
-import type { ParkedCopies } from './copies';
+import { claimCopy, type ParkedCopies } from './copies';
 import { markDiscarded, markSendDropped } from './discard-marks';
 import { deleteParked, messageOf, readChain, readParked, saveParked } from './store';
 import { isShownToBeNew, keptForNode, mayBeInOwnStore } from './unread-stores';
@@ -54,7 +54,7 @@ export async function discardRecord(
   if (!claimed) return undefined;
   const earlier = await key.finishIfApplied(whole);
   // An operator who leaves a copy parked may want that one to run.
-  if (--copies.unclaimed <= 0) await markSendDropped(ports, record.group, message);
+  if (claimCopy(copies, record)) await markSendDropped(ports, record.group, message);
   await markDiscarded(ports, whole);
   // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
   const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
@@ -81,12 +81,21 @@ export async function discardRecord(
 
 /** Whether the command, or another copy of it, may have taken effect in a way that Laneway's own store does not show. */
 async function mayRepeatAppliedCopy({ ports, table }: DiscardedKey, record: Parked): Promise<boolean> {
-  const { group, chain, message, mayHaveCommitted, wasPossibleCopy, wasForwarded } = record;
-  // A loose record holds nothing, so a router's first copy may be running beside it.
-  if (mayHaveCommitted || wasPossibleCopy || wasForwarded || (isLoose(chain) && message.resent)) return true;
+  const { group, chain } = record;
+  if (mayHaveTakenEffect(table, record)) return true;
   if (!mayBeInOwnStore(table, record)) return false;
   const [head] = record.soughtAmong === undefined ? [] : await readChain(ports, group, chain, 1);
-  return !isShownToBeNew(record, head?.value);
+  return !isShownToBeNew(table, record, head?.value);
+}
+
+function mayHaveTakenEffect({ stores = {} }: RoutingTable, record: Parked): boolean {
+  const { chain, message, mayHaveCommitted, wasPossibleCopy, wasForwarded, mayHaveSentAt } = record;
+  const { resent, via = [], sent = [], branch } = message;
+  // A loose record holds nothing, so a router's first copy may be running beside it. And with no aggregate nothing shows one that ran.
+  const mayHaveTwin = isLoose(chain) ? resent : !own(stores, chain) && mayHaveSentAt !== undefined;
+  // A handler that has forwarded it may have changed its own state, sent something, or forwarded it elsewhere too.
+  const hasLeftTraces = via.some(Boolean) || sent.length > 0 || branch !== undefined;
+  return [mayHaveCommitted, wasPossibleCopy, wasForwarded, mayHaveTwin, hasLeftTraces].some(Boolean);
 }
 
 /**

@@ -3,15 +3,33 @@ import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
 import { MissingPayload } from '../platform/store/payloads';
-import { isFromHandler, LATE_MS } from '../protocol/lateness';
+import { LATE_MS } from '../protocol/lateness';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
 import { isAfter, type Position } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
-import { addressOf, arrivalOf, isHeld, mayRun, runnerOf, withFailure, type Failure, type Predecessor } from './chain';
-import { discardedFrom, isDroppedSend, lastDiscarded, lastDroppedCauseAt, mayBeSentAgain } from './discard-marks';
+import {
+  addressOf,
+  arrivalOf,
+  committersOf,
+  isHeld,
+  mayRun,
+  runnerOf,
+  withCommitters,
+  withFailure,
+  type Failure,
+  type Predecessor,
+} from './chain';
+import {
+  discardedFrom,
+  isDroppedSend,
+  lastDiscarded,
+  lastDroppedCauseAt,
+  mayBeSentAgain,
+  mayComeTwice,
+} from './discard-marks';
 import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
 import {
@@ -28,7 +46,7 @@ import {
   unitsToRun,
   waitingRecord,
 } from './store';
-import { mayHaveCommittedAt } from './unread-stores';
+import { committersElsewhere, keptForNode, mayHaveCommittedAt } from './unread-stores';
 import { dueWakes, type Wake } from './wakes';
 
 /** Whoever works a key's lane. Its methods throw once the key is no longer its own. */
@@ -239,12 +257,19 @@ export class KeyHold {
     return claimed !== undefined;
   }
 
-  /** Removes records that have been handled. The hold ends with the chain's last one. */
+  /**
+   * Removes records that have been handled. The hold ends with the chain's last one. A record that was redirected here is kept
+   * for another endpoint's node, if that one may have committed it to a store of the user's own, and not made its sends.
+   */
   async remove(records: readonly Stored<Parked>[]): Promise<void> {
     const { owner } = this;
-    await owner.retryWhileOwned('remove a parked record', () =>
-      Promise.all(records.map(({ value }) => deleteParked(owner.ports, value))),
-    );
+    const { ports, table, endpoint } = owner;
+    const removeOne = (stored: Stored<Parked>) => {
+      const record = withCommitters(stored.value, committersElsewhere(table, stored.value, endpoint));
+      const kept = record.mayHaveCommitted && keptForNode(table, [], record);
+      return kept ? saveParked(ports, { ...record, ...kept, status: 'waiting' }, stored) : deleteParked(ports, record);
+    };
+    await owner.retryWhileOwned('remove a parked record', () => Promise.all(records.map(removeOne)));
   }
 
   /** Records that a retried command has failed again. */
@@ -252,11 +277,12 @@ export class KeyHold {
     const { owner } = this;
     const { record: stored } = command;
     // What another endpoint may have committed, this one cannot rule out.
-    const isOthersDoubt =
-      stored.value.mayHaveCommitted && (stored.value.claimedBy ?? stored.value.chain) !== owner.endpoint;
+    const committers = committersOf(stored.value).filter((endpoint) => endpoint !== owner.endpoint);
     const record: Parked = {
-      ...withFailure(stored.value, failure),
-      mayHaveCommitted: mayHaveCommitted || isOthersDoubt || undefined,
+      ...withCommitters(
+        withFailure(stored.value, failure),
+        mayHaveCommitted ? [...committers, owner.endpoint] : committers,
+      ),
       soughtAmong: this.listener.searchFor(command).soughtAmong ?? stored.value.soughtAmong,
     };
     const saved = await owner.retryWhileOwned('park a message', () => saveParked(owner.ports, record, stored));
@@ -313,7 +339,7 @@ export class KeyHold {
   private mayBeSecondCopy({ message }: Arrival, hasChain: boolean): boolean {
     if (message.resent) return true;
     // Marks are otherwise read again only once the chain has ended.
-    if (hasChain && isFromHandler(message)) return true;
+    if (hasChain && mayComeTwice(message)) return true;
     if (this.lastMark === undefined && mayBeSentAgain(message, this.progress.landedAt)) return true;
     const lateMs = this.progress.landedAt - message.sentAt;
     const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
@@ -325,7 +351,7 @@ export class KeyHold {
    * reads the marks for as long as the key may have one, and once more afterwards.
    */
   private mayRepeatLooseRecord(arrivals: readonly Arrival[]): boolean {
-    if (!arrivals.some(({ message }) => isFromHandler(message))) return false;
+    if (!arrivals.some(({ message }) => mayComeTwice(message))) return false;
     const { hadLooseRecord } = this;
     const isLate = arrivals.some(({ message }) => mayBeSentAgain(message, this.progress.landedAt));
     this.hadLooseRecord = this.heldKeys.mayHaveLooseRecord(this.owner.group, isLate);

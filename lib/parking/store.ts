@@ -11,7 +11,17 @@ import { PARTITIONS } from '../protocol/partitions';
 import { formatPosition, isAfter, sortablePosition } from '../protocol/position';
 import { forCopy, type Inquiry, type StoredResult } from '../protocol/results';
 import type { Succession } from '../protocol/routing-table';
-import { addressOf, awaitsNode, isLoose, withFailure, type ParkedAddress, type Predecessor } from './chain';
+import {
+  addressOf,
+  awaitsNode,
+  committersOf,
+  isLoose,
+  runnerOf,
+  withCommitters,
+  withFailure,
+  type ParkedAddress,
+  type Predecessor,
+} from './chain';
 
 // No message group has a space in it.
 const prefixOf = (group: string, chain?: string) => (chain ? `${group} ${chain} ` : `${group} `);
@@ -59,9 +69,10 @@ export async function saveParked(ports: StorePorts, record: Parked, over?: Store
  * undefined if an operator has changed or discarded it.
  */
 export function claimParked(ports: StorePorts, stored: Stored<Parked>) {
-  const { mayHaveSentAt = ports.clock.wall(), destination: claimedBy } = stored.value;
-  const claim = { status: 'retrying', mayHaveCommitted: true, claimedBy, mayHaveSentAt } as const;
-  return saveParked(ports, { ...stored.value, ...claim }, stored);
+  const { value: record } = stored;
+  const { mayHaveSentAt = ports.clock.wall() } = record;
+  const claimed = withCommitters(record, [...committersOf(record), runnerOf(record)]);
+  return saveParked(ports, { ...claimed, status: 'retrying', mayHaveSentAt }, stored);
 }
 
 /** Parks a message that has no lane to go to. It holds nothing. A `known` record of it gains the new failure. */
@@ -112,8 +123,11 @@ export async function answerFromParking(ports: StorePorts, inquiry: Inquiry): Pr
   await shareResult(ports, inquiry);
 }
 
-function summaryOf({ id, type, key, sentAt, sequence, index, event, subscription, reply, copy }: Message): Message {
+function summaryOf(message: Message): Message {
+  const { id, type, key, sentAt, sequence, index, event, subscription, reply, copy } = message;
+  const { causeSentAt, forwards, forwardTo, branch } = message;
   return {
+    ...{ causeSentAt, forwards, forwardTo, branch },
     id,
     type: type.slice(0, LIMITS.typeBytes),
     key: key.slice(0, LIMITS.keyBytes),

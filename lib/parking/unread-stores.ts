@@ -8,31 +8,41 @@ import { own } from '../protocol/json';
 import type { Parked, Redirect } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { typeMatches } from '../routing/rules';
-import { endpointOf, isLoose } from './chain';
+import { committersOf, endpointOf } from './chain';
 import { redirectFor } from './redirects';
 
-const WHY_KEPT = 'Discarded: it will not run, and waits for a node to send what it may have committed';
+const WHY_KEPT = 'Discarded: it will not run again, and waits for a node to send what it may have committed';
 
 /** The endpoints at which a node may have committed the record's message, without having sent its outbox. */
-export function mayHaveCommittedAt({ message, mayHaveCommitted, claimedBy, chain }: Parked): string[] {
-  const strayedFrom = message.strayedFrom?.map(({ endpoint }) => endpoint) ?? [];
-  return mayHaveCommitted && !isLoose(chain) ? [claimedBy ?? chain, ...strayedFrom] : strayedFrom;
+export function mayHaveCommittedAt(record: Parked): string[] {
+  return [...committersOf(record), ...(record.message.strayedFrom?.map(({ endpoint }) => endpoint) ?? [])];
+}
+
+/** Those of a record's committers whose stores a node of this endpoint does not see, as after a redirect. */
+export function committersElsewhere(table: RoutingTable, record: Parked, endpoint: string): string[] {
+  return committersOf(record).filter((other) => own(table.stores ?? {}, other) && !shareStore(table, other, endpoint));
+}
+
+function shareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {
+  return JSON.stringify(own(stores, one)) === JSON.stringify(own(stores, other));
 }
 
 /** What to keep of a discarded record, if only a node can tell whether it has anything left to send. */
 export function keptForNode(
-  { stores = {}, successions, abilities }: RoutingTable,
+  table: RoutingTable,
   redirects: readonly Redirect[],
   record: Parked,
 ): Pick<Parked, 'isDiscarded' | 'destination' | 'error' | 'stack'> | undefined {
+  const { stores = {}, successions, abilities } = table;
   const place = mayHaveCommittedAt(record).find((endpoint) => own(stores, endpoint)?.isOwn);
   if (place === undefined) return undefined;
   // An endpoint that has taken over the type, and has the same store, may be the only one with nodes.
   const { type } = record.message;
   const heirs = successions.filter(({ from, types }) => from === place && types.some((one) => typeMatches(one, type)));
   const others = [redirectFor(redirects, place, type) ?? [], heirs].flat().map(({ to }) => to);
-  const hasStore = (endpoint: string) => JSON.stringify(own(stores, endpoint)) === JSON.stringify(own(stores, place));
-  const runner = [place, ...others].find((endpoint) => hasStore(endpoint) && own(abilities, endpoint)?.length) ?? place;
+  const runner =
+    [place, ...others].find((endpoint) => shareStore(table, endpoint, place) && own(abilities, endpoint)?.length) ??
+    place;
   return {
     isDiscarded: true,
     destination: runner === record.chain ? undefined : runner,
@@ -49,8 +59,9 @@ export function mayBeInOwnStore({ stores = {} }: RoutingTable, record: Parked): 
 
 /**
  * Whether a node's search for the record's id still holds. The first record of a chain notes how many ids there are each time
- * that it fails, and while it is failed nothing adds one.
+ * that it fails, and while it is failed nothing adds one, unless another endpoint shares the store.
  */
-export function isShownToBeNew({ soughtAmong }: Parked, head: Parked | undefined): boolean {
-  return soughtAmong !== undefined && head?.status === 'failed' && head.soughtAmong === soughtAmong;
+export function isShownToBeNew(table: RoutingTable, { soughtAmong, chain }: Parked, head: Parked | undefined): boolean {
+  const isShared = Object.keys(table.stores ?? {}).some((other) => other !== chain && shareStore(table, other, chain));
+  return !isShared && soughtAmong !== undefined && head?.status === 'failed' && head.soughtAmong === soughtAmong;
 }

@@ -31,8 +31,8 @@ const parkedSchema = z.object({
    * the record's revision, so that of a retry and a discard exactly one wins.
    */
   mayHaveCommitted: flag,
-  /** The endpoint that has set that, if a redirect had given the command to another than its chain's. */
-  claimedBy: z.optional(z.string()),
+  /** The endpoints whose nodes may have, if after a redirect those are not just its chain's. */
+  committers: z.optional(z.array(z.string())),
   /** From this time a copy of it, or of what it sends, may have gone ahead. See lib/parking/excused-time.ts. */
   mayHaveSentAt: z.optional(z.number()),
   /** When it last failed or was parked, its aggregate had this many ids, and its own was not among them. */

@@ -92,6 +92,8 @@ export const inquirySchema = z.object({
   type: z.string(),
   key: z.string(),
   copy: z.string(),
+  /** When the entry queue accepted it, by SQS's clock. A router adds this. */
+  sentAt: z.optional(z.number()),
   /** These are set once it follows a command that was forwarded, and are the same as that command's. */
   forwardTo: z.optional(z.string()),
   forwards: z.optional(z.number()),

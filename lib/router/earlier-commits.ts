@@ -12,6 +12,7 @@ import type { Arrival, Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { formerOutboxOf, isBelowMark, streamOf } from '../state/bookkeeping';
 import { probeFor } from '../state/id-entries';
+import { totalIds } from '../state/id-log';
 import { IdPages } from '../state/id-pages';
 import { proofFor, searchIds, type SearchResult } from '../state/id-search';
 import { readBookkeepings } from '../state/store';
@@ -65,6 +66,8 @@ export class EarlierCommits {
       const isFinished = isBelowMark(book, arrival) || undefined;
       if (isFinished) await this.sendOutboxOnce(name, book, streamOf(arrival));
       const { found, behind } = await this.search(group, book, arrival);
+      // A node has compared it with these ids under its own window, and has found it to be a new command under an old id.
+      if (!isFinished && behind && totalIds(book) - behind.newerIds <= (record.soughtAmong ?? 0)) continue;
       // A proof is only ever replaced by one of a later copy, since an id goes further back as its key is used.
       if (!found || (known && !isFinished && sentBy(known) >= sentBy({ behind }))) continue;
       proofs.set(name, { ...found, forwards: message.forwards ?? 0, behind, isFinished });

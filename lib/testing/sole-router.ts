@@ -6,6 +6,7 @@ import type { Ports, Received } from '../platform/ports';
 import { workGroups } from '../platform/sqs/groups';
 import type { Deployment } from '../protocol/deployment';
 import { abilitiesOf, type NodeBeat } from '../protocol/heartbeat';
+import { storesOf } from '../routing/aggregates';
 import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { PROTOCOL } from '../protocol/version';
@@ -46,6 +47,7 @@ export class SoleRouter {
     const ownerAt = (endpoint: string) => nodes.find((node) => node.endpoint === endpoint)?.id;
     await this.write({
       lanes: table.lanes.map((lane) => stepTowards(lane, ownerAt(lane.endpoint), table.version + 1, evidence)),
+      stores: storesOf(nodes),
       abilities: Object.fromEntries(nodes.map((node) => [node.endpoint, abilitiesOf(node)])),
     });
     const source = { table: () => this.table, confirm: () => this.table };

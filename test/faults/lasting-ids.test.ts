@@ -1,7 +1,7 @@
 import { eraseKeys } from '../../lib/admin/erase';
 import { setState } from '../../lib/admin/state';
 import { DAY_MS } from '../../lib/protocol/timing';
-import { OPERATOR, range } from '../stories/kit';
+import { OPERATOR } from '../stories/kit';
 import { Count, defaultWorld, skip } from './kit';
 
 it.each([
@@ -19,11 +19,11 @@ it.each([
   const Close = (_command, ctx) => void (ctx.state = undefined);
   const world = await defaultWorld([{ aggregate: { name: 'n' }, handlers: { Count, Close } }]);
   await world.request('Count', 'k', {}, { id: 'x' });
-  for (const _ of range(40)) await world.request('Count', 'k');
+  for (let left = 40; left > 0; left--) await world.request('Count', 'k');
   if ((await happen(world)) !== 'unused') await world.request('Count', 'k');
   const before = world.inspect.state('n', 'k');
   await world.nodes[0].stop();
-  for (const _ of range(5)) await skip(world, 12 * DAY_MS);
+  for (let left = 5; left > 0; left--) await skip(world, 12 * DAY_MS);
   await world.startNode({ endpoint: 'a', aggregate: { name: 'n' }, handlers: { Count } });
   await world.untilPlaced();
   await world.request('Count', 'k', {}, { id: 'x' });

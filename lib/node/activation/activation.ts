@@ -261,6 +261,7 @@ export class Activation implements KeyWorker {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
+        if (task.record) await tenure.aggregate.finishCommitsElsewhere(task, task.record.value);
         const isDuplicate = work.isDuplicate(task);
         if (isDuplicate || task.isDiscarded) await tenure.aggregate.finishEarlierCommit(work.base, task);
         else await this.execute(tenure, retrier, work, task, watch);

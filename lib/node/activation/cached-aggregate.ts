@@ -3,13 +3,14 @@ import type { AppliedMessages } from '../../lanes/key-fence';
 import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
 import { readOutbox } from '../../messaging/effects';
+import { committersElsewhere } from '../../parking/unread-stores';
 import { AttemptError } from '../../platform/attempt-error';
 import { MissingPayload, readPayload } from '../../platform/store/payloads';
 import type { Watermark } from '../../protocol/bookkeeping';
 import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
-import type { IdSearch } from '../../protocol/parked';
+import type { IdSearch, Parked } from '../../protocol/parked';
 import { formatPosition } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
 import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
@@ -20,6 +21,7 @@ import {
   asHandled,
   migrated,
   NOTHING_STORED,
+  repositoryFor,
   toStore,
   type LoadedAggregate,
   type Repository,
@@ -92,9 +94,10 @@ export class CachedAggregate implements AppliedMessages {
     const { book, version } = (await this.loadIfPossible(inquiry.key)) ?? NOTHING_STORED;
     // An operator who has set or erased the state sends an inquiry after it, so that the cache is not used again.
     if (version !== this.cached?.aggregate.version) this.remember(undefined);
-    // The command is looked for as a repeat of it would be that was sent with the key's latest one.
+    // It is looked for as a repeat would be that was sent with the inquiry. An id that is older may have been used again.
+    const { id, sentAt = book.sentAt ?? 0 } = inquiry;
     const probe = probeFor(inquiry, this.owner.endpoint, book);
-    const { found } = await this.history.find(book, { id: inquiry.id, sentAt: book.sentAt ?? 0 }, probe);
+    const { found } = await this.history.find(book, { id, sentAt }, probe);
     return { found, name: book.name };
   }
 
@@ -220,6 +223,18 @@ export class CachedAggregate implements AppliedMessages {
     for (const { source, endpoint, sequence, index } of message.strayedFrom ?? []) {
       const stray = { ...arrival, message: { ...message, sequence, index }, source, endpoint };
       if (isBelowMark(stored.book, stray)) await this.resendStraysOutbox(stored, stray);
+    }
+  }
+
+  /** Sends the outbox of a redirected command that its first endpoint has committed to another aggregate of Laneway's own store. */
+  async finishCommitsElsewhere(arrival: Task, record: Parked): Promise<void> {
+    const { ports, table, endpoint } = this.owner;
+    for (const other of committersElsewhere(table, record, endpoint)) {
+      const store = own(table.stores ?? {}, other);
+      if (!store || store.isOwn || own(arrival.message.proofs ?? {}, store.name)?.isFinished) continue;
+      const repository = repositoryFor(ports, store);
+      const { book } = await this.callStore(repository, 'load', () => repository.load(arrival.message.key));
+      if (isBelowMark(book, arrival)) await this.sendStored(arrival, () => readOutbox(ports, book, streamOf(arrival)));
     }
   }
 

@@ -110,7 +110,8 @@ async function decodeSignal(
       return { position: here, routed, wake: signal.chain };
     }
     case 'inquiry': {
-      const { about: inquiry, raw } = signal;
+      const { about, raw } = signal;
+      const inquiry = { sentAt: received.sentAt, ...about };
       // Without the body it could reach another endpoint than the request does, and overtake it.
       const { type, forwardTo } = inquiry;
       const needsBody = !forwardTo && routesFor(currentGeneration(table).rules.routes, type).some(({ when }) => when);
