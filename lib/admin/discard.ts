@@ -46,16 +46,16 @@ export function discard(
  * What Laneway's own store shows of one key's records. A commit may still be on its way from a node that is frozen or dead, and
  * nobody would send its outbox if it landed after the discard. So where one may be, the state is first stored again as it is.
  */
-function settledCommits(ports: Ports, ingress: Ingress, { stores = {} }: RoutingTable) {
+function settledCommits(ports: Ports, ingress: Ingress, table: RoutingTable) {
   const byAggregates = new Map<string, Promise<EarlierCommits>>();
   return (record: Parked): Promise<EarlierCommits> => {
     const names = mayHaveCommittedAt(record).flatMap((endpoint) => {
-      const store = own(stores, endpoint);
+      const store = own(table.stores ?? {}, endpoint);
       return store && !store.isOwn ? store.name : [];
     });
     const settle = async () => {
       if (names.length > 0) await rewriteAggregates(ports, record.group, names, (base) => base);
-      return new EarlierCommits(ports, ingress);
+      return new EarlierCommits(ports, ingress, table);
     };
     const commits = byAggregates.get(names.join()) ?? settle();
     byAggregates.set(names.join(), commits);

@@ -62,7 +62,8 @@ export async function settle(ports: Ports, actor: Actor, key: string, settling: 
  * thing that would have that go out, and what it sends to other keys is theirs.
  */
 async function sendOwedOutboxes(ports: Ports, group: string): Promise<void> {
-  const commits = new EarlierCommits(ports, new Ingress(ports, (await viewTable(ports)).deployment));
+  const table = await viewTable(ports);
+  const commits = new EarlierCommits(ports, new Ingress(ports, table.deployment), table);
   for await (const { value } of listParked(ports, group)) await commits.prove(value);
 }
 

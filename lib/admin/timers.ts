@@ -73,7 +73,7 @@ export async function cancelTimers(
     if (!(await cancelTimer(ports, stored))) return void summary.tooLate++;
     const signal = inPlaceOfTick(command, 'cancel');
     // A handler with no aggregate that runs again gives its delayed command another slot.
-    await (signal ? ingress.commands.send(signal) : markSendDropped(ports, stored.group, original));
+    await (signal ? ingress.commands.send(signal) : markCancelled(ports, stored.group, original));
     summary.cancelled++;
     onProgress?.(summary.cancelled);
   });
@@ -81,7 +81,7 @@ export async function cancelTimers(
 }
 
 import { Ingress } from '../messaging/ingress';
-import { markSendDropped } from '../parking/discard-marks';
+import { markCancelled } from '../parking/discard-marks';
 import { messageOf } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';

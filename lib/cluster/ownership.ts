@@ -22,6 +22,7 @@ import { canRead } from './upgrade';
 export interface Situation {
   readonly membership: Membership;
   readonly now: number;
+  readonly wall: number;
   /** How long ago this leader first saw the lane cooling in a stored table, or 0. */
   readonly coolingForMs: (lane: Lane) => number;
 }
@@ -127,7 +128,7 @@ function evidenceOf(lane: Lane, { membership, now, coolingForMs }: Situation): E
 function withMembers(
   table: RoutingTable,
   members: readonly Member<NodeBeat>[],
-  { membership, now }: Situation,
+  { membership, now, wall }: Situation,
 ): RoutingTable {
   const running = members.map(({ beat }) => beat).filter((beat) => beat.phase === 'running');
   // A node that has not been heard yet may have an ability, so none is removed until every node has been heard.
@@ -145,7 +146,7 @@ function withMembers(
     [...sets.keys()].sort().map((name) => [name, [...(sets.get(name) ?? [])].sort()]),
   );
   const drained = table.drained.filter((id) => membership.lastBeat(id) ?? !membership.isDead(id, now));
-  const stores = storesOf(running, table.stores);
+  const stores = storesOf(running, wall, table.stores);
   const unchanged =
     drained.length === table.drained.length &&
     JSON.stringify([abilities, stores]) === JSON.stringify([table.abilities, table.stores]);

@@ -162,7 +162,7 @@ export class KeyFence {
   /** Parks what turns up, after its generation has retired, in a lane that is no longer its own. */
   private async withoutStrays(arrivals: readonly Arrival[]): Promise<Arrival[]> {
     const kept: Arrival[] = [];
-    for (const arrival of await this.hold.withoutDiscarded(arrivals, true)) {
+    for (const arrival of await this.hold.discards.without(arrivals, true)) {
       const isOvertaken = await this.isOvertaken(arrival);
       if (!isOvertaken && this.isStillHere(arrival.message, arrival.generation)) kept.push(arrival);
       else if ((isOvertaken || !this.progress.isSettled(arrival)) && !(await this.state.wasStrayApplied(arrival))) {

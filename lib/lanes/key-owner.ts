@@ -1,7 +1,7 @@
 import type { Ingress } from '../messaging/ingress';
 import { NotSent } from '../messaging/ordered-sender';
 import type { HeldKeys } from '../parking/held-keys';
-import type { HoldOwner } from '../parking/key-hold';
+import type { HoldOwner } from '../parking/hold-owner';
 import { warnSparingly } from '../platform/async/loop';
 import { retryWith } from '../platform/async/retry';
 import { sleep } from '../platform/async/time';

@@ -163,6 +163,7 @@ function assembleNode(
       strain = nextStrain(strain, Math.max(cpu, memory, busyHandlers / settings.concurrency), ports.clock.now());
       return {
         ...{ zone, capacity, types, stateVersion, aggregate: settings.aggregateName },
+        idWindowMs: aggregate && settings.idWindowMs,
         hasOwnStore: services.repository?.isUserCode || undefined,
         ...{ cpu: rounded(cpu), memory: rounded(memory), loopDelayMs: Math.round(loopDelayMs) },
         busy: rounded(Math.min(1, Math.max(busyHandlers / settings.concurrency, readyKeys / prefetch))),

@@ -15,7 +15,7 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
-import { lineageOf } from '../state/id-lineage';
+import { lineageOf } from '../protocol/id-lineage';
 
 // The marks lie beside the key's checkpoints, whose sort keys are the names of endpoints and so have no space.
 const PREFIX = '* ';
@@ -39,6 +39,9 @@ type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
+/** An aggregate moves the time of a cause on after a delay, and keeps that of the chain's first command in the id. */
+const firstTimeOf = (message: Sent) => lineageOf(message.id).origin?.sentAt ?? causeTimeOf(message);
+
 /** Whether Laneway itself may put it in the entry queue a second time: a handler has sent it, or a router has stored it as a timer. */
 export const mayComeTwice = (message: Sent) => isFromHandler(message) || message.causeSentAt !== undefined;
 
@@ -50,7 +53,7 @@ export function sendNameOf(message: Sent): string {
   const { subscription, forwards, forwardTo, branch } = message;
   const { stem, branch: ownBranch } = lineageOf(message.id);
   const name = digest(JSON.stringify([stem, ownBranch, subscription, forwards, forwardTo, branch]));
-  return `${String(causeTimeOf(message)).padStart(15, '0')} ${name}`;
+  return `${String(firstTimeOf(message)).padStart(15, '0')} ${name}`;
 }
 
 const sendKeyOf = (group: string, message: Sent) => ({
@@ -86,11 +89,20 @@ export async function isDroppedSend(
   at: number,
   lastCauseAt = -Infinity,
 ): Promise<boolean> {
-  const mayBe = mayBeSentAgain(message, at) || (mayComeTwice(message) && causeTimeOf(message) <= lastCauseAt);
+  const mayBe = mayBeSentAgain(message, at) || (mayComeTwice(message) && firstTimeOf(message) <= lastCauseAt);
   return mayBe && (await read(ports, CHECKPOINT, sendKeyOf(group, message))) !== undefined;
 }
 
-export async function markDiscarded(ports: StorePorts, record: Parked): Promise<void> {
+/** A timer has no position yet. But a node looks for a send's mark only at a key with that of a position, so it gets one that nothing has. */
+export async function markCancelled(ports: StorePorts, group: string, message: Message): Promise<void> {
+  await markSendDropped(ports, group, message);
+  await markDiscarded(ports, { group, chain: '', source: '', generation: 0, message: { ...message, sequence: '0' } });
+}
+
+export async function markDiscarded(
+  ports: StorePorts,
+  record: Pick<Parked, 'group' | 'chain' | 'message' | 'source' | 'generation'>,
+): Promise<void> {
   const { group, chain, message, source, generation } = record;
   if (message.resent)
     await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: group }, {}, { keepMs: OUTLIVES_QUEUES_MS });

@@ -9,11 +9,13 @@ import type { Message } from '../protocol/message';
 import type { Parked, Redirect } from '../protocol/parked';
 import { forCopy, isFinal, type StoredResult } from '../protocol/results';
 import type { RoutingTable } from '../protocol/routing-table';
-import { addressOf, isLoose, runnerOf } from './chain';
+import { idWindowMsAt } from '../routing/aggregates';
+import { addressOf, endpointOf, isLoose, runnerOf } from './chain';
 import { claimCopy, type ParkedCopies } from './copies';
 import { markDiscarded, markSendDropped } from './discard-marks';
+import { isShownToBeNew, mayBeInOwnStore, mayHaveTakenEffect } from './doubts';
 import { deleteParked, messageOf, readChain, readParked, saveParked } from './store';
-import { isShownToBeNew, keptForNode, mayBeInOwnStore } from './unread-stores';
+import { keptForNode } from './unread-stores';
 
 export interface EarlierCommit {
   /** How the command ended, unless the state no longer says. */
@@ -67,11 +69,11 @@ export async function discardRecord(
       mayHaveApplied: copies.mayHaveApplied,
       type: message.type,
     };
-    await reviseResult(ports, message, async (known) =>
+    const revise = async (known?: StoredResult) =>
       result.status !== 'unknown' && isFinal(result)
         ? result
-        : forCopy(result, await parkedCopies.lastGone(record, known)),
-    );
+        : forCopy(result, await parkedCopies.lastGone(record, known));
+    await reviseResult(ports, message, revise, idWindowMsAt(table, endpointOf(record)));
   }
   // If that write is refused, whoever has changed the record has set it going.
   if (kept) await saveParked(ports, { ...claimed.value, status: 'waiting' }, claimed);
@@ -86,16 +88,6 @@ async function mayRepeatAppliedCopy({ ports, table }: DiscardedKey, record: Park
   if (!mayBeInOwnStore(table, record)) return false;
   const [head] = record.soughtAmong === undefined ? [] : await readChain(ports, group, chain, 1);
   return !isShownToBeNew(table, record, head?.value);
-}
-
-function mayHaveTakenEffect({ stores = {} }: RoutingTable, record: Parked): boolean {
-  const { chain, message, mayHaveCommitted, wasPossibleCopy, wasForwarded, mayHaveSentAt } = record;
-  const { resent, via = [], sent = [], branch } = message;
-  // A loose record holds nothing, so a router's first copy may be running beside it. And with no aggregate nothing shows one that ran.
-  const mayHaveTwin = isLoose(chain) ? resent : !own(stores, chain) && mayHaveSentAt !== undefined;
-  // A handler that has forwarded it may have changed its own state, sent something, or forwarded it elsewhere too.
-  const hasLeftTraces = via.some(Boolean) || sent.length > 0 || branch !== undefined;
-  return [mayHaveCommitted, wasPossibleCopy, wasForwarded, mayHaveTwin, hasLeftTraces].some(Boolean);
 }
 
 /**

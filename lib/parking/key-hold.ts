@@ -1,15 +1,9 @@
-import type { Ingress } from '../messaging/ingress';
-import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
 import { MissingPayload } from '../platform/store/payloads';
-import { LATE_MS } from '../protocol/lateness';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
-import { isAfter, type Position } from '../protocol/position';
-import type { RoutingTable } from '../protocol/routing-table';
-import { TIMING } from '../protocol/timing';
-import { wasMovedUnordered } from '../routing/generations';
+import type { Position } from '../protocol/position';
 import {
   addressOf,
   arrivalOf,
@@ -22,16 +16,11 @@ import {
   type Failure,
   type Predecessor,
 } from './chain';
-import {
-  discardedFrom,
-  isDroppedSend,
-  lastDiscarded,
-  lastDroppedCauseAt,
-  mayBeSentAgain,
-  mayComeTwice,
-} from './discard-marks';
+import { mayBeSentAgain } from './discard-marks';
 import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
+import type { HoldOwner } from './hold-owner';
+import { KeyDiscards } from './key-discards';
 import {
   claimParked,
   deleteDiscarded,
@@ -48,18 +37,6 @@ import {
 } from './store';
 import { committersElsewhere, keptForNode, mayHaveCommittedAt } from './unread-stores';
 import { dueWakes, type Wake } from './wakes';
-
-/** Whoever works a key's lane. Its methods throw once the key is no longer its own. */
-export interface HoldOwner {
-  readonly ports: Ports;
-  readonly ingress: Ingress;
-  readonly endpoint: string;
-  readonly group: string;
-  readonly table: RoutingTable;
-  /** Resolves once it is sure that the lane is its own. */
-  ready(): Promise<void>;
-  retryWhileOwned<T>(doing: string, call: () => Promise<T>): Promise<T>;
-}
 
 /** How far the key has come in its lane. */
 export interface SettledMessages {
@@ -90,9 +67,6 @@ export interface DueCommand extends Arrival {
 
 const RECORDS_AT_ONCE = 20;
 
-/** A message that lands sooner than this has been hidden all the while, so no other router has had it. */
-const OVERTAKEN_MS = TIMING.visibilitySeconds * 1000 - 500;
-
 /**
  * Decides whether a key is held at an endpoint, and keeps its chain of parked messages. A key is held
  *
@@ -108,18 +82,16 @@ export class KeyHold {
   private knowledge: 'unknown' | 'doubtful' | 'free' = 'unknown';
   /** The revision of a failed record that is known not to have been applied. */
   private unappliedRev?: string;
-  /** The last message with a discard's mark: null if there is none, and undefined until that has been read. */
-  private lastMark?: Position | null;
-  private lastDroppedCauseAt?: number;
-  /** When it last had a handler's send, the key may have had a loose record. */
-  private hadLooseRecord = false;
+  readonly discards: KeyDiscards;
 
   constructor(
     private readonly owner: HoldOwner,
     private readonly heldKeys: HeldKeys,
     private readonly progress: SettledMessages,
     private readonly listener: HoldListener,
-  ) {}
+  ) {
+    this.discards = new KeyDiscards(owner, heldKeys, progress);
+  }
 
   /** Another node may have parked a message of the key since the list of held keys was read. */
   doubt(): void {
@@ -135,31 +107,10 @@ export class KeyHold {
     // Records are written in order, so whatever is not after the last one has been handled or parked.
     if (last) this.progress.settle(last);
     const fresh = arrivals.filter((arrival) => !this.progress.isSettled(arrival));
-    const mayBeCopies =
-      this.mayRepeatLooseRecord(fresh) || fresh.some((arrival) => this.mayBeSecondCopy(arrival, last !== undefined));
-    const unsettled = mayBeCopies || this.lastMark ? await this.withoutDiscarded(fresh, mayBeCopies) : fresh;
+    const mayBeCopies = this.discards.mayBeAmong(fresh, last !== undefined);
+    const unsettled = mayBeCopies || this.discards.areKnown ? await this.discards.without(fresh, mayBeCopies) : fresh;
     const firstHeld = unsettled.findIndex((arrival) => isHeld(arrival, last, predecessors));
     return { unsettled, free: firstHeld < 0 ? unsettled.length : firstHeld, hasChain: last !== undefined };
-  }
-
-  /**
-   * The one place where the marks of discards are checked. `readsAfresh` is for where a message may have been discarded
-   * since the last mark was read. A parked record stays if only its twin in another chain has been discarded.
-   */
-  async withoutDiscarded<T extends Arrival | DueCommand>(arrivals: readonly T[], readsAfresh: boolean): Promise<T[]> {
-    const { owner } = this;
-    if (readsAfresh && arrivals.length > 0) await this.readLastMark();
-    const isDiscarded = async (arrival: T) => {
-      const isNew = this.lastMark && !('record' in arrival);
-      const { landedAt } = this.progress;
-      if (isNew && (await isDroppedSend(owner.ports, owner.group, arrival.message, landedAt, this.lastDroppedCauseAt)))
-        return true;
-      if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
-      const chain = await discardedFrom(owner.ports, owner.group, arrival);
-      return 'record' in arrival ? chain === arrival.endpoint : chain !== undefined;
-    };
-    const marked = await owner.retryWhileOwned('read what is discarded', () => Promise.all(arrivals.map(isDiscarded)));
-    return arrivals.filter((_, index) => !marked[index]);
   }
 
   /** Whether any of the key's commands is parked here, or at an endpoint that has handed types on to this one. */
@@ -307,10 +258,10 @@ export class KeyHold {
       ]),
     );
     // A mark is written before its record is deleted, so reading the marks second misses neither.
-    if (!tail || this.knowledge === 'doubtful') await this.readLastMark();
+    if (!tail || this.knowledge === 'doubtful') await this.discards.readLastMark();
     this.knowledge = tail || predecessors.length > 0 ? 'unknown' : 'free';
     // A key with marks stays listed, so that they are read again if this node drops the key from memory.
-    if (this.knowledge === 'free' && !this.lastMark) this.heldKeys.remove(group);
+    if (this.knowledge === 'free' && !this.discards.areKnown) this.heldKeys.remove(group);
     else this.heldKeys.add(group);
     return { last: tail?.value, predecessors };
   }
@@ -332,48 +283,11 @@ export class KeyHold {
   }
 
   /**
-   * Whether another copy of the message may have been parked and discarded, without the key being listed for it. A late
-   * one needs only one look, since whatever is parked here after that is also settled here. That does not hold
-   * after an unordered move, which leaves the other copy in a chain that this endpoint does not watch.
-   */
-  private mayBeSecondCopy({ message }: Arrival, hasChain: boolean): boolean {
-    if (message.resent) return true;
-    // Marks are otherwise read again only once the chain has ended.
-    if (hasChain && mayComeTwice(message)) return true;
-    if (this.lastMark === undefined && mayBeSentAgain(message, this.progress.landedAt)) return true;
-    const lateMs = this.progress.landedAt - message.sentAt;
-    const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
-    return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());
-  }
-
-  /**
-   * Under earlier rules a send's first copy may have had no route. Nothing tells a node when such a record is discarded, so it
-   * reads the marks for as long as the key may have one, and once more afterwards.
-   */
-  private mayRepeatLooseRecord(arrivals: readonly Arrival[]): boolean {
-    if (!arrivals.some(({ message }) => mayComeTwice(message))) return false;
-    const { hadLooseRecord } = this;
-    const isLate = arrivals.some(({ message }) => mayBeSentAgain(message, this.progress.landedAt));
-    this.hadLooseRecord = this.heldKeys.mayHaveLooseRecord(this.owner.group, isLate);
-    return hadLooseRecord || this.hadLooseRecord;
-  }
-
-  private async readLastMark(): Promise<void> {
-    const { owner } = this;
-    const read = () => lastDiscarded(owner.ports, owner.group);
-    const mark = await owner.retryWhileOwned('read what is discarded', read);
-    // A send's own mark is written before that of its position, so reading it second misses neither.
-    const readCause = () => lastDroppedCauseAt(owner.ports, owner.group);
-    this.lastDroppedCauseAt = mark && (await owner.retryWhileOwned('read what is discarded', readCause));
-    this.lastMark = mark ?? null;
-  }
-
-  /**
    * A write that lands late can bring back a record that has been discarded. Returns undefined if it has removed one. A discarded
    * command that may have been committed stays, so that its outbox is sent first: see unread-stores.ts.
    */
   private async removeDiscarded(due: readonly DueCommand[]): Promise<DueCommand[] | undefined> {
-    const unmarked = await this.withoutDiscarded(due, true);
+    const unmarked = await this.discards.without(due, true);
     const isDiscarded = (command: DueCommand) => command.record.value.isDiscarded ?? !unmarked.includes(command);
     const mayHaveOutbox = ({ record, message }: DueCommand) =>
       mayHaveCommittedAt({ ...record.value, message }).length > 0;

@@ -11,6 +11,7 @@ import { PARTITIONS } from '../protocol/partitions';
 import { formatPosition, isAfter, sortablePosition } from '../protocol/position';
 import { forCopy, type Inquiry, type StoredResult } from '../protocol/results';
 import type { Succession } from '../protocol/routing-table';
+import { DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
 import {
   addressOf,
   awaitsNode,
@@ -109,7 +110,8 @@ export async function deleteDiscarded(ports: StorePorts, { value, rev }: Stored<
 export async function reviseParkedResult(ports: StorePorts, message: Message, result: StoredResult): Promise<void> {
   const isStale = (known?: StoredResult) =>
     known?.status === 'parked' && known.only && formatPosition(known.only) === formatPosition(message);
-  if (!message.event) await reviseResult(ports, message, (known) => (isStale(known) ? result : undefined));
+  if (!message.event)
+    await reviseResult(ports, message, (known) => (isStale(known) ? result : undefined), DEFAULT_ID_WINDOW_MS);
 }
 
 /** Answers an inquiry about a request that no state remembers: it is parked, or it ended as its last copy did. */

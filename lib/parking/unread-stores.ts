@@ -8,7 +8,7 @@ import { own } from '../protocol/json';
 import type { Parked, Redirect } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { typeMatches } from '../routing/rules';
-import { committersOf, endpointOf } from './chain';
+import { committersOf } from './chain';
 import { redirectFor } from './redirects';
 
 const WHY_KEPT = 'Discarded: it will not run again, and waits for a node to send what it may have committed';
@@ -23,8 +23,9 @@ export function committersElsewhere(table: RoutingTable, record: Parked, endpoin
   return committersOf(record).filter((other) => own(table.stores ?? {}, other) && !shareStore(table, other, endpoint));
 }
 
-function shareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {
-  return JSON.stringify(own(stores, one)) === JSON.stringify(own(stores, other));
+export function shareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {
+  const [first, second] = [own(stores, one), own(stores, other)];
+  return first?.name === second?.name && first?.isOwn === second?.isOwn;
 }
 
 /** What to keep of a discarded record, if only a node can tell whether it has anything left to send. */
@@ -49,19 +50,4 @@ export function keptForNode(
     error: WHY_KEPT,
     stack: undefined,
   };
-}
-
-/** Whether a copy of the record's command can have been applied in such a store. */
-export function mayBeInOwnStore({ stores = {} }: RoutingTable, record: Parked): boolean {
-  const endpoint = endpointOf(record);
-  return endpoint ? own(stores, endpoint)?.isOwn === true : Object.values(stores).some(({ isOwn }) => isOwn);
-}
-
-/**
- * Whether a node's search for the record's id still holds. The first record of a chain notes how many ids there are each time
- * that it fails, and while it is failed nothing adds one, unless another endpoint shares the store.
- */
-export function isShownToBeNew(table: RoutingTable, { soughtAmong, chain }: Parked, head: Parked | undefined): boolean {
-  const isShared = Object.keys(table.stores ?? {}).some((other) => other !== chain && shareStore(table, other, chain));
-  return !isShared && soughtAmong !== undefined && head?.status === 'failed' && head.soughtAmong === soughtAmong;
 }

@@ -79,6 +79,7 @@ export const nodeBeatSchema = z.object({
   aggregate: z.optional(z.string()),
   /** The aggregate is in a store of the user's own. */
   hasOwnStore: flag,
+  idWindowMs: z.optional(z.number()),
   stateVersion: z.optional(z.number()),
   /** The version of the routing table that the node had acted on when it listed `lanes`. */
   tableVersion: z.number(),

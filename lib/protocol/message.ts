@@ -97,7 +97,7 @@ export const messageSchema = z.object({
   via: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */
   sent: z.optional(z.array(z.string())),
-  /** Tells it from the copies that were forwarded to other endpoints with it. See lib/state/id-lineage.ts. */
+  /** Tells it from the copies that were forwarded to other endpoints with it. See lib/protocol/id-lineage.ts. */
   branch: z.optional(z.string()),
   /** For a repeat that is forwarded again: when the entry queue accepted the copy that was forwarded first. */
   firstSentAt: z.optional(z.number()),

@@ -152,6 +152,16 @@ const requestOutcomeSchema = z.object({
 
 export type RequestOutcome = Shape<typeof requestOutcomeSchema>;
 
+const storeSchema = z.object({
+  /** The aggregate's name. */
+  name: z.string(),
+  /** It is in a store of the user's own. */
+  isOwn: z.optional(z.boolean()),
+  idWindowMs: z.optional(z.number()),
+  /** By a leader's clock. A command that ran at the endpoint before this may have left no trace in the store. */
+  since: z.number(),
+});
+
 const storedTableSchema = z.object({
   /** The stored name of `leaderTerm`. */
   epoch: z.number(),
@@ -176,8 +186,8 @@ const storedTableSchema = z.object({
   drained: z.array(z.string()),
   /** By endpoint, what at least one live node can do: see `abilitiesOf`. */
   abilities: z.record(z.string(), z.array(z.string())),
-  /** By endpoint, its aggregate's name, and whether that is in a store of the user's own. See `storesOf`. */
-  stores: z.optional(z.record(z.string(), z.object({ name: z.string(), isOwn: z.optional(z.boolean()) }))),
+  /** By endpoint, if it has an aggregate. See `storesOf`. */
+  stores: z.optional(z.record(z.string(), storeSchema)),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
   /** The outcomes of the latest requests, so that no request is applied twice and its sender learns the answer. */

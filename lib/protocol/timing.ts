@@ -52,3 +52,6 @@ export interface Instant {
 export function leaseHolds(start: Instant, now: Instant, lengthMs: number): boolean {
   return Math.max(now.monotonic - start.monotonic, now.wall - start.wall) < lengthMs * LEASE_SAFETY;
 }
+
+/** For how long a sender's repeat is recognised, and a result kept, unless a node says otherwise. */
+export const DEFAULT_ID_WINDOW_MS = DAY_MS;

@@ -10,6 +10,8 @@ import type { Effect } from '../protocol/effects';
 import { LIMITS } from '../protocol/limits';
 import type { Arrival, Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
+import type { RoutingTable } from '../protocol/routing-table';
+import { idWindowMsAt } from '../routing/aggregates';
 import { formerOutboxOf, isBelowMark, streamOf } from '../state/bookkeeping';
 import { probeFor } from '../state/id-entries';
 import { totalIds } from '../state/id-log';
@@ -36,6 +38,7 @@ export class EarlierCommits {
   constructor(
     private readonly ports: Ports,
     private readonly ingress: Ingress,
+    private readonly table: RoutingTable,
   ) {
     this.pages = new IdPages(ports, ID_CACHE_BYTES);
   }
@@ -105,8 +108,9 @@ export class EarlierCommits {
 
   private async sendOutbox(book: Bookkeeping, stream: string): Promise<void> {
     const { ports, ingress } = this;
+    const keepMs = idWindowMsAt(this.table, stream.split(' ')[1]);
     const effects = await readOutbox(ports, book, stream).catch(unlessFutile);
-    const send = (effect: Effect) => performEffect({ ports, ingress }, effect, LONGEST_RESULT_MS).catch(unlessFutile);
+    const send = (effect: Effect) => performEffect({ ports, ingress }, effect, keepMs).catch(unlessFutile);
     await Promise.all((effects ?? []).map(send));
   }
 }

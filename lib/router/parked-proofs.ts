@@ -42,7 +42,7 @@ export async function keepProofs(ports: Ports, table: RoutingTable, swept: reado
       byKey.set(stored.value.group, [...(byKey.get(stored.value.group) ?? []), stored]);
     const ingress = new Ingress(ports, table.deployment);
     await eachAtOnce(byKey.values(), KEYS_AT_ONCE, async (ofKey) => {
-      const commits = new EarlierCommits(ports, ingress);
+      const commits = new EarlierCommits(ports, ingress, table);
       for (const stored of ofKey) await keepProof(ports, commits, stored).catch(warn);
     });
     await write(ports, PROOF_ROUND, ROUND_KEY, next === undefined ? { endedAt: now } : { after: next });

@@ -5,7 +5,7 @@ import type { Bookkeeping } from '../protocol/bookkeeping';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import { hasCurrentProtocol } from '../protocol/version';
-import { areSiblings, formatMs, lineageOf, parseMs, stepsOf, type Lineage } from './id-lineage';
+import { areSiblings, formatMs, lineageOf, parseMs, stepsOf, type Lineage } from '../protocol/id-lineage';
 
 /** Characters of base64. The first ten, 60 bits, identify the command. */
 export const ID_ENTRY_LENGTH = 11;

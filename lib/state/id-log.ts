@@ -15,7 +15,7 @@ import type { Bookkeeping, IdLog, IdPage } from '../protocol/bookkeeping';
 import { LIMITS } from '../protocol/limits';
 import type { Message } from '../protocol/message';
 import { bucketOf, countIds, ID_ENTRY_LENGTH, withoutLatest } from './id-entries';
-import { lineageOf } from './id-lineage';
+import { lineageOf } from '../protocol/id-lineage';
 
 const PAGE_ENTRIES = 32;
 const ARCHIVE_IDS = 4096;

@@ -1,7 +1,9 @@
 import type { Ports } from '../platform/ports';
 import { readItems } from '../platform/store/items';
+import type { Arrival } from '../protocol/message';
 import { PARTITIONS } from '../protocol/partitions';
-import { repositoryFor, type LoadedAggregate } from './repository';
+import { isBelowMark } from './bookkeeping';
+import { repositoryFor, type LoadedAggregate, type Repository } from './repository';
 
 /** Changes each aggregate that has the key, and each of `more`. Any commit that is on its way then fails. Returns how many had a state. */
 export async function rewriteAggregates(
@@ -23,4 +25,14 @@ export async function rewriteAggregates(
     }
   }
   return states;
+}
+
+/** Returns the stored aggregate. Unless that has applied the message, no commit that was begun before now can succeed. */
+export async function rewriteUnlessApplied(repository: Repository, arrival: Arrival): Promise<LoadedAggregate> {
+  const { key } = arrival.message;
+  for (;;) {
+    const stored = await repository.load(key);
+    if (isBelowMark(stored.book, arrival) || (await repository.save(key, stored, { ...stored, executed: [] })))
+      return stored;
+  }
 }

@@ -47,7 +47,7 @@ export class SoleRouter {
     const ownerAt = (endpoint: string) => nodes.find((node) => node.endpoint === endpoint)?.id;
     await this.write({
       lanes: table.lanes.map((lane) => stepTowards(lane, ownerAt(lane.endpoint), table.version + 1, evidence)),
-      stores: storesOf(nodes),
+      stores: storesOf(nodes, ports.clock.wall()),
       abilities: Object.fromEntries(nodes.map((node) => [node.endpoint, abilitiesOf(node)])),
     });
     const source = { table: () => this.table, confirm: () => this.table };

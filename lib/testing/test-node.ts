@@ -18,7 +18,7 @@ import { dueAtOf } from '../protocol/timers';
 import { PROTOCOL } from '../protocol/version';
 import type { PublishedEvent } from '../state/aggregate';
 import { isExpired } from '../state/expiry';
-import { lineageOf } from '../state/id-lineage';
+import { lineageOf } from '../protocol/id-lineage';
 import { migrated, NOTHING_STORED, toStore, type LoadedAggregate } from '../state/repository';
 import type { TimerChanges } from '../timers/named';
 

@@ -1,7 +1,7 @@
 import { readEntry } from '../../lib/protocol/entry';
 import { eventDeduplicationId, onTopic, topicTag } from '../../lib/protocol/key';
 import { prepare } from '../../lib/protocol/outgoing';
-import { formatLineage, lineageOf } from '../../lib/state/id-lineage';
+import { formatLineage, lineageOf } from '../../lib/protocol/id-lineage';
 
 const BANK = 'arn:aws:sns:eu-west-1:111111111111:bank.fifo';
 

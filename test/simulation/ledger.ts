@@ -9,7 +9,7 @@ import { PARKED, type Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { REJECTION } from '../../lib/protocol/results';
 import type { TimedCommand } from '../../lib/protocol/timers';
-import { lineageOf } from '../../lib/state/id-lineage';
+import { lineageOf } from '../../lib/protocol/id-lineage';
 import { stateIn } from '../model/inspector';
 import type { Call } from '../model/network';
 import type { Process } from '../model/process';

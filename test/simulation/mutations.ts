@@ -140,7 +140,7 @@ const SAFETY: readonly Mutation[] = [
   },
   {
     rule: 'the outbox is sent again on the duplicate path',
-    overrides: [['CachedAggregate.resendOutbox', 'async () => {}']],
+    overrides: [['EarlierOutboxes.resendOutbox', 'async () => {}']],
     breaks: ['nothing is lost', 'exact state'],
     focus: (plan) => plan.store === 'own' && plan.weather.lostReply > 0,
   },

@@ -255,15 +255,16 @@ export class Activation implements KeyWorker {
     watch?: CrashWatch,
   ): Promise<Committed> {
     const { clock } = this.owner.ports;
+    const { outboxes } = tenure.aggregate;
     const commitAt = clock.now() + COMMIT_EVERY_MS;
     let done = 0;
     try {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
-        if (task.record) await tenure.aggregate.finishCommitsElsewhere(task, task.record.value);
-        const isDuplicate = work.isDuplicate(task);
-        if (isDuplicate || task.isDiscarded) await tenure.aggregate.finishEarlierCommit(work.base, task);
+        const isDuplicate =
+          (task.record && (await outboxes.wasAppliedElsewhere(task, task.record.value))) || work.isDuplicate(task);
+        if (isDuplicate || task.isDiscarded) await outboxes.finishEarlierCommit(work.base, task);
         else await this.execute(tenure, retrier, work, task, watch);
         if (task.isDiscarded && !isDuplicate && !isLoose(task.endpoint)) work.passOver(task);
         done++;

@@ -2,18 +2,13 @@ import { Interrupted } from '../../lanes/interrupted';
 import type { AppliedMessages } from '../../lanes/key-fence';
 import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
-import { readOutbox } from '../../messaging/effects';
-import { committersElsewhere } from '../../parking/unread-stores';
 import { AttemptError } from '../../platform/attempt-error';
-import { MissingPayload, readPayload } from '../../platform/store/payloads';
 import type { Watermark } from '../../protocol/bookkeeping';
-import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
-import type { Arrival, Proof } from '../../protocol/message';
-import type { IdSearch, Parked } from '../../protocol/parked';
-import { formatPosition } from '../../protocol/position';
+import type { Arrival } from '../../protocol/message';
+import type { IdSearch } from '../../protocol/parked';
 import type { Inquiry } from '../../protocol/results';
-import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
+import { isBelowMark, streamOf } from '../../state/bookkeeping';
 import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
 import { totalIds } from '../../state/id-log';
 import { proofFor } from '../../state/id-search';
@@ -21,18 +16,17 @@ import {
   asHandled,
   migrated,
   NOTHING_STORED,
-  repositoryFor,
   toStore,
   type LoadedAggregate,
   type Repository,
 } from '../../state/repository';
-import { NonRetryableError } from '../errors';
+import { rewriteUnlessApplied } from '../../state/rewrite';
 import { UnitOfWork } from '../execution/unit-of-work';
 import { watchForCrashes } from '../retry/crashes';
-import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
+import { EarlierOutboxes } from './earlier-outboxes';
 import { IdHistory } from './id-history';
-import { sendEffects, withOutbox } from './outbox';
+import { withOutbox } from './outbox';
 
 /**
  * One key's aggregate: loaded once, kept in memory, and committed on condition that nobody else has. On a node with no
@@ -43,11 +37,10 @@ export class CachedAggregate implements AppliedMessages {
   /** What has come of looking for the ids of commands that may be parked. */
   private searches?: WeakMap<Arrival, IdSearch>;
   private cached?: { readonly aggregate: LoadedAggregate; readonly custody: number };
-  /** The stream and watermark of the last outbox that has been sent a second time. */
-  private resent?: string;
   /** A save has failed in a way that does not say whether it took effect, and none has gone through since. */
   private hasUnsureSave = false;
   private readonly history: IdHistory;
+  readonly outboxes: EarlierOutboxes;
 
   constructor(
     private readonly owner: KeyOwner,
@@ -57,6 +50,7 @@ export class CachedAggregate implements AppliedMessages {
     private readonly custody: () => number,
   ) {
     this.history = new IdHistory(owner, node.idPages, node.settings);
+    this.outboxes = new EarlierOutboxes(owner, node.settings);
   }
 
   get bytes(): number {
@@ -74,7 +68,7 @@ export class CachedAggregate implements AppliedMessages {
       work.searches.set(arrival, await this.history.find(base.book, arrival.message, work.probeOf(arrival)));
     if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     for (const arrival of arrivals) {
-      const found = this.proofOf(arrival);
+      const found = proofFor(arrival.message, settings.aggregateName, settings);
       if (found) work.searches.set(arrival, { found });
     }
     return work;
@@ -178,19 +172,10 @@ export class CachedAggregate implements AppliedMessages {
     // With no aggregate, a command has taken effect as soon as its sends have gone out.
     if (!repository) return wasBegun || this.progress.mayHaveSent;
     if (!wasBegun && !this.hasUnsureSave) return false;
-    return repository.isUserCode || this.rewriteUnlessApplied(repository, arrival).catch(unlessAttemptFailed(true));
-  }
-
-  /** Returns whether the message has been applied. If not, no commit that was begun before now can succeed. */
-  private async rewriteUnlessApplied(repository: Repository, arrival: Arrival): Promise<boolean> {
-    const { key } = arrival.message;
+    if (repository.isUserCode) return true;
     this.remember(undefined);
-    for (;;) {
-      const stored = await this.load(key);
-      if (isBelowMark(stored.book, arrival)) return true;
-      if (await this.callStore(repository, 'save', () => repository.save(key, stored, { ...stored, executed: [] })))
-        return false;
-    }
+    const settled = this.callStore(repository, 'save', () => rewriteUnlessApplied(repository, arrival));
+    return settled.then(({ book }) => isBelowMark(book, arrival), unlessAttemptFailed(true));
   }
 
   /** Whether the state that a handler was given is no longer the stored one, so that its failure proves nothing. */
@@ -201,67 +186,12 @@ export class CachedAggregate implements AppliedMessages {
     return true;
   }
 
-  /** A message that was applied has come again, so whoever committed it may have died before sending its outbox. */
-  private async resendOutbox({ book }: LoadedAggregate, arrival: Arrival): Promise<void> {
-    // By now the outbox may have expired, or its receivers may have forgotten what it sent.
-    if (this.proofOf(arrival)?.isFinished) return;
-    const stream = streamOf(arrival);
-    const mark = own(book.marks, stream);
-    const name = mark && `${stream} ${formatPosition(mark)}`;
-    if (this.resent === name) return;
-    await this.sendStored(arrival, () => readOutbox(this.owner.ports, book, stream));
-    this.resent = name;
-  }
-
-  /**
-   * Sends the outbox of any commit of a message that does not run now. A retry gives a stray a new position. If it was applied
-   * at an old one, that outbox may have yet to go out too, since whoever parked it may not have been able to read this store.
-   */
-  async finishEarlierCommit(stored: LoadedAggregate, arrival: Task): Promise<void> {
-    const { message } = arrival;
-    if (isBelowMark(stored.book, arrival)) await this.resendOutbox(stored, arrival);
-    for (const { source, endpoint, sequence, index } of message.strayedFrom ?? []) {
-      const stray = { ...arrival, message: { ...message, sequence, index }, source, endpoint };
-      if (isBelowMark(stored.book, stray)) await this.resendStraysOutbox(stored, stray);
-    }
-  }
-
-  /** Sends the outbox of a redirected command that its first endpoint has committed to another aggregate of Laneway's own store. */
-  async finishCommitsElsewhere(arrival: Task, record: Parked): Promise<void> {
-    const { ports, table, endpoint } = this.owner;
-    for (const other of committersElsewhere(table, record, endpoint)) {
-      const store = own(table.stores ?? {}, other);
-      if (!store || store.isOwn || own(arrival.message.proofs ?? {}, store.name)?.isFinished) continue;
-      const repository = repositoryFor(ports, store);
-      const { book } = await this.callStore(repository, 'load', () => repository.load(arrival.message.key));
-      if (isBelowMark(book, arrival)) await this.sendStored(arrival, () => readOutbox(ports, book, streamOf(arrival)));
-    }
-  }
-
-  private async resendStraysOutbox(stored: LoadedAggregate, stray: Arrival): Promise<void> {
-    const former = formerOutboxOf(stored.book, stray);
-    if (!former) return this.resendOutbox(stored, stray);
-    if (!this.proofOf(stray)?.isFinished)
-      await this.sendStored(stray, () => readPayload(this.owner.ports, STORED_OUTBOX, former));
-  }
-
-  private async sendStored({ message, isDiscarded }: Task, read: () => Promise<readonly Effect[]>): Promise<void> {
-    const effects = await this.owner.retryWhileOwned('read an outbox', read).catch((error: unknown) => {
-      if (!(error instanceof MissingPayload)) throw error;
-      if (isDiscarded) return [];
-      const why =
-        'it was applied, but what it sent has expired and may never have gone out; check that, and discard it';
-      throw new AttemptError(new NonRetryableError('OutboxExpired', why));
-    });
-    await sendEffects(this.owner, message, effects, this.node.settings.idWindowMs);
-  }
-
   /** Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. */
   async wasApplied(arrival: Arrival): Promise<boolean> {
     const stored = await this.loadIfPossible(arrival.message.key);
     if (!stored || !isBelowMark(stored.book, arrival)) return false;
     // If AWS refuses its outbox, the message must stay, so that an operator can retry it.
-    return this.resendOutbox(stored, arrival).then(() => true, unlessAttemptFailed(false));
+    return this.outboxes.resendOutbox(stored, arrival).then(() => true, unlessAttemptFailed(false));
   }
 
   /**
@@ -275,7 +205,7 @@ export class CachedAggregate implements AppliedMessages {
     const { book } = stored;
     const finish = async () => {
       if (!(await this.history.find(book, message, probeFor(message, endpoint, book))).found) return false;
-      await this.resendStraysOutbox(stored, arrival);
+      await this.outboxes.resendStraysOutbox(stored, arrival);
       return true;
     };
     return finish().catch(unlessAttemptFailed(false));
@@ -284,11 +214,6 @@ export class CachedAggregate implements AppliedMessages {
   async lastApplied(key: string, stream: Pick<Arrival, 'source' | 'endpoint'>): Promise<Watermark | undefined> {
     const stored = this.current ?? (await this.loadIfPossible(key));
     return stored && own(stored.book.marks, streamOf(stream));
-  }
-
-  private proofOf({ message }: Arrival): Proof | undefined {
-    const { settings } = this.node;
-    return proofFor(message, settings.aggregateName, settings);
   }
 
   /** The one test of whether the cache can be used. A stale one would be safe, but would have handlers run twice. */

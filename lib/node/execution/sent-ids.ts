@@ -7,7 +7,7 @@ import { formatPosition } from '../../protocol/position';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
 import { shortHash } from '../../state/id-entries';
-import { branchFor, formatLineage, lineageOf, type Origin } from '../../state/id-lineage';
+import { branchFor, formatLineage, lineageOf, type Origin } from '../../protocol/id-lineage';
 
 /**
  * How much further the time of a chain moves on at each step, so that the steps' own durations do not add up for ever. A
@@ -25,7 +25,7 @@ export interface Memory {
 }
 
 /**
- * Makes the ids of what one call of a handler sends, as lib/state/id-lineage.ts describes. `memory` is undefined on a
+ * Makes the ids of what one call of a handler sends, as lib/protocol/id-lineage.ts describes. `memory` is undefined on a
  * node with no aggregate.
  */
 export class SentIds {

@@ -28,7 +28,7 @@ const straysOnly = (owner: KeyOwner): AppliedMessages => ({
   lastApplied: async () => undefined,
   wasStrayApplied: (arrival) =>
     owner.retryWhileOwned('look for a stray in the state', () =>
-      new EarlierCommits(owner.ports, owner.ingress).finishStray(owner.group, arrival),
+      new EarlierCommits(owner.ports, owner.ingress, owner.table).finishStray(owner.group, arrival),
     ),
 });
 

@@ -205,7 +205,7 @@ export class Leader {
       (table) => (informed ? planOutages(table, nodes) : { table, decisions: [] }),
       (table) => (informed ? planNodeLimit(table, nodes.length, tableReadUnits(known)) : { table, decisions: [] }),
       (table) => (withChanges ? this.planScale(table) : { table, decisions: [] }),
-      (table) => planOwnership(table, { membership, now, coolingForMs }),
+      (table) => planOwnership(table, { membership, now, wall: this.services.ports.clock.wall(), coolingForMs }),
     ];
     return steps.reduce<Plan>(
       (plan, step) => {

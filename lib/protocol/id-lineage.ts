@@ -5,7 +5,7 @@
 // - An aggregate has forgotten a command's id, and has run it again as a new command. See `Origin`.
 // - A handler has forwarded its command to several endpoints, and each has sent the same. See `branchFor`.
 
-import { digest } from '../protocol/json';
+import { digest } from './json';
 
 /** Set by the first handler with an aggregate in a chain of sends, and passed on by the later ones. */
 export interface Origin {
