@@ -1,7 +1,7 @@
 import { idOf, isLoose } from '../../lib/parking/chain';
 import type { Item, Received } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
-import { PARKED, PROOF_ROUND, type Parked } from '../../lib/protocol/parked';
+import { PARKED, type Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { DAY_MS } from '../../lib/protocol/timing';
 import type { Call } from '../model/network';
@@ -14,8 +14,6 @@ export const NEGLECT_MS = [2 * DAY_MS, 46 * DAY_MS];
 /** Checks that what has been parked for all that time is taken for a possible copy only where there could be one. */
 export class Neglect {
   hasBegun = false;
-  /** The routers are part of the way through the records. DynamoDB may end a page early, so even a few can take several sweeps. */
-  isInRound = false;
   /** The records that have been parked as such. Each holds its key, and takes a retry of its own. */
   readonly possibleCopies = new Set<string>();
   /** The keys of which a message has come twice, or may have run, or was parked where a copy could overtake it. */
@@ -29,8 +27,6 @@ export class Neglect {
   }
 
   changed(_before: Item | undefined, after: Item | undefined): void {
-    if (after?.pk === `${PARTITIONS.note} proofs`)
-      this.isInRound = fromItem(PROOF_ROUND, after).value.after !== undefined;
     if (after?.pk !== PARTITIONS.parked || this.hasBegun) return;
     const { group, chain, message, mayHaveCommitted } = fromItem(PARKED, after).value;
     if (isLoose(chain) || message.resent || mayHaveCommitted) this.doubtful.add(group);

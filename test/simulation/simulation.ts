@@ -288,7 +288,6 @@ export class Simulation {
     for (const ms of NEGLECT_MS) {
       await this.lieDormant(ms);
       await this.world.advance(15_000);
-      await this.within("the routers' daily round ends", () => !this.neglect.isInRound);
       await this.restUnblocked();
     }
   }
