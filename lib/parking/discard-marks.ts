@@ -61,6 +61,15 @@ const sendKeyOf = (group: string, message: Sent) => ({
   sk: SENT_PREFIX + sendNameOf(message),
 });
 
+/**
+ * A change of routes can take a second copy straight to the endpoint that the first was forwarded to. That copy is dropped there
+ * alone, since at the forwarding endpoint it may have an outbox to send.
+ */
+function directKeyOf(group: string, message: Sent, endpoint: string) {
+  const { pk, sk } = sendKeyOf(group, { ...message, forwards: undefined, forwardTo: undefined, branch: undefined });
+  return { pk, sk: `${sk} ${endpoint}` };
+}
+
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
 export function mayBeSentAgain(message: Sent, at: number): boolean {
   return mayComeTwice(message) && at - causeTimeOf(message) - (message.delayedMs ?? 0) > LATE_MS;
@@ -68,8 +77,10 @@ export function mayBeSentAgain(message: Sent, at: number): boolean {
 
 /** Records that an operator has discarded or cancelled a message, if it may come twice. */
 export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
-  if (mayComeTwice(message))
-    await write(ports, CHECKPOINT, sendKeyOf(group, message), {}, { keepMs: OUTLIVES_COPIES_MS });
+  if (!mayComeTwice(message)) return;
+  const { forwardTo } = message;
+  for (const key of [sendKeyOf(group, message), ...(forwardTo ? [directKeyOf(group, message, forwardTo)] : [])])
+    await write(ports, CHECKPOINT, key, {}, { keepMs: OUTLIVES_COPIES_MS });
 }
 
 /** The latest cause of any of a key's dropped sends, by SQS's clock. */
@@ -85,12 +96,14 @@ export async function lastDroppedCauseAt(ports: StorePorts, group: string): Prom
 export async function isDroppedSend(
   ports: StorePorts,
   group: string,
-  message: Sent,
+  { message, endpoint }: Arrival,
   at: number,
   lastCauseAt = -Infinity,
 ): Promise<boolean> {
   const mayBe = mayBeSentAgain(message, at) || (mayComeTwice(message) && firstTimeOf(message) <= lastCauseAt);
-  return mayBe && (await read(ports, CHECKPOINT, sendKeyOf(group, message))) !== undefined;
+  if (!mayBe) return false;
+  const keys = [sendKeyOf(group, message), ...(message.forwards ? [] : [directKeyOf(group, message, endpoint)])];
+  return (await Promise.all(keys.map((key) => read(ports, CHECKPOINT, key)))).some(Boolean);
 }
 
 /** A timer has no position yet. But a node looks for a send's mark only at a key with that of a position, so it gets one that nothing has. */

@@ -51,7 +51,7 @@ export class KeyDiscards {
     const isDiscarded = async (arrival: T) => {
       const isNew = this.lastMark && !('record' in arrival);
       const { landedAt } = this.progress;
-      if (isNew && (await isDroppedSend(owner.ports, owner.group, arrival.message, landedAt, this.lastDroppedCauseAt)))
+      if (isNew && (await isDroppedSend(owner.ports, owner.group, arrival, landedAt, this.lastDroppedCauseAt)))
         return true;
       if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
       const chain = await discardedFrom(owner.ports, owner.group, arrival);

@@ -36,7 +36,7 @@ export async function keepProofs(ports: Ports, table: RoutingTable, swept: reado
   try {
     const { after, endedAt } = (await read(ports, PROOF_ROUND, ROUND_KEY))?.value ?? {};
     if (endedAt !== undefined && Math.abs(now - endedAt) < DAY_MS) return;
-    const { records, next } = await pageParked(ports, PAGE, after);
+    const { records, next } = await readFullPage(ports, after);
     const byKey = new Map<string, Stored<Parked>[]>();
     for (const stored of records.filter(isOld))
       byKey.set(stored.value.group, [...(byKey.get(stored.value.group) ?? []), stored]);
@@ -49,6 +49,18 @@ export async function keepProofs(ports: Ports, table: RoutingTable, swept: reado
   } catch (error) {
     warn(error);
   }
+}
+
+/** DynamoDB may end a page early, and the next sweep is a minute away. */
+async function readFullPage(ports: Ports, after?: string) {
+  const records: Stored<Parked>[] = [];
+  let next = after;
+  do {
+    const page = await pageParked(ports, PAGE - records.length, next);
+    records.push(...page.records);
+    next = page.next;
+  } while (next !== undefined && records.length < PAGE);
+  return { records, next };
 }
 
 async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<Parked>): Promise<void> {

@@ -140,27 +140,31 @@ it.each([undefined, { name: 'n' }])(
   },
 );
 
-it('a send that was forwarded and discarded stays discarded', async () => {
-  const bug = broken();
-  const front = { endpoint: 'a', aggregate: { name: 'a' }, handlers: { Relay } };
-  const nodes = [
-    front,
-    { ...shop, handlers: { Count: bug.handler } },
-    { endpoint: 'c', handlers: { Count: (_c, ctx) => ctx.forward('b') } },
-  ];
-  const world = await defaultWorld(nodes, routing({ Count: 'c' }));
-  world.hold({ process: world.nodes[0], where: deletes });
-  await world.send('Relay', 'k');
-  await world.advance(1000);
-  world.nodes[0].crash();
-  await untilParked(world);
-  expect(await operate(world, discard)).toMatchObject({ discarded: 1, mayHaveApplied: 0 });
-  bug.isFixed = true;
-  await skip(world, 6 * MINUTE_MS);
-  await world.startNode(front);
-  await world.advance(2 * MINUTE_MS);
-  expect(world.inspect.state('shop', 'shop')).toBeUndefined();
-});
+it.each([false, true])(
+  'a send that was forwarded and discarded stays discarded (its type is moved: %s)',
+  async (moves) => {
+    const bug = broken();
+    const front = { endpoint: 'a', aggregate: { name: 'a' }, handlers: { Relay } };
+    const nodes = [
+      front,
+      { ...shop, handlers: { Count: bug.handler } },
+      { endpoint: 'c', handlers: { Count: (_c, ctx) => ctx.forward('b') } },
+    ];
+    const world = await defaultWorld(nodes, routing({ Count: 'c' }));
+    world.hold({ process: world.nodes[0], where: deletes });
+    await world.send('Relay', 'k');
+    await world.advance(1000);
+    world.nodes[0].crash();
+    await untilParked(world);
+    expect(await operate(world, discard)).toMatchObject({ discarded: 1, mayHaveApplied: 0 });
+    bug.isFixed = true;
+    if (moves) await world.ask({ kind: 'move', types: ['Count'], to: 'b' });
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(front);
+    await world.advance(2 * MINUTE_MS);
+    expect(world.inspect.state('shop', 'shop')).toBeUndefined();
+  },
+);
 
 it.each([20, 3])(
   'a cancelled send, due in %d minutes, stays cancelled when its handler runs again',
