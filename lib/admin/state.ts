@@ -3,6 +3,7 @@ import type { Ports } from '../platform/ports';
 import { forBulkWork } from '../platform/store/pace';
 import type { Actor } from '../protocol/audit';
 import type { IdLog } from '../protocol/bookkeeping';
+import { digest } from '../protocol/json';
 import { toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
 import { checkName } from '../protocol/outgoing';
@@ -57,9 +58,12 @@ export function openAggregate(ports: Ports, name: string) {
       { key, version: stateVersion, state, expiresAt }: StateEntry,
     ): Promise<boolean> {
       const timers = isExpired(base.book, ports.clock.wall()) ? undefined : base.book.timers;
-      const book = { ...base.book, stateVersion, expiresAt, timers };
+      const setId = digest(ports.newId()).slice(0, 8);
+      const book = { ...base.book, stateVersion, expiresAt, timers, setId };
       const idLog = book.idLog && (await matchPages(ports, key, book.idLog, repository.keepMs({ state, book })));
-      return !!(await repository.save(key, base, { state, book: { ...book, idLog }, executed: [] }));
+      if (await repository.save(key, base, { state, book: { ...book, idLog }, executed: [] })) return true;
+      // The SDK repeats a write whose reply is lost, and the repeat fails its condition. To write again would undo later commands.
+      return (await repository.load(key)).book.setId === setId;
     },
   };
 }

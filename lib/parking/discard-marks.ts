@@ -96,13 +96,16 @@ export async function lastDroppedCauseAt(ports: StorePorts, group: string): Prom
 export async function isDroppedSend(
   ports: StorePorts,
   group: string,
-  { message, endpoint }: Arrival,
+  { message, endpoint }: { readonly message: Sent; readonly endpoint?: string },
   at: number,
   lastCauseAt = -Infinity,
 ): Promise<boolean> {
   const mayBe = mayBeSentAgain(message, at) || (mayComeTwice(message) && firstTimeOf(message) <= lastCauseAt);
   if (!mayBe) return false;
-  const keys = [sendKeyOf(group, message), ...(message.forwards ? [] : [directKeyOf(group, message, endpoint)])];
+  const keys = [
+    sendKeyOf(group, message),
+    ...(message.forwards || !endpoint ? [] : [directKeyOf(group, message, endpoint)]),
+  ];
   return (await Promise.all(keys.map((key) => read(ports, CHECKPOINT, key)))).some(Boolean);
 }
 

@@ -169,13 +169,12 @@ it.each([false, true])(
 it.each([20, 3])(
   'a cancelled send, due in %d minutes, stays cancelled when its handler runs again',
   async (minutes) => {
-    let at;
     const front = {
       endpoint: 'a',
       handlers: { Plan: (_c, ctx) => ctx.send('Count', 'shop', {}, { at: new Date(at) }) },
     };
     const world = await defaultWorld([front, shop], routing({ Count: 'b' }));
-    at = world.ports.clock.wall() + minutes * MINUTE_MS;
+    const at = world.ports.clock.wall() + minutes * MINUTE_MS;
     world.hold({ process: world.nodes[0], where: deletes });
     await world.send('Plan', 'k');
     await world.advance(3000);
@@ -242,11 +241,10 @@ describe('a retried command, whose node stops as it commits, is redirected:', ()
 });
 
 it('a cancelled send stays cancelled when its handler runs again and sends it with no delay', async () => {
-  let at;
   const Plan = (_c, ctx) => ctx.send('Count', 'shop', {}, at > world.ports.clock.wall() ? { at } : {});
   const front = { endpoint: 'a', handlers: { Plan } };
   const world = await defaultWorld([front, shop], routing({ Count: 'b' }));
-  at = world.ports.clock.wall() + 3 * MINUTE_MS;
+  const at = world.ports.clock.wall() + 3 * MINUTE_MS;
   world.hold({ process: world.nodes[0], where: deletes });
   await world.send('Plan', 'k');
   await world.advance(3000);

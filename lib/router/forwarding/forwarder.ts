@@ -156,7 +156,7 @@ export class Forwarder {
   private async applyTimerOrder(order: TimerOrder): Promise<number | undefined> {
     const { set, group, sentAt } = order;
     const delayed = set && !set.command.tick ? { ...set.command, sentAt } : undefined;
-    if (delayed && (await isDroppedSend(this.ports, group, delayed, sentAt))) return undefined;
+    if (delayed && (await isDroppedSend(this.ports, group, { message: delayed }, sentAt))) return undefined;
     const dueAt = await applyTimerOrder(this.ports, order);
     if (dueAt !== undefined) await this.notices?.stored(dueAt);
     return dueAt;
