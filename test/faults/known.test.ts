@@ -124,3 +124,14 @@ it.failing('a command that has been applied is not answered "rejected" after an 
   await skip(world, 6 * MINUTE_MS);
   expect((await world.request('Count', 'k', {}, { id: 'x' })).status).toBe('applied');
 });
+
+it.failing('with no aggregate, a request is not answered "discarded" just after a send of its id has run', async () => {
+  let isFixed = false;
+  const world = await defaultWorld([{ handlers: { Work: () => isFixed || Fail() } }]);
+  await world.request('Work', 'k', {}, { id: 'x' });
+  await operate(world, discard);
+  isFixed = true;
+  await skip(world, 6 * MINUTE_MS);
+  await world.send('Work', 'k', {}, { id: 'x' });
+  expect((await world.request('Work', 'k', {}, { id: 'x' })).status).not.toBe('discarded');
+});

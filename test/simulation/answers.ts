@@ -3,6 +3,7 @@ import { explainKey } from '../../lib/admin/explain';
 import type { Selection } from '../../lib/admin/failures';
 import type { Answer } from '../../lib/client/answers';
 import { idOf } from '../../lib/parking/chain';
+import { AWS_LIMITS } from '../../lib/protocol/limits';
 import type { Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import type { Call } from '../model/network';
@@ -39,7 +40,9 @@ export class Answers {
     // An erased command is remembered as rejected.
     if (duty.erased) return;
     // The request is a sending of its own, or SQS has dropped it and it shares the fate of the one just before.
-    const own = [...duty.sendings.values()].filter(({ acceptedAt }) => acceptedAt >= askedAt - deduplicationMsOf(plan));
+    // An endpoint with no aggregate can only go by SQS's five minutes, in which no other copy would have got in to run.
+    const windowMs = plan.store === 'none' ? AWS_LIMITS.deduplicationMs : deduplicationMsOf(plan);
+    const own = [...duty.sendings.values()].filter(({ acceptedAt }) => acceptedAt >= askedAt - windowMs);
     const untrue = `the sender of ${duty.name} was told ${JSON.stringify(answer)}`;
     if (!this.isTrue(answer, duty, own, askedAt)) this.sim.report('true answers', untrue);
     if (answer.status === 'rejected') this.standing.push(() => duty.applied && `${untrue}, and it is applied`);
