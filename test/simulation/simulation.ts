@@ -38,6 +38,8 @@ const CALLS_PER_COMMAND = 4;
 /** A retry can meet a command that has yet to fail, or to use up its flaky calls. */
 const RETRY_ROUNDS = 12;
 
+const SWEEP_PAGE_MS = 15_000;
+
 /** One seed's run: traffic, changes and faults, then healing, with the promises checked as things happen. */
 export class Simulation {
   readonly plan: Plan;
@@ -335,7 +337,9 @@ export class Simulation {
       return this.report('isolation', `${lost.message.id} is ${lost.status} in ${lost.chain}, behind no failure`);
     if (stuck.length === 0) return;
     this.coverage.count('sweeps');
-    await this.within('the sweep wakes what is stuck', () => stuckRecords(this).length === 0);
+    // DynamoDB may end a page after any record, and the sweep rests between pages.
+    const pagesMs = this.plan.weather.ragged > 0 ? this.world.inspect.parked().length * SWEEP_PAGE_MS : 0;
+    await this.within('the sweep wakes what is stuck', () => stuckRecords(this).length === 0, pagesMs);
     await this.rest();
   }
 
@@ -355,12 +359,12 @@ export class Simulation {
   }
 
   /** Looks ten times a second, which costs far less than after each step. */
-  private async within(what: string, condition: () => unknown): Promise<void> {
+  private async within(what: string, condition: () => unknown, moreMs = 0): Promise<void> {
     const { world, plan } = this;
     const flooded = plan.floods.reduce((sum, count) => sum + count, 0);
     // Where notices are lost, each of a timer's ticks waits for the leader to poll.
     const patienceMs = PROGRESS_MS * (plan.timers ? 2 : 1) + (plan.lambda ? ASLEEP_MS : 0);
-    const allowedMs = patienceMs + flooded * CALLS_PER_COMMAND * plan.latencyMs[1];
+    const allowedMs = patienceMs + moreMs + flooded * CALLS_PER_COMMAND * plan.latencyMs[1];
     const deadline = world.now + allowedMs;
     while (!this.violation && !condition()) {
       if (world.now > deadline) return this.report('progress', `not within ${allowedMs} ms: ${what}`);
