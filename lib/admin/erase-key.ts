@@ -5,6 +5,7 @@ import { eachAtOnce } from '../platform/async/locks';
 import { sleep } from '../platform/async/time';
 import type { Ports } from '../platform/ports';
 import { readItems } from '../platform/store/items';
+import type { Bookkeeping } from '../protocol/bookkeeping';
 import { CHECKPOINT } from '../protocol/checkpoint';
 import { toSqsId } from '../protocol/key';
 import { PARTITIONS } from '../protocol/partitions';
@@ -12,6 +13,7 @@ import { expireIdPages } from '../state/id-pages';
 import type { LoadedAggregate } from '../state/repository';
 import { rewriteAggregates } from '../state/rewrite';
 import { MOST_ERASED_IDS, tombstoneOf, withErased, type ErasedCommand } from '../state/tombstone';
+import { widestSearch } from '../state/widest-search';
 import { eraseTimersOf, readTimersOf } from '../timers/store';
 import { trimmedOutboxes, type ErasureScope } from './erase-strays';
 
@@ -54,7 +56,10 @@ export async function eraseItemsOf(
 export async function stopTimers(ports: Ports, group: string, aggregates: readonly string[]): Promise<number> {
   // An erased record no longer has its command's id, so the aggregates take note of the ids first.
   const commands = await readDelayedCommands(ports, group);
-  const note = ({ state, book }: LoadedAggregate) => ({ state, book: withErased(book, commands) });
+  const note = async ({ state, book }: LoadedAggregate) => ({
+    state,
+    book: withErased(book, await withEarlierCopies(ports, group, book, commands)),
+  });
   if (commands.length > 0) await rewriteAggregates(ports, group, aggregates, note);
   return eraseTimersOf(ports, group);
 }
@@ -70,10 +75,24 @@ async function writeTombstones(
   for await (const { value } of listParked(ports, group))
     addLatest(commands, { message: value.message, endpoint: value.chain });
   // A key whose very first command is parked has no item yet, and needs one to remember that command by.
-  return rewriteAggregates(ports, group, commands.length > 0 ? aggregates : [], ({ book }) => {
+  return rewriteAggregates(ports, group, commands.length > 0 ? aggregates : [], async ({ book }) => {
     const outbox = scope.mayOweSends(group) ? trimmedOutboxes(book, scope) : {};
-    return { state: undefined, book: { ...tombstoneOf(book, commands), outbox } };
+    const tombstone = tombstoneOf(book, await withEarlierCopies(ports, group, book, commands));
+    return { state: undefined, book: { ...tombstone, outbox } };
   });
+}
+
+async function withEarlierCopies(
+  ports: Ports,
+  group: string,
+  book: Bookkeeping,
+  commands: readonly ErasedCommand[],
+): Promise<ErasedCommand[]> {
+  const search = widestSearch(ports);
+  const searched: ErasedCommand[] = [];
+  // One at a time, so that each finds the pages that those before it have read.
+  for (const command of commands) searched.push({ ...command, earlier: (await search(group, book, command)).found });
+  return searched;
 }
 
 async function readDelayedCommands(ports: Ports, group: string): Promise<ErasedCommand[]> {

@@ -40,7 +40,8 @@ const CONFIRM_MS = 2000;
 /** A result under a caller's own id needs an item of its own. A letter as well pays off once this many callers share the looks. */
 const CALLERS_FOR_LETTERS = 4;
 
-type InquirySignal = Extract<Signal, { kind: 'inquiry' }>;
+/** `requestedAt` is when the request that it asks about was sent, by the client's own clock. */
+type InquirySignal = Extract<Signal, { kind: 'inquiry' }> & { readonly requestedAt?: number };
 
 /** Waits for results, and takes none that is true only of an earlier copy of the request. */
 export class Answers {
@@ -81,7 +82,12 @@ export class Answers {
     // Only an id that the caller has chosen can have been used before.
     if (copy === undefined || copy === id) return answerOf(id, await this.poll(request, timeoutMs, undefined, copy));
     const body = raw.length > INQUIRY_BODY_LENGTH ? undefined : raw;
-    const inquiry = { kind: 'inquiry', about: { ...request, copy }, raw: body } as const;
+    const inquiry = {
+      kind: 'inquiry',
+      about: { ...request, copy },
+      raw: body,
+      requestedAt: this.ports.clock.now(),
+    } as const;
     const stored = await this.poll(request, timeoutMs, inquiry, copy);
     if (stored) this.unanswered.delete(nameOf(key, id));
     else this.unanswered.set(nameOf(key, id), inquiry);
@@ -117,10 +123,14 @@ export class Answers {
     let inOwnItem: StoredResult | undefined;
     let inquiredAt = -Infinity;
     let endInquiry: ((wasNeeded: boolean) => void) | undefined;
-    const inquire = (signal: InquirySignal) => {
-      // If it cannot be sent, the answer is `unknown`, which is true.
-      this.ingress.signal(toSqsId(request.key), signal).catch(() => undefined);
+    const inquire = ({ requestedAt, ...signal }: InquirySignal) => {
       inquiredAt = ports.clock.now();
+      const about = {
+        ...signal.about,
+        waitedMs: requestedAt === undefined ? undefined : Math.ceil(inquiredAt - requestedAt),
+      };
+      // If it cannot be sent, the answer is `unknown`, which is true.
+      this.ingress.signal(toSqsId(request.key), { ...signal, about }).catch(() => undefined);
       watch?.wake();
     };
     this.waiting++;

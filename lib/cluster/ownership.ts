@@ -10,7 +10,7 @@ import {
   type RoutingTable,
 } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
-import { storesOf } from '../routing/aggregates';
+import { aggregatesHeard, storesOf } from '../routing/aggregates';
 import { isSurplus, nodeGroups } from '../routing/groups';
 import { spreadsOf } from '../routing/overrides';
 import { laneIn } from '../routing/rules';
@@ -147,8 +147,10 @@ function withMembers(
   );
   const drained = table.drained.filter((id) => membership.lastBeat(id) ?? !membership.isDead(id, now));
   const stores = storesOf(running, wall, table.stores);
+  const heard = aggregatesHeard(running, wall, table);
   const unchanged =
     drained.length === table.drained.length &&
-    JSON.stringify([abilities, stores]) === JSON.stringify([table.abilities, table.stores]);
-  return unchanged ? table : { ...table, abilities, stores, drained };
+    JSON.stringify([abilities, stores, heard]) ===
+      JSON.stringify([table.abilities, table.stores, table.aggregatesHeard]);
+  return unchanged ? table : { ...table, abilities, stores, aggregatesHeard: heard, drained };
 }

@@ -10,6 +10,7 @@ import { PARTITIONS } from '../protocol/partitions';
 import {
   isFinal,
   isTrueOf,
+  mayRepeatCopy,
   REJECTION,
   RESULT,
   sharedWith,
@@ -104,7 +105,9 @@ export async function reviseResult(
 /** Tells the sender of a copy that never came that the result of the copy before it holds for it too. */
 export function shareResult(ports: StorePorts, inquiry: Inquiry): Promise<void> {
   return reviseResult(ports, inquiry, (stored) =>
-    stored && !isTrueOf(stored, inquiry.copy) ? sharedWith(stored, [inquiry.copy]) : undefined,
+    stored && !isTrueOf(stored, inquiry.copy) && mayRepeatCopy(stored, inquiry)
+      ? sharedWith(stored, [inquiry.copy])
+      : undefined,
   );
 }
 

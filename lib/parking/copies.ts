@@ -1,8 +1,7 @@
 import type { StorePorts } from '../platform/store/items';
-import type { Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
-import { isAfter, positionOf, type Position } from '../protocol/position';
-import type { StoredResult } from '../protocol/results';
+import { isAfter } from '../protocol/position';
+import { copyOf, type Copy, type StoredResult } from '../protocol/results';
 import { sendNameOf } from './discard-marks';
 import { listParked } from './store';
 
@@ -11,7 +10,7 @@ export interface Copies {
   count: number;
   /** How many there are of each `sendNameOf`. That falls before a copy gets its mark, and `count` afterwards. */
   readonly unclaimed: Map<string, number>;
-  last: Position & Pick<Message, 'copy'>;
+  last: Copy;
   mayHaveApplied?: true;
 }
 
@@ -62,7 +61,7 @@ export class ParkedCopies {
       const { count = 0, last, unclaimed = new Map<string, number>() } = byId.get(message.id) ?? {};
       const name = sendNameOf(message);
       unclaimed.set(name, (unclaimed.get(name) ?? 0) + 1);
-      const latest = last && !isAfter(message, last) ? last : { ...positionOf(message), copy: message.copy };
+      const latest = last && !isAfter(message, last) ? last : copyOf(message);
       byId.set(message.id, { count: count + 1, unclaimed, last: latest });
     }
     return byId;

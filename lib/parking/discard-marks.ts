@@ -35,7 +35,7 @@ const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
 type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs'> &
-  Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch'>;
+  Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch' | 'via' | 'sent'>;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
@@ -61,13 +61,22 @@ const sendKeyOf = (group: string, message: Sent) => ({
   sk: SENT_PREFIX + sendNameOf(message),
 });
 
-/**
- * A change of routes can take a second copy straight to the endpoint that the first was forwarded to. That copy is dropped there
- * alone, since at the forwarding endpoint it may have an outbox to send.
- */
-function directKeyOf(group: string, message: Sent, endpoint: string) {
+/** Stands for every endpoint in `pathlessKeyOf`. */
+const ANYWHERE = '*';
+
+/** A deploy can give a forwarded command's second copy another path. This mark stops it at `endpoint`, however it has come. */
+function pathlessKeyOf(group: string, message: Sent, endpoint: string) {
   const { pk, sk } = sendKeyOf(group, { ...message, forwards: undefined, forwardTo: undefined, branch: undefined });
   return { pk, sk: `${sk} ${endpoint}` };
+}
+
+/**
+ * Where the other copies of a forwarded command are dropped with it. If its forwarders have done nothing else, that is anywhere.
+ * If one has also sent something, or forwarded it to another endpoint, it may have yet to finish that, and a branch is no copy.
+ * Then it is only at the endpoint that has parked it, and only for a copy that comes there straight.
+ */
+function reachOfMark({ id, forwardTo, via, sent = [], branch }: Sent): string | undefined {
+  return via && sent.length === 0 && branch === lineageOf(id).branch ? ANYWHERE : forwardTo;
 }
 
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
@@ -78,8 +87,8 @@ export function mayBeSentAgain(message: Sent, at: number): boolean {
 /** Records that an operator has discarded or cancelled a message, if it may come twice. */
 export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
   if (!mayComeTwice(message)) return;
-  const { forwardTo } = message;
-  for (const key of [sendKeyOf(group, message), ...(forwardTo ? [directKeyOf(group, message, forwardTo)] : [])])
+  const reach = reachOfMark(message);
+  for (const key of [sendKeyOf(group, message), ...(reach ? [pathlessKeyOf(group, message, reach)] : [])])
     await write(ports, CHECKPOINT, key, {}, { keepMs: OUTLIVES_COPIES_MS });
 }
 
@@ -100,12 +109,9 @@ export async function isDroppedSend(
   at: number,
   lastCauseAt = -Infinity,
 ): Promise<boolean> {
-  const mayBe = mayBeSentAgain(message, at) || (mayComeTwice(message) && firstTimeOf(message) <= lastCauseAt);
-  if (!mayBe) return false;
-  const keys = [
-    sendKeyOf(group, message),
-    ...(message.forwards || !endpoint ? [] : [directKeyOf(group, message, endpoint)]),
-  ];
+  if (!mayBeSentAgain(message, at) && firstTimeOf(message) > lastCauseAt) return false;
+  const reaches = message.forwards || !endpoint ? [ANYWHERE] : [ANYWHERE, endpoint];
+  const keys = [sendKeyOf(group, message), ...reaches.map((reach) => pathlessKeyOf(group, message, reach))];
   return (await Promise.all(keys.map((key) => read(ports, CHECKPOINT, key)))).some(Boolean);
 }
 

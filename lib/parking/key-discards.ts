@@ -1,7 +1,7 @@
 import { LATE_MS } from '../protocol/lateness';
 import type { Arrival } from '../protocol/message';
 import { isAfter, type Position } from '../protocol/position';
-import { TIMING } from '../protocol/timing';
+import { CLOCKS_APART_MS, TIMING } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
 import {
   discardedFrom,
@@ -22,6 +22,8 @@ export class KeyDiscards {
   /** The last message with a discard's mark: null if there is none, and undefined until that has been read. */
   private lastMark?: Position | null;
   private lastDroppedCauseAt?: number;
+  /** When they were read, by the wall clock. */
+  private readAt = -Infinity;
   /** When it last had a handler's send, the key may have had a loose record. */
   private hadLooseRecord = false;
 
@@ -64,13 +66,15 @@ export class KeyDiscards {
   /**
    * Whether another copy of the message may have been parked and discarded, without the key being listed for it. A late
    * one needs only one look, since whatever is parked here after that is also settled here. That does not hold
-   * after an unordered move, which leaves the other copy in a chain that this endpoint does not watch.
+   * where the other copy is in a chain that this endpoint does not watch: after an unordered move, or for a handler's send, which
+   * may have been forwarded or have had another route. One look serves for all such sends that had landed by then, as in a backlog.
    */
   private mayBeSecondCopy({ message }: Arrival, hasChain: boolean): boolean {
     if (message.resent) return true;
     // Marks are otherwise read again only once the chain has ended.
     if (hasChain && mayComeTwice(message)) return true;
-    if (this.lastMark === undefined && mayBeSentAgain(message, this.progress.landedAt)) return true;
+    if (this.readAt < this.progress.landedAt + CLOCKS_APART_MS && mayBeSentAgain(message, this.progress.landedAt))
+      return true;
     const lateMs = this.progress.landedAt - message.sentAt;
     const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
     return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());
@@ -90,11 +94,13 @@ export class KeyDiscards {
 
   async readLastMark(): Promise<void> {
     const { owner } = this;
+    const readAt = owner.ports.clock.wall();
     const read = () => lastDiscarded(owner.ports, owner.group);
     const mark = await owner.retryWhileOwned('read what is discarded', read);
     // A send's own mark is written before that of its position, so reading it second misses neither.
     const readCause = () => lastDroppedCauseAt(owner.ports, owner.group);
     this.lastDroppedCauseAt = mark && (await owner.retryWhileOwned('read what is discarded', readCause));
     this.lastMark = mark ?? null;
+    this.readAt = readAt;
   }
 }

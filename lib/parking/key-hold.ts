@@ -4,6 +4,7 @@ import { MissingPayload } from '../platform/store/payloads';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
 import type { Position } from '../protocol/position';
+import { withRivals } from '../routing/subscriptions';
 import {
   addressOf,
   arrivalOf,
@@ -42,6 +43,8 @@ import { dueWakes, type Wake } from './wakes';
 export interface SettledMessages {
   /** When the lane accepted the messages in hand, by SQS's clock. */
   readonly landedAt: number;
+  /** Whether a node has had them before. */
+  readonly isRedelivery: boolean;
   /** Whether a handler's sends may have gone out for those that are not settled. */
   readonly mayHaveSent: boolean;
   isSettled(arrival: Arrival): boolean;
@@ -52,7 +55,7 @@ export interface SettledMessages {
 export interface HoldListener {
   /** What has come of looking for the id of a message that is to be parked, if the key's aggregate could be read. */
   searchFor(arrival: Arrival): IdSearch;
-  /** Whether the key's state proves that the message has been applied. */
+  /** Whether the key's state proves that the message has been applied. Its outbox has gone out if so. */
   wasApplied(arrival: Arrival): Promise<boolean>;
   onParked(record: Parked): void;
 }
@@ -109,6 +112,9 @@ export class KeyHold {
     const fresh = arrivals.filter((arrival) => !this.progress.isSettled(arrival));
     const mayBeCopies = this.discards.mayBeAmong(fresh, last !== undefined);
     const unsettled = mayBeCopies || this.discards.areKnown ? await this.discards.without(fresh, mayBeCopies) : fresh;
+    // A copy may have been committed here before another was discarded elsewhere, and its node have died before it sent the outbox.
+    if (this.progress.isRedelivery && unsettled.length < fresh.length)
+      for (const arrival of fresh) if (!unsettled.includes(arrival)) await this.listener.wasApplied(arrival);
     const firstHeld = unsettled.findIndex((arrival) => isHeld(arrival, last, predecessors));
     return { unsettled, free: firstHeld < 0 ? unsettled.length : firstHeld, hasChain: last !== undefined };
   }
@@ -277,7 +283,8 @@ export class KeyHold {
         if (error instanceof MissingPayload) await deleteParked(ports, record.value, record.rev);
         throw error;
       });
-      return { ...arrivalOf(record.value), message: withParkedTime(message, record.value, ports.clock.wall()), record };
+      const due = withRivals(table, withParkedTime(message, record.value, ports.clock.wall()));
+      return { ...arrivalOf(record.value), message: due, record };
     };
     return this.reading(() => Promise.all((end < 0 ? records : records.slice(0, end)).map(open)));
   }

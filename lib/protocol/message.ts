@@ -73,6 +73,10 @@ export const messageSchema = z.object({
   event: flag,
   /** The subscription that this copy of an event is for. */
   subscription: z.optional(z.string()),
+  /** The other subscriptions that were given this copy, if any were. */
+  alongside: z.optional(z.array(z.string())),
+  /** Those that may have had another copy in its subscription's place. A node adds them: see `withRivals`. */
+  rivals: z.optional(z.array(z.string())),
   /** The sender waits for a result. */
   reply: flag,
   /**

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { flag, Format, type Shape } from './format';
+import { AWS_LIMITS } from './limits';
 import { isAfter, positionFields, positionOf, type Position } from './position';
 
 /** What became of a command whose sender asked. */
@@ -29,6 +30,8 @@ const only = z.optional(
   z.object({
     ...positionFields,
     copy: z.optional(z.string()),
+    /** When the entry queue accepted that copy, by SQS's clock. */
+    sentAt: z.optional(z.number()),
     /** The latest copies that SQS has dropped as repeats, and that share the fate of that one. */
     sharedWith: z.optional(z.array(z.string())),
   }),
@@ -58,8 +61,22 @@ export const resultSchema = z.discriminatedUnion('status', [
 export type StoredResult = Shape<typeof resultSchema>;
 export const RESULT = new Format<StoredResult>({ name: 'a result', schema: resultSchema });
 
-export function forCopy(result: StoredResult, message: Position & { readonly copy?: string }): StoredResult {
-  return { ...result, only: { ...positionOf(message), copy: message.copy } };
+/** One copy of a command, as a result names it. */
+export type Copy = Position & { readonly copy?: string; readonly sentAt?: number };
+
+export const copyOf = (message: Copy): Copy => ({ ...positionOf(message), copy: message.copy, sentAt: message.sentAt });
+
+export function forCopy(result: StoredResult, message: Copy): StoredResult {
+  return { ...result, only: copyOf(message) };
+}
+
+/**
+ * Whether SQS can have dropped an inquiry's request as a repeat of the copy that a result is of. If that copy is too old, the
+ * request has given way to a later one, which was sent without asking and has left no result.
+ */
+export function mayRepeatCopy({ only }: StoredResult, { sentAt, waitedMs }: Inquiry): boolean {
+  if (only?.sentAt === undefined || sentAt === undefined || waitedMs === undefined) return true;
+  return sentAt - waitedMs - only.sentAt <= AWS_LIMITS.deduplicationMs;
 }
 
 export function isTrueOf({ only }: StoredResult, copy: string): boolean {
@@ -94,6 +111,8 @@ export const inquirySchema = z.object({
   copy: z.string(),
   /** When the entry queue accepted it, by SQS's clock. A router adds this. */
   sentAt: z.optional(z.number()),
+  /** How long before that the request was sent. It is left out where the caller asks about whichever copy was the last. */
+  waitedMs: z.optional(z.number()),
   /** These are set once it follows a command that was forwarded, and are the same as that command's. */
   forwardTo: z.optional(z.string()),
   forwards: z.optional(z.number()),

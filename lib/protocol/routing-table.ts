@@ -188,6 +188,12 @@ const storedTableSchema = z.object({
   abilities: z.record(z.string(), z.array(z.string())),
   /** By endpoint, if it has an aggregate. See `storesOf`. */
   stores: z.optional(z.record(z.string(), storeSchema)),
+  /** By endpoint, the aggregates of Laneway's own store that its nodes have had, if there is a choice. See `aggregatesHeard`. */
+  aggregatesHeard: z.optional(
+    z.record(z.string(), z.array(z.object({ name: z.string(), until: z.optional(z.number()) }))),
+  ),
+  /** The latest subscriptions to have ended, the newest first. `type` may be a prefix. */
+  endedSubscriptions: z.optional(z.array(z.object({ type: z.string(), name: z.string() }))),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
   /** The outcomes of the latest requests, so that no request is applied twice and its sender learns the answer. */

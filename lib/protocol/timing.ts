@@ -39,6 +39,9 @@ export const LEASE_SAFETY = 0.95;
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
 
+/** The margin where a process's wall clock is compared with SQS's. */
+export const CLOCKS_APART_MS = 60_000;
+
 /** A moment by both of a process's clocks. */
 export interface Instant {
   readonly monotonic: number;

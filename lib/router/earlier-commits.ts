@@ -1,29 +1,22 @@
 import { performEffect, readOutbox } from '../messaging/effects';
 import type { Ingress } from '../messaging/ingress';
-import { LONGEST_RESULT_MS, resultOfEnding } from '../messaging/results';
+import { resultOfEnding } from '../messaging/results';
 import { arrivalOf, runnerOf } from '../parking/chain';
 import type { EarlierCommit } from '../parking/discard-record';
 import { ServiceError, type Ports } from '../platform/ports';
 import { MissingPayload } from '../platform/store/payloads';
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Effect } from '../protocol/effects';
-import { LIMITS } from '../protocol/limits';
 import type { Arrival, Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
+import { withRivals } from '../routing/subscriptions';
 import { formerOutboxOf, isBelowMark, streamOf } from '../state/bookkeeping';
-import { probeFor } from '../state/id-entries';
 import { totalIds } from '../state/id-log';
-import { IdPages } from '../state/id-pages';
-import { proofFor, searchIds, type SearchResult } from '../state/id-search';
+import { proofFor } from '../state/id-search';
 import { readBookkeepings } from '../state/store';
-
-/** For each of the keys that are worked on at once. */
-const ID_CACHE_BYTES = 4 * 1024 * 1024;
-
-/** The nodes' settings are not known here, so a search goes as far back as any node could. */
-const WIDEST_WINDOW = { idWindow: LIMITS.rememberedIds, idWindowMs: LONGEST_RESULT_MS };
+import { WIDEST_WINDOW, widestSearch, type WidestSearch } from '../state/widest-search';
 
 /**
  * Finds the parked commands of one key that Laneway's own store shows as applied. A node can die between its commit and its
@@ -33,14 +26,14 @@ export class EarlierCommits {
   private books?: Promise<Map<string, Bookkeeping>>;
   /** By stream and aggregate, the sending of its outbox. */
   private readonly sent = new Map<string, Promise<void>>();
-  private readonly pages: IdPages;
+  private readonly search: WidestSearch;
 
   constructor(
     private readonly ports: Ports,
     private readonly ingress: Ingress,
     private readonly table: RoutingTable,
   ) {
-    this.pages = new IdPages(ports, ID_CACHE_BYTES);
+    this.search = widestSearch(ports);
   }
 
   /** Sends what the command's handler sent, since its record is the last thing that would have a node do so. */
@@ -61,7 +54,7 @@ export class EarlierCommits {
   /** The record's proofs, with those that the stored state adds. It first sends the outboxes that may hold its sends. */
   async prove(record: Parked): Promise<Record<string, Proof>> {
     const { group, message } = record;
-    const arrival = arrivalOf(record);
+    const arrival = { ...arrivalOf(record), message: withRivals(this.table, message) };
     const proofs = new Map(Object.entries(message.proofs ?? {}));
     for (const [name, book] of await this.booksOf(record)) {
       const known = proofFor(message, name, WIDEST_WINDOW);
@@ -87,12 +80,6 @@ export class EarlierCommits {
       return true;
     }
     return false;
-  }
-
-  private search(group: string, book: Bookkeeping, { message, endpoint }: Arrival): Promise<SearchResult> {
-    const { pages } = this;
-    const source = { group, window: WIDEST_WINDOW, cached: pages.cached.bind(pages), extend: pages.extend.bind(pages) };
-    return searchIds(book, message, probeFor(message, endpoint, book), source);
   }
 
   private booksOf({ group }: Pick<Parked, 'group'>): Promise<Map<string, Bookkeeping>> {

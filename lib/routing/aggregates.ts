@@ -1,6 +1,9 @@
 import { aggregateAbility, type NodeBeat } from '../protocol/heartbeat';
+import { own } from '../protocol/json';
 import type { RoutingTable } from '../protocol/routing-table';
-import { DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
+import { CLOCKS_APART_MS, DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
+
+const MOST_AGGREGATES = 4;
 
 /** The endpoints that know a repeated command by themselves, as far as their nodes have said. */
 export function endpointsWithAggregates({ abilities }: RoutingTable): string[] {
@@ -31,6 +34,48 @@ export function storesOf(
     else stores.set(endpoint, { name, isOwn, idWindowMs, since: Math.ceil(wall) });
   }
   return stores.size > 0 ? Object.fromEntries([...stores].sort(([one], [other]) => (one < other ? -1 : 1))) : undefined;
+}
+
+/**
+ * A deploy can rename or remove an endpoint's aggregate while a command that was committed there has yet to be acknowledged. Its
+ * next node must look for it under the other names. So once an endpoint's nodes differ from those before or beside them, this lists
+ * their aggregates, each with the time from which no node has had it.
+ */
+export function aggregatesHeard(
+  beats: readonly NodeBeat[],
+  wall: number,
+  { stores = {}, aggregatesHeard: known = {} }: Pick<RoutingTable, 'stores' | 'aggregatesHeard'>,
+): RoutingTable['aggregatesHeard'] {
+  const nodes = beats.filter(({ caretaker }) => !caretaker);
+  const lists = new Map(Object.entries(known));
+  for (const endpoint of new Set(nodes.map((node) => node.endpoint))) {
+    const store = own(stores, endpoint);
+    const heard = nodes.filter((node) => node.endpoint === endpoint);
+    const names = new Set(heard.map(({ aggregate, hasOwnStore }) => (hasOwnStore ? undefined : aggregate)));
+    const before = lists.get(endpoint) ?? (store && !store.isOwn ? [{ name: store.name }] : []);
+    const left = before
+      .filter(({ name }) => !names.has(name))
+      .map(({ name, until = Math.ceil(wall) }) => ({ name, until }));
+    const running = [...names].sort().flatMap((name) => (name === undefined ? [] : { name }));
+    if (left.length > 0 || names.size > 1) lists.set(endpoint, [...running, ...left].slice(0, MOST_AGGREGATES));
+    else lists.delete(endpoint);
+  }
+  return lists.size > 0 ? Object.fromEntries(lists) : undefined;
+}
+
+/**
+ * The aggregates of Laneway's own store, other than `mine`, to which a node of this endpoint may have committed a message. The
+ * table may not show yet that the asking node differs from those before it, so the endpoint's store counts too.
+ */
+export function otherAggregates(
+  table: RoutingTable,
+  endpoint: string,
+  mine: string | undefined,
+  sentAt: number,
+): string[] {
+  const store = own(table.stores ?? {}, endpoint);
+  const heard = own(table.aggregatesHeard ?? {}, endpoint) ?? (store && !store.isOwn ? [{ name: store.name }] : []);
+  return heard.flatMap(({ name, until = Infinity }) => (name !== mine && sentAt < until + CLOCKS_APART_MS ? name : []));
 }
 
 /** The window of this endpoint's nodes, or with none given, the shortest of any. A result that outlived it could be of a forgotten id. */

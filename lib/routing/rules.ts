@@ -38,6 +38,11 @@ export function subscriptionName({ subscriptionNames: names = {} }: Rules, type:
   return own(nearest ?? {}, endpoint) ?? endpoint;
 }
 
+/** The names of all the subscriptions that get an event of this type. */
+export function subscriptionsTo(rules: Rules, type: string): string[] {
+  return typeRules(rules, type).subscribers.map((endpoint) => subscriptionName(rules, type, endpoint));
+}
+
 /** Every type and prefix that the rules name. */
 export function namedTypes({ routes, subscriptions, movedEvents }: Rules): string[] {
   return [...new Set([...routes.map((route) => route.type), ...Object.keys({ ...subscriptions, ...movedEvents })])];

@@ -1,5 +1,11 @@
-import type { Rules } from '../protocol/routing-table';
-import { eventEndpoints, namedTypes, subscriptionName } from './rules';
+import type { Message } from '../protocol/message';
+import { currentGeneration, type RoutingTable, type Rules } from '../protocol/routing-table';
+import { hasCurrentProtocol } from '../protocol/version';
+import { eventEndpoints, namedTypes, subscriptionName, subscriptionsTo, typeMatches } from './rules';
+
+/** These bound the routing table's size, and the hashes by which an aggregate looks for an event. */
+const MOST_ENDED = 256;
+const MOST_RIVALS = 4;
 
 /**
  * The `subscriptionNames` of the rules that follow `before`. A subscription that moves keeps its name, so an event
@@ -18,4 +24,37 @@ export function nameSubscriptions(before: Rules, after: Rules, generation: numbe
   if (named.every(({ names }) => names.length === 0)) return undefined;
   const sorted = named.toSorted((a, b) => (a.type < b.type ? -1 : 1));
   return Object.fromEntries(sorted.map(({ type, names }) => [type, Object.fromEntries(names)]));
+}
+
+/** The table's `endedSubscriptions`, once its rules have changed from `before` to `after`. */
+export function withEndedSubscriptions(
+  ended: RoutingTable['endedSubscriptions'] = [],
+  before: Rules,
+  after: Rules,
+): RoutingTable['endedSubscriptions'] {
+  const types = new Set([...namedTypes(before), ...namedTypes(after)]);
+  const ending = [...types].flatMap((type) => {
+    const staying = subscriptionsTo(after, type);
+    return subscriptionsTo(before, type).flatMap((name) => (staying.includes(name) ? [] : { type, name }));
+  });
+  const older = ended.filter((one) => !ending.some(({ type, name }) => type === one.type && name === one.name));
+  const all = [...ending, ...older].slice(0, MOST_ENDED);
+  return all.length > 0 ? all : undefined;
+}
+
+/**
+ * A subscription can also change hands in several deploys, one to add an endpoint and one to remove another. The two then have
+ * different names, and of an event that is published twice each may get a copy. So an event counts as applied if a rival has applied
+ * it: a subscription that has ended, or one that goes on where its own has ended. Those that were given the very same copy are no
+ * rivals, since subscribers that share an aggregate must each apply it.
+ */
+export function withRivals(table: RoutingTable, message: Message): Message {
+  const { type, subscription, alongside = [] } = message;
+  // A router of the first release does not say who else has been given a copy.
+  if (!table.endedSubscriptions || subscription === undefined || !hasCurrentProtocol(message)) return message;
+  const current = subscriptionsTo(currentGeneration(table).rules, type);
+  const ended = table.endedSubscriptions.filter((one) => typeMatches(one.type, type) && !current.includes(one.name));
+  const names = new Set([...(current.includes(subscription) ? [] : current), ...ended.map(({ name }) => name)]);
+  const rivals = [...names].filter((name) => name !== subscription && !alongside.includes(name)).slice(0, MOST_RIVALS);
+  return { ...message, rivals: rivals.length > 0 ? rivals : undefined };
 }

@@ -5,12 +5,14 @@ import { PARTITIONS } from '../protocol/partitions';
 import { isBelowMark } from './bookkeeping';
 import { repositoryFor, type LoadedAggregate, type Repository } from './repository';
 
+type Rewritten = Pick<LoadedAggregate, 'state' | 'book'>;
+
 /** Changes each aggregate that has the key, and each of `more`. Any commit that is on its way then fails. Returns how many had a state. */
 export async function rewriteAggregates(
   ports: Ports,
   group: string,
   more: readonly string[],
-  change: (base: LoadedAggregate) => Pick<LoadedAggregate, 'state' | 'book'>,
+  change: (base: LoadedAggregate) => Rewritten | Promise<Rewritten>,
 ): Promise<number> {
   const names = new Set(more);
   for await (const { sk } of readItems(ports, PARTITIONS.state + group)) names.add(sk);
@@ -19,7 +21,7 @@ export async function rewriteAggregates(
     const repository = repositoryFor(ports, { name });
     for (;;) {
       const base = await repository.load(group);
-      if (!(await repository.save(group, base, { ...change(base), executed: [] }))) continue;
+      if (!(await repository.save(group, base, { ...(await change(base)), executed: [] }))) continue;
       if (base.state !== undefined) states++;
       break;
     }

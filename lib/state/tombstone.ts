@@ -1,9 +1,12 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Arrival } from '../protocol/message';
-import { findId, idEntries, probeFor } from './id-entries';
+import { findId, idEntries, probeFor, type Remembered } from './id-entries';
 
 /** A command that is erased before it has run. */
-export type ErasedCommand = Pick<Arrival, 'message' | 'endpoint'>;
+export interface ErasedCommand extends Pick<Arrival, 'message' | 'endpoint'> {
+  /** What the aggregate remembers of another copy, which has run. */
+  readonly earlier?: Remembered;
+}
 
 /** How many of those a tombstone remembers, the latest first. More could crowd the key's next state out of its item. */
 export const MOST_ERASED_IDS = 2000;
@@ -21,12 +24,15 @@ export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[])
   return { stateVersion: 1, marks, ids, sentAt, idLog: expiring, name, outbox: {} };
 }
 
-/** The bookkeeping with these commands remembered as rejected, so that no copy of one runs. */
+/**
+ * The bookkeeping with these commands among its latest, so that no copy of one runs. They count as rejected, unless a copy has
+ * run: whoever asks about that one must still hear how it ended.
+ */
 export function withErased(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
   let { ids, sentAt } = book;
-  for (const { message, endpoint } of erased) {
+  for (const { message, endpoint, earlier } of erased) {
     const probe = probeFor(message, endpoint, book);
-    if (!findId(ids, probe)) ids += idEntries(message, probe, NEVER_RUN);
+    if (!findId(ids, probe)) ids += idEntries(message, probe, earlier ?? NEVER_RUN);
     sentAt = Math.max(sentAt ?? 0, message.sentAt);
   }
   return { ...book, ids, sentAt };

@@ -10,6 +10,7 @@ import { KeyHold, type DueCommand } from '../../parking/key-hold';
 import { AttemptError } from '../../platform/attempt-error';
 import { backoff } from '../../protocol/backoff';
 import type { Arrival } from '../../protocol/message';
+import { withRivals } from '../../routing/subscriptions';
 import type { UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
@@ -92,7 +93,7 @@ export class Activation implements KeyWorker {
         // 2. Fence: if the key is changing lanes, wait until its old lane has released it.
         const admitted = await tenure.fence.admit(decoded);
         // 3 to 6.
-        if (admitted.kind === 'commands') await this.runOrPark(tenure, retrier, admitted.arrivals);
+        if (admitted.kind === 'commands') await this.runOrPark(tenure, retrier, this.withRivals(admitted.arrivals));
         if (admitted.kind === 'wake') await this.runParked(tenure, retrier, admitted.chain, true);
         if (admitted.kind === 'inquiry') await tenure.repeats.answerInquiry(admitted.about);
         if (admitted.kind === 'query')
@@ -110,6 +111,13 @@ export class Activation implements KeyWorker {
     } finally {
       node.turns.end(owner);
     }
+  }
+
+  private withRivals(arrivals: readonly Arrival[]): readonly Arrival[] {
+    const { table } = this.owner;
+    return table.endedSubscriptions
+      ? arrivals.map((one) => ({ ...one, message: withRivals(table, one.message) }))
+      : arrivals;
   }
 
   /** 3. Hold: commands run only while nothing of their key is parked. The others are parked behind that, in order. */
@@ -262,8 +270,8 @@ export class Activation implements KeyWorker {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
-        const isDuplicate =
-          (task.record && (await outboxes.wasAppliedElsewhere(task, task.record.value))) || work.isDuplicate(task);
+        const hasComeBefore = task.record !== undefined || this.progress.isRedelivery;
+        const isDuplicate = (hasComeBefore && (await outboxes.wasAppliedElsewhere(task))) || work.isDuplicate(task);
         if (isDuplicate || task.isDiscarded) await outboxes.finishEarlierCommit(work.base, task);
         else await this.execute(tenure, retrier, work, task, watch);
         if (task.isDiscarded && !isDuplicate && !isLoose(task.endpoint)) work.passOver(task);

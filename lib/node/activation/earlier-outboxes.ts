@@ -1,13 +1,15 @@
+import type { LaneDelivery } from '../../lanes/delivery';
 import type { KeyOwner } from '../../lanes/key-owner';
 import { readOutbox } from '../../messaging/effects';
 import { committersElsewhere } from '../../parking/unread-stores';
 import { AttemptError } from '../../platform/attempt-error';
 import { MissingPayload, readPayload } from '../../platform/store/payloads';
+import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { STORED_OUTBOX, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
-import type { Parked } from '../../protocol/parked';
 import { formatPosition } from '../../protocol/position';
+import { otherAggregates } from '../../routing/aggregates';
 import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
 import { proofFor } from '../../state/id-search';
 import { repositoryFor, type LoadedAggregate } from '../../state/repository';
@@ -19,8 +21,9 @@ import { sendEffects } from './outbox';
 
 /** Sends what an earlier commit of one key may have left unsent. Its methods throw Interrupted and AttemptError. */
 export class EarlierOutboxes {
-  /** The stream and watermark of the last outbox that has been sent a second time. */
+  /** The aggregate, stream and watermark of the last outbox that has been sent a second time. */
   private resent?: string;
+  private otherBooks?: WeakMap<LaneDelivery, Map<string, Bookkeeping>>;
 
   constructor(
     private readonly owner: KeyOwner,
@@ -30,13 +33,7 @@ export class EarlierOutboxes {
   /** A message that was applied has come again, so whoever committed it may have died before sending its outbox. */
   async resendOutbox({ book }: LoadedAggregate, arrival: Arrival): Promise<void> {
     // By now the outbox may have expired, or its receivers may have forgotten what it sent.
-    if (this.proofOf(arrival)?.isFinished) return;
-    const stream = streamOf(arrival);
-    const mark = own(book.marks, stream);
-    const name = mark && `${stream} ${formatPosition(mark)}`;
-    if (this.resent === name) return;
-    await this.sendStored(arrival, () => readOutbox(this.owner.ports, book, stream));
-    this.resent = name;
+    if (!this.proofOf(arrival)?.isFinished) await this.sendOnce(this.settings.aggregateName, book, arrival);
   }
 
   /**
@@ -53,22 +50,56 @@ export class EarlierOutboxes {
   }
 
   /**
-   * Whether a redirected command has been committed by its first endpoint, to another aggregate of Laneway's own store. Its outbox
-   * has gone out if so, and otherwise it no longer can be committed there.
+   * Whether a command has been committed to another aggregate of Laneway's own store: by its first endpoint if it is redirected, or by
+   * an earlier node of this one, before a deploy renamed or removed the aggregate. Its outbox has gone out if so, and otherwise it no
+   * longer can be committed there. Only a command that is parked or has come before needs asking about.
    */
-  async wasAppliedElsewhere(arrival: Task, record: Parked): Promise<boolean> {
-    const { ports, table, endpoint } = this.owner;
-    for (const other of committersElsewhere(table, record, endpoint)) {
-      const store = own(table.stores ?? {}, other);
-      if (!store || store.isOwn) continue;
-      if (own(arrival.message.proofs ?? {}, store.name)?.isFinished) return true;
-      const settle = () => rewriteUnlessApplied(repositoryFor(ports, store), arrival);
-      const { book } = await this.owner.retryWhileOwned('save state', settle, { refusalFails: true });
+  async wasAppliedElsewhere(arrival: Task): Promise<boolean> {
+    for (const name of this.otherAggregatesFor(arrival)) {
+      if (own(arrival.message.proofs ?? {}, name)?.isFinished) return true;
+      const book = await this.settled(name, arrival);
       if (!isBelowMark(book, arrival)) continue;
-      await this.sendStored(arrival, () => readOutbox(ports, book, streamOf(arrival)));
+      await this.sendOnce(name, book, arrival);
       return true;
     }
     return false;
+  }
+
+  private otherAggregatesFor({ message, record }: Task): Set<string> {
+    const { table, endpoint } = this.owner;
+    const { aggregate, aggregateName } = this.settings;
+    const committers = record ? committersElsewhere(table, record.value, endpoint) : [];
+    const stores = committers.flatMap((other) => own(table.stores ?? {}, other) ?? []);
+    const mine = aggregate?.load ? undefined : aggregateName;
+    return new Set([
+      ...stores.flatMap(({ name, isOwn }) => (isOwn ? [] : name)),
+      ...[endpoint, ...committers].flatMap((one) => otherAggregates(table, one, mine, message.sentAt)),
+    ]);
+  }
+
+  /** Another aggregate's bookkeeping, once no commit that was begun earlier can change it. That serves for a whole delivery. */
+  private async settled(name: string, arrival: Task): Promise<Bookkeeping> {
+    const { owner } = this;
+    this.otherBooks ??= new WeakMap();
+    const books = this.otherBooks.get(owner.delivery) ?? new Map<string, Bookkeeping>();
+    this.otherBooks.set(owner.delivery, books);
+    // An endpoint that a record was redirected to can commit it at any time.
+    const known = arrival.record ? undefined : books.get(name);
+    if (known) return known;
+    const settle = () => rewriteUnlessApplied(repositoryFor(owner.ports, { name }), arrival);
+    const { book } = await owner.retryWhileOwned('save state', settle, { refusalFails: true });
+    // Where the message has been applied nothing is written, so the next may still be committed.
+    if (!isBelowMark(book, arrival)) books.set(name, book);
+    return book;
+  }
+
+  private async sendOnce(aggregate: string | undefined, book: Bookkeeping, arrival: Arrival): Promise<void> {
+    const stream = streamOf(arrival);
+    const mark = own(book.marks, stream);
+    const name = mark && `${aggregate} ${stream} ${formatPosition(mark)}`;
+    if (this.resent === name) return;
+    await this.sendStored(arrival, () => readOutbox(this.owner.ports, book, stream));
+    this.resent = name;
   }
 
   /** A stray's outbox may have been set aside by a commit of a later generation. */

@@ -78,12 +78,13 @@ export class SentIds {
     const { message, memory } = this;
     const inRow = this.total++;
     if (!hasCurrentProtocol(message)) return { id: this.ofProtocol1(message.id, inRow) };
-    const { key, type, subscription, sent, formerIds = [] } = message;
+    const { key, type, subscription, sent, formerIds = [], rivals = [] } = message;
     const { stem, origin, branch } = lineageOf(message.id);
     const name = JSON.stringify(receiver);
     const hash = sent && shortHash(name);
     const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
-    const stemAfter = (cause: string) => digest(JSON.stringify([key, cause, type, subscription, number, receiver]));
+    const stemAfter = (cause: string, as = subscription) =>
+      digest(JSON.stringify([key, cause, type, as, number, receiver]));
     const id = formatLineage({
       stem: stemAfter(stem),
       origin: origin ?? (memory && originOf(message, memory)),
@@ -92,7 +93,9 @@ export class SentIds {
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
     if (memory) return { id };
     // Protocol 2 may have come into force after this handler's earlier call, or after that of any handler before it.
-    const former = [this.ofProtocol1(formerIds[0] ?? message.id, inRow), ...formerIds.map(stemAfter)];
+    const former = [this.ofProtocol1(formerIds[0] ?? message.id, inRow), ...formerIds.map((cause) => stemAfter(cause))];
+    // Or the earlier copy of an event may have gone to another subscription.
+    former.splice(1, 0, ...rivals.map((rival) => stemAfter(stem, rival)));
     return { id, formerIds: former.slice(0, LIMITS.formerIds) };
   }
 

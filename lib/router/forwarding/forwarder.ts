@@ -11,7 +11,7 @@ import type { Parked } from '../../protocol/parked';
 import { forCopy } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import type { Target } from '../../routing/fence';
-import { isEvent, subscriptionName, whyUnroutable } from '../../routing/rules';
+import { isEvent, subscriptionName, subscriptionsTo, whyUnroutable } from '../../routing/rules';
 import { isDueBeforeNextTick } from '../../scaling/mode';
 import type { TimerNotices } from '../../timers/notices';
 import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
@@ -199,5 +199,7 @@ function contentsOf(first: DecodedEntry | undefined, messages: readonly Message[
  */
 function withSubscription(rules: Rules, message: Message, endpoint: string): Message {
   if (message.subscription || !isEvent(rules, message)) return message;
-  return { ...message, event: true, subscription: subscriptionName(rules, message.type, endpoint) };
+  const subscription = subscriptionName(rules, message.type, endpoint);
+  const others = subscriptionsTo(rules, message.type).filter((name) => name !== subscription);
+  return { ...message, event: true, subscription, alongside: others.length > 0 ? others : undefined };
 }
