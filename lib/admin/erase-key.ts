@@ -13,7 +13,7 @@ import { expireIdPages } from '../state/id-pages';
 import type { LoadedAggregate } from '../state/repository';
 import { rewriteAggregates } from '../state/rewrite';
 import { MOST_ERASED_IDS, tombstoneOf, withErased, type ErasedCommand } from '../state/tombstone';
-import { widestSearch } from '../state/widest-search';
+import { widestSearch } from '../state/id-lookup';
 import { eraseTimersOf, readTimersOf } from '../timers/store';
 import { trimmedOutboxes, type ErasureScope } from './erase-strays';
 

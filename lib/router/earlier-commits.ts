@@ -16,7 +16,7 @@ import { formerOutboxOf, isBelowMark, streamOf } from '../state/bookkeeping';
 import { totalIds } from '../state/id-log';
 import { proofFor } from '../state/id-search';
 import { readBookkeepings } from '../state/store';
-import { WIDEST_WINDOW, widestSearch, type WidestSearch } from '../state/widest-search';
+import { WIDEST_WINDOW, widestSearch, type WidestSearch } from '../state/id-lookup';
 
 /**
  * Finds the parked commands of one key that Laneway's own store shows as applied. A node can die between its commit and its
