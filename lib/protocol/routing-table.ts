@@ -196,6 +196,8 @@ const storedTableSchema = z.object({
   endedSubscriptions: z.optional(z.array(z.object({ type: z.string(), name: z.string() }))),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
+  /** How often nodes read this table, while they are too many for the usual interval: see lib/cluster/node-limit.ts. */
+  readMs: z.optional(z.number()),
   /** The outcomes of the latest requests, so that no request is applied twice and its sender learns the answer. */
   outcomes: z.array(requestOutcomeSchema),
   /** The endpoints on which, all their nodes taken together, enough keys are failing to make an outage. */
