@@ -36,7 +36,7 @@ export class TableView {
     private readonly listener: Listener,
   ) {
     this.startedAt = ports.clock.now();
-    const restMs = () => (listener.isEager() ? EAGER_READ_MS : TIMING.tableReadMs);
+    const restMs = () => (listener.isEager() ? EAGER_READ_MS : (this.stored?.value.readMs ?? TIMING.tableReadMs));
     // The loop does not await its reads: one slow read would otherwise hold up the next, and let the lease lapse.
     this.loop = new Loop(ports, 'read the routing table', () => void this.read(), restMs);
   }

@@ -93,11 +93,28 @@ describe('the limit on nodes', () => {
     [10, 135],
   ])('with a table of %i read units is %i', (units, most) => expect(mostNodes(units)).toBe(most));
 
-  it('keeps out one node too many, but not one that replaces another, until a node has left', async () => {
+  /** A context whose table is so large that it allows only a few nodes. */
+  async function smallContext() {
     const unlike = (n) => createHash('sha512').update(String(n)).digest('base64url').replace(/[-_]/g, '');
     const routes = [...range(1500).map((n) => ({ type: `T${unlike(n)}`, to: 'a' })), { type: '*', to: 'a' }];
     const world = await defaultWorld([], { config: { routes, routers: 1 } });
-    const most = mostNodes(tableReadUnits((await world.run(requireTable(world.ports))).value));
+    return { world, most: mostNodes(tableReadUnits((await world.run(requireTable(world.ports))).value)) };
+  }
+
+  it('is passed by nodes that start together, which then read less often and are not throttled', async () => {
+    const { world, most } = await smallContext();
+    const names = range(Math.round(most * 1.5)).map((n) => `n${n}`);
+    await world.run(Promise.all(names.map((name) => world.launchNode({ endpoint: 'a', name, ...PLAIN }))));
+    await world.advance(10_000);
+    world.meter.reset();
+    await world.advance(10_000);
+
+    expect(await failoverMs(world)).toBeLessThan(7000);
+    expect(world.meter.total().throttled).toBe(0);
+  });
+
+  it('keeps out one node too many, but not one that replaces another, until a node has left', async () => {
+    const { world, most } = await smallContext();
     const start = (name) => world.startNode({ endpoint: 'a', name, ...PLAIN });
     await world.run(
       Promise.all(range(most - 1).map((n) => world.launchNode({ endpoint: 'a', name: `n${n}`, ...PLAIN }))),
