@@ -195,7 +195,7 @@ function drawPlan(seed: number): Plan {
       concurrency: mood === 'still' ? 64 : random.pick([1, 4, 64]),
       prefetch: mood === 'still' ? 256 : random.pick([1, 16, 256]),
       handlerTimeoutMs: rough && random.chance(0.15) ? 1500 : 30_000,
-      cacheBytes: rough && random.chance(0.2) ? 2000 : 1_000_000,
+      cacheBytes: rough && random.chance(0.2) ? 6600 : 3_000_000,
       idWindowHours: isLong && random.chance(0.4) ? 1 : undefined,
     },
     stallsOutbox: rough && random.chance(0.05),

@@ -20,8 +20,11 @@ import { sendEffects } from './outbox';
 import { KeyQueries } from './queries';
 import { refusePossibleCopy, Repeats } from './repeats';
 
-/** What an activation weighs with no state: its objects, its key and its slot in the cache. */
-const EMPTY_BYTES = 900;
+/**
+ * What an activation weighs with no state: its objects, its key and its slot in the cache. This is measured, and grows
+ * with each field here and in a tenure. `npm run bench -- memory` misses its target once it is too low.
+ */
+const EMPTY_BYTES = 3000;
 
 /** With slow handlers, a run commits this often, so that results come and a crash repeats little. */
 const COMMIT_EVERY_MS = 1000;
