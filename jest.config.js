@@ -2,7 +2,7 @@
 const SLOW = [
   ...['install/install', 'cli/scripts', 'processes/processes', 'simulation/mutations'],
   ...['template/story', 'template/bank', 'template/rare-calls', 'template/sources'],
-  ...['faults/waiting', 'faults/late-copies', 'faults/long-parked', 'faults/forgotten-ids'],
+  ...['faults/waiting', 'faults/late-copies', 'faults/long-parked', 'faults/forgotten-ids', 'faults/forwarded-repeats'],
   ...['stories/aws-faults', 'stories/outages', 'serverless/scaling', 'cli/commands'],
 ].map((name) => `<rootDir>/test/${name}.test.ts`);
 /** These need Chromium, and `npm run test:browser` runs them. */

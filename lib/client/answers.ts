@@ -8,7 +8,14 @@ import type { Deployment } from '../protocol/deployment';
 import type { Signal } from '../protocol/entry';
 import { toSqsId } from '../protocol/key';
 import { isTicket } from '../protocol/mailbox';
-import { isTrueOf, type Inquiry, type QueryResult, type Result, type StoredResult } from '../protocol/results';
+import {
+  isConfirmedFor,
+  isTrueOf,
+  type Inquiry,
+  type QueryResult,
+  type Result,
+  type StoredResult,
+} from '../protocol/results';
 import { hasCurrentProtocol } from '../protocol/version';
 import { Inquiries } from './inquiries';
 import { Mailboxes, pauseAfter } from './mailboxes';
@@ -35,8 +42,8 @@ const INQUIRY_ANSWER_MS = 40;
 const INQUIRY_BODY_LENGTH = 300_000;
 const UNANSWERED_BYTES = 4 * 1024 * 1024;
 const INQUIRY_BYTES = 400;
-/** For how long a result of `discarded` waits for a node to say whether the command has been applied since. */
-const CONFIRM_MS = 2000;
+/** For how long a result of `discarded` waits for a node to say whether the command has been applied since. A context can wake in this time. */
+const CONFIRM_MS = 5000;
 /** A result under a caller's own id needs an item of its own. A letter as well pays off once this many callers share the looks. */
 const CALLERS_FOR_LETTERS = 4;
 
@@ -106,8 +113,10 @@ export class Answers {
     const stored = await this.poll({ key, id }, timeoutMs, this.unanswered.get(nameOf(key, id)));
     if (stored?.status !== 'discarded' || stored.type === undefined) return answerOf(id, stored);
     // A discarded command may have been sent again with no request, and then no result has taken this one's place.
-    const about = { id, key, type: stored.type, copy: this.ports.newId() };
-    return answerOf(id, (await this.poll(about, CONFIRM_MS, { kind: 'inquiry', about })) ?? stored);
+    const { type, endpoint } = stored;
+    const about = { id, key, type, copy: this.ports.newId(), alsoAt: endpoint === undefined ? undefined : [endpoint] };
+    const answered = await this.poll(about, CONFIRM_MS, { kind: 'inquiry', about });
+    return answerOf(id, answered ?? { ...stored, mayHaveApplied: true });
   }
 
   /** With a ticket, the caller waits at its mailbox, and looks at the result's own item only now and then. */
@@ -146,12 +155,13 @@ export class Answers {
         const stored = await (isWatched ? readOwnResult : readResult)(ports, request).catch((error: unknown) => {
           if (!isTransient(error)) throw error;
         });
-        if (stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy)))
-          return (inOwnItem = stored);
+        const isTrue = stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy));
+        if (isTrue && this.isConfirmed(stored, inquiry)) return (inOwnItem = stored);
         waitedMs = ports.clock.now() - startedAt;
         if (inquiry && (stored || waitedMs >= Math.min(INQUIRE_AFTER_MS, timeoutMs)))
           endInquiry ??= this.inquiries.add(request.key, () => inquire(inquiry));
-        if (waitedMs >= timeoutMs) return undefined;
+        // With no word from a node, it is still true that the command has been applied. A rejection may not be the last word.
+        if (waitedMs >= timeoutMs) return isTrue && stored.status !== 'rejected' ? stored : undefined;
         if (!watch) await sleep(ports.clock, Math.min(Math.max(pauseAfter(waitedMs), 5), timeoutMs - waitedMs));
       }
     } finally {
@@ -161,10 +171,16 @@ export class Answers {
       endInquiry?.(inOwnItem !== undefined && inOwnItem.status !== 'handled');
     }
   }
+
+  private isConfirmed(stored: StoredResult, inquiry: InquirySignal | undefined): boolean {
+    const { clock } = this.ports;
+    if (inquiry?.requestedAt === undefined) return true;
+    return isConfirmedFor(stored, inquiry.about.copy, clock.wall() - (clock.now() - inquiry.requestedAt));
+  }
 }
 
 function answerOf(id: string, stored: StoredResult | undefined): Answer {
-  const { only, type, ...result } = { only: undefined, type: undefined, status: 'unknown', ...stored };
+  const { only, confirmed, type, endpoint, ...result }: Record<string, unknown> = { status: 'unknown', ...stored };
   return { id, ...result } as Answer;
 }
 

@@ -8,6 +8,8 @@ import type { QueryMessage } from '../protocol/message';
 import { answerKeepMs } from '../protocol/queries';
 import { PARTITIONS } from '../protocol/partitions';
 import {
+  confirmedFor,
+  isConfirmedFor,
   isFinal,
   isTrueOf,
   mayRepeatCopy,
@@ -15,12 +17,13 @@ import {
   RESULT,
   sharedWith,
   supersedes,
+  type Asker,
   type Inquiry,
   type QueryResult,
   type Rejection,
   type StoredResult,
 } from '../protocol/results';
-import { DAY_MS } from '../protocol/timing';
+import { CLOCKS_APART_MS, DAY_MS } from '../protocol/timing';
 import { hasCurrentProtocol } from '../protocol/version';
 import { isUnexpired, letterFor, post } from './mailbox';
 
@@ -46,8 +49,10 @@ export async function writeResult(
   const key = resultKey(command);
   let data = RESULT.encode(result);
   // Its chunks stay among the key's results, which are all that a sender may read.
-  if (data.length * 3 > ITEM_BYTES && Buffer.byteLength(data) > ITEM_BYTES)
-    data = RESULT.encode({ status: 'handled', payload: await storePayload(ports, RESULT, result, keepMs, key.pk) });
+  if (data.length * 3 > ITEM_BYTES && Buffer.byteLength(data) > ITEM_BYTES) {
+    const payload = await storePayload(ports, RESULT, result, keepMs, key.pk);
+    data = RESULT.encode({ status: 'handled', payload, confirmed: result.confirmed });
+  }
   await ports.store.put(newItem(ports, key, data, keepMs));
 }
 
@@ -94,11 +99,13 @@ export async function reviseResult(
       if (!(await ports.store.put({ ...copy, expiresAt: mailed.expiresAt }, item?.rev ?? null))) continue;
       [item, stored] = [copy, mailed.result];
     }
-    if (stored && isFinal(stored)) return;
     const next = await revise(stored);
     if (!next || (stored && !supersedes(next, stored))) return;
     const shared = sharedWith(next, stored?.only?.sharedWith ?? []);
-    if (await write(ports, RESULT, resultKey(command), shared, { ifRev: item?.rev ?? null, keepMs })) return;
+    const revised = newItem(ports, resultKey(command), RESULT.encode(shared), keepMs);
+    // Confirming a result does not lengthen its life, or it would outlast the chunks of a large one.
+    const expiresAt = stored && isFinal(stored) && stored.status === next.status ? item?.expiresAt : revised.expiresAt;
+    if (await ports.store.put({ ...revised, expiresAt }, item?.rev ?? null)) return;
   }
 }
 
@@ -111,19 +118,38 @@ export function shareResult(ports: StorePorts, inquiry: Inquiry): Promise<void> 
   );
 }
 
+/**
+ * What to store for a repeat that an aggregate has recognised: the stored result if that agrees with how the command ended, confirmed
+ * for this copy. Undefined where that would tell its sender nothing new.
+ */
+export async function resultOfRepeat(
+  ports: StorePorts,
+  repeat: Named & Asker & { readonly type: string },
+  stored: StoredResult | undefined,
+  endpoint: string,
+  ending: 'handled' | 'rejected',
+): Promise<StoredResult | undefined> {
+  const isFinalResult = stored !== undefined && isFinal(stored);
+  if (isFinalResult && isConfirmedFor(stored, repeat.copy, (repeat.sentAt ?? 0) + CLOCKS_APART_MS)) return undefined;
+  const agrees = isFinalResult && (stored.status === 'rejected') === (ending === 'rejected');
+  return agrees ? confirmedFor(stored, repeat) : resultOfEnding(ports, repeat, endpoint, ending);
+}
+
 /** The result of a command that left none or whose result has expired, from how its aggregate says that it ended. */
 export async function resultOfEnding(
   ports: StorePorts,
-  command: Named & { readonly type: string },
+  command: Named & Asker & { readonly type: string },
   endpoint: string,
   ending: 'handled' | 'rejected',
 ): Promise<StoredResult> {
   const rejection = await readRejection(ports, command, endpoint);
   // The first release remembered the id of a rejected command as it did any other, so there the record decides.
   const counts = rejection?.type === command.type && (ending === 'rejected' || !hasCurrentProtocol(rejection));
-  if (counts) return { status: 'rejected', reason: rejection.reason };
-  if (ending === 'handled') return { status: 'applied' };
-  return { status: 'rejected', reason: 'it was rejected earlier; `laneway failures --rejected` may have the reason' };
+  if (!counts && ending === 'handled') return confirmedFor({ status: 'applied' }, command);
+  const reason = counts
+    ? rejection.reason
+    : 'it was rejected earlier; `laneway failures --rejected` may have the reason';
+  return confirmedFor({ status: 'rejected', reason }, command);
 }
 
 /** A command's result, wherever it is. */
@@ -144,7 +170,8 @@ async function findLetter(ports: StorePorts, { key, id }: Named, own: StoredResu
 export async function readOwnResult(ports: StorePorts, command: Named): Promise<StoredResult | undefined> {
   const key = resultKey(command);
   const stored = unexpired(ports, await ports.store.get(key));
-  return stored?.status === 'handled' && stored.payload ? readPayload(ports, RESULT, stored.payload, key.pk) : stored;
+  if (stored?.status !== 'handled' || !stored.payload) return stored;
+  return { ...(await readPayload(ports, RESULT, stored.payload, key.pk)), confirmed: stored.confirmed };
 }
 
 function unexpired({ clock }: StorePorts, item: Item | undefined): StoredResult | undefined {

@@ -68,6 +68,7 @@ export async function discardRecord(
       status: 'discarded',
       mayHaveApplied: copies.mayHaveApplied,
       type: message.type,
+      endpoint: endpointOf(record),
     };
     const revise = async (known?: StoredResult) =>
       result.status !== 'unknown' && isFinal(result)

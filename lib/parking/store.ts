@@ -22,6 +22,7 @@ import {
   withFailure,
   type ParkedAddress,
   type Predecessor,
+  endpointOf,
 } from './chain';
 
 // No message group has a space in it.
@@ -101,7 +102,8 @@ export async function tellSender(ports: StorePorts, { message, error, isDiscarde
 /** Removes a record that has a discard's mark. That discard may have died before it told the sender. */
 export async function deleteDiscarded(ports: StorePorts, { value, rev }: Stored<Parked>): Promise<void> {
   const { message } = value;
-  const discarded = forCopy({ status: 'discarded', mayHaveApplied: true, type: message.type }, message);
+  const where = { type: message.type, endpoint: endpointOf(value) };
+  const discarded = forCopy({ status: 'discarded', mayHaveApplied: true, ...where }, message);
   await reviseParkedResult(ports, message, discarded);
   await deleteParked(ports, value, rev);
 }

@@ -1,7 +1,7 @@
 // The senders' side of timers: checking a delay, and making the signals that set and unset a timer.
 import { readEntry, readSignal, signalMessage } from './entry';
 import { digest, toJson } from './json';
-import { toSqsId } from './key';
+import { sendingDeduplicationId, toSqsId } from './key';
 import { LIMITS } from './limits';
 import type { Message, Tick } from './message';
 import { InvalidMessage, readBody, type Prepared } from './outgoing';
@@ -74,10 +74,12 @@ export function timerSignal(key: string, { set, unset }: { set?: NewTimer; unset
   return signalMessage({ kind: 'timer', set, unset }, toSqsId(key), id);
 }
 
-/** What to send so that a command is delayed. Throws InvalidMessage. */
-export function delayed(prepared: Prepared, when: NewTimer['when']): Prepared {
+/** What to send so that a command is delayed. For `sending`, see `sendingDeduplicationId`. Throws InvalidMessage. */
+export function delayed(prepared: Prepared, when: NewTimer['when'], sending?: number): Prepared {
   const command = toTimedCommand(prepared, undefined);
-  return timerSignal(command.key, { set: { command, when } });
+  const signal = timerSignal(command.key, { set: { command, when } });
+  if (sending === undefined) return signal;
+  return { ...signal, deduplicationId: sendingDeduplicationId(signal.deduplicationId, sending) };
 }
 
 /**

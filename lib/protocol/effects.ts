@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { Format, type Shape } from './format';
 import { isTicket } from './mailbox';
 import { attributesSchema, messageSchema, type Message } from './message';
-import { forCopy, rejectionSchema, resultSchema, type StoredResult } from './results';
+import { confirmedFor, forCopy, rejectionSchema, resultSchema, type StoredResult } from './results';
 
 const preparedSchema = z.object({
   body: z.string(),
@@ -35,7 +35,12 @@ export const STORED_OUTBOX = new Format<readonly Effect[]>({ name: 'an outbox', 
 /** The effect that answers a request. An answer is final where an aggregate remembers the id, so that no copy runs. */
 export function resultEffect(message: Message, result: StoredResult, isFinal: boolean): Effect {
   const { key, id, copy } = message;
-  const effect = { kind: 'result', key, id, result: isFinal ? result : forCopy(result, message) } as const;
+  const effect = {
+    kind: 'result',
+    key,
+    id,
+    result: isFinal ? confirmedFor(result, message) : forCopy(result, message),
+  } as const;
   return isTicket(copy) ? { ...effect, ticket: copy === id || copy } : effect;
 }
 

@@ -1,3 +1,4 @@
+import { formatMs } from './id-lineage';
 import { digest } from './json';
 
 const SQS_ID = /^[!-~]{1,128}$/;
@@ -22,6 +23,14 @@ export function eventDeduplicationId(id: string): string {
   return `~event~${digest(JSON.stringify(id))}`;
 }
 
+/**
+ * The deduplication id of a command or event that SQS is to drop only as a repeat of the same `sending`. It begins as an event's
+ * does, since routers take a message's id from its attribute only where that fits the deduplication id.
+ */
+export function sendingDeduplicationId(id: string, sending: number): string {
+  return `${eventDeduplicationId(id)}.${formatMs(sending)}`;
+}
+
 /** A short name for an events topic. Aggregates remember followed events by it, so it can never change. */
 export const topicTag = (topicArn: string): string => digest(topicArn).slice(0, 8);
 
@@ -31,7 +40,7 @@ export const topicTag = (topicArn: string): string => digest(topicArn).slice(0, 
  * under protocol 1 has neither form, and stays as that release's routers expect it.
  */
 export function onTopic(tag: string, deduplicationId: string): string {
-  return /^~(event|pack)~[\w-]{43}$/.test(deduplicationId) ? `${deduplicationId}~${tag}` : deduplicationId;
+  return /^~(event|pack)~[\w-]{43}(\.\w+)?$/.test(deduplicationId) ? `${deduplicationId}~${tag}` : deduplicationId;
 }
 
 /**

@@ -43,10 +43,11 @@ const tickSchema = z.object({
 export type Tick = Shape<typeof tickSchema>;
 
 const proofSchema = z.object({
-  /** These three are what the aggregate remembered of the command. */
+  /** These four are what the aggregate remembered of the command. */
   ending: z.enum(['handled', 'rejected', 'forwarded']),
   forwardedTo: z.array(z.string()),
   sent: z.array(z.string()),
+  branch: z.optional(z.string()),
   /** The message's `forwards` at that time. A command that comes back from a forward is no copy. */
   forwards: z.number(),
   /** How far back the id was, unless it was among the latest: behind this many, and with none that was sent later. */

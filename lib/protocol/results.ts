@@ -37,6 +37,13 @@ const only = z.optional(
   }),
 );
 
+/**
+ * Says for which repeats a final result may be taken unasked. A later one may run as a new command, since an aggregate forgets
+ * ids, and is renamed. So it waits until a node has recognised it, and has confirmed the result. `until` is the end of the time
+ * in which SQS drops repeats of `copy`, the latest that a node has seen.
+ */
+const confirmed = z.optional(z.object({ until: z.number(), copy: z.optional(z.string()) }));
+
 /** Only a query's result has this, or the status `failed`. */
 const held = z.optional(z.boolean());
 
@@ -50,12 +57,20 @@ export const resultSchema = z.discriminatedUnion('status', [
     payload: z.optional(z.string()),
     held,
     only,
+    confirmed,
   }),
-  z.object({ status: z.enum(['rejected', 'parked', 'failed']), reason: z.string(), held, only }),
-  /** `type` lets a client make an inquiry, since the command may have been sent again without a request. */
-  z.object({ status: z.literal('discarded'), mayHaveApplied: flag, type: z.optional(z.string()), only }),
+  z.object({ status: z.enum(['rejected', 'parked', 'failed']), reason: z.string(), held, only, confirmed }),
+  /** `type` and `endpoint` let a client make an inquiry, since the command may have been sent again without a request. */
+  z.object({
+    status: z.literal('discarded'),
+    mayHaveApplied: flag,
+    type: z.optional(z.string()),
+    endpoint: z.optional(z.string()),
+    only,
+    confirmed,
+  }),
   /** `unknown` withdraws an earlier copy's result, while a later copy is on its way to another endpoint. */
-  z.object({ status: z.enum(['applied', 'unknown']), only }),
+  z.object({ status: z.enum(['applied', 'unknown']), only, confirmed }),
 ]);
 
 export type StoredResult = Shape<typeof resultSchema>;
@@ -67,7 +82,21 @@ export type Copy = Position & { readonly copy?: string; readonly sentAt?: number
 export const copyOf = (message: Copy): Copy => ({ ...positionOf(message), copy: message.copy, sentAt: message.sentAt });
 
 export function forCopy(result: StoredResult, message: Copy): StoredResult {
-  return { ...result, only: copyOf(message) };
+  return { ...result, only: copyOf(message), confirmed: undefined };
+}
+
+/** A copy of a request that an aggregate has run or recognised, or an inquiry about one. */
+export type Asker = Pick<Copy, 'copy' | 'sentAt'> & { readonly id: string };
+
+/** A final result, as a node gives it to this copy. An id that is its own copy's name is new, and its caller takes any result. */
+export function confirmedFor(result: StoredResult, { id, copy, sentAt = 0 }: Asker): StoredResult {
+  const until = Math.max(sentAt + AWS_LIMITS.deduplicationMs, result.confirmed?.until ?? 0);
+  return { ...result, confirmed: { until, copy: copy === id ? undefined : copy } };
+}
+
+/** Whether a request that was sent at this time, by its sender's clock, need not wait for a node to confirm the result. */
+export function isConfirmedFor({ confirmed }: StoredResult, copy: string | undefined, requestedAt: number): boolean {
+  return !confirmed || requestedAt < confirmed.until || (copy !== undefined && copy === confirmed.copy);
 }
 
 /**
@@ -97,7 +126,10 @@ export function isFinal({ status, only }: StoredResult): boolean {
 
 /** Whether a result may be stored over another. Writes can land late and twice, so this cannot rest on their order. */
 export function supersedes(next: StoredResult, stored: StoredResult): boolean {
-  if (isFinal(stored)) return false;
+  if (isFinal(stored)) {
+    const losesValue = stored.status === 'handled' && next.status === 'applied';
+    return !losesValue && (next.confirmed?.until ?? -Infinity) >= (stored.confirmed?.until ?? Infinity);
+  }
   if (!next.only || isAfter(next.only, stored.only)) return true;
   if (isAfter(stored.only ?? next.only, next.only)) return false;
   // For one copy, being parked comes first and anything else after it.
@@ -117,6 +149,8 @@ export const inquirySchema = z.object({
   forwardTo: z.optional(z.string()),
   forwards: z.optional(z.number()),
   via: z.optional(z.array(z.string())),
+  /** Other endpoints that may have run the command. A node that does not remember it passes the inquiry on to the first. */
+  alsoAt: z.optional(z.array(z.string())),
 });
 
 /**

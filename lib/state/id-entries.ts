@@ -17,7 +17,7 @@ const FORWARDED = '#$%&()*+';
 
 /** A note has this much text, then its command's bucket, so that the two stay together in the archive, then its kind. */
 const NOTE_LENGTH = 9;
-const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<' };
+const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<', cameBy: '?' };
 const NOTE_KINDS = Object.values(NOTES).join('');
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
@@ -30,6 +30,8 @@ export interface Remembered {
   readonly sent: readonly string[];
   /** When the entry queue accepted a command that was forwarded. */
   readonly sentAt?: number;
+  /** The `branch` that such a command came by. */
+  readonly branch?: string;
 }
 
 /** What a message is looked for by, in one aggregate's log. */
@@ -85,6 +87,7 @@ export function idEntries(message: Message, probe: Probe, { ending, forwardedTo,
   if (ending === 'forwarded' && hasCurrentProtocol(message)) note(NOTES.sentAt, formatMs(message.sentAt));
   for (const to of forwardedTo) note(NOTES.forwardedTo, to);
   for (const receiver of sent) note(NOTES.sent, receiver);
+  if (ending === 'forwarded') for (const step of stepsOf(message.branch)) note(NOTES.cameBy, step);
   return entries;
 }
 
@@ -131,7 +134,8 @@ function findHash(ids: string, hash: string, probe: Probe): Remembered | undefin
     if (origin && notes(NOTES.originAt).some((ms) => Math.abs(parseMs(ms) - origin.sentAt) >= origin.spanMs)) continue;
     if (branch && areSiblings(stepsOf(branch), notes(NOTES.branch))) continue;
     const [sentAt] = notes(NOTES.sentAt).map(parseMs);
-    found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), sentAt };
+    const cameBy = notes(NOTES.cameBy).join('') || undefined;
+    found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), sentAt, branch: cameBy };
   }
   return found;
 }

@@ -1,5 +1,5 @@
 import type { KeyOwner } from '../../lanes/key-owner';
-import { resultOfEnding, reviseResult } from '../../messaging/results';
+import { resultOfRepeat, reviseResult } from '../../messaging/results';
 import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
@@ -37,6 +37,17 @@ export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, se
     `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long; ` +
     'retry it if it was never applied, and discard it if it was';
   throw new AttemptError(new NonRetryableError(POSSIBLE_COPY, why));
+}
+
+/** Two copies have the very same time too where they have shared a pack, or are branches of one command that meet here. */
+function isSameMessage({ sentAt, index, firstSentAt, branch }: Message, earlier: Remembered): boolean {
+  return sentAt === earlier.sentAt && index === undefined && firstSentAt === undefined && branch === earlier.branch;
+}
+
+/** The inquiry for the next endpoint that may have run the command, if there is one besides this. */
+function passOn(inquiry: Inquiry, endpoint: string): Inquiry[] {
+  const [forwardTo, ...alsoAt] = inquiry.alsoAt?.filter((other) => other !== endpoint) ?? [];
+  return forwardTo ? [{ ...inquiry, forwardTo, alsoAt }] : [];
 }
 
 /**
@@ -81,32 +92,33 @@ export class Repeats {
     const { ports, endpoint } = owner;
     const { found, name } = await aggregate.recall(inquiry);
     const ending = found?.ending;
-    const forwardedTo = found ? this.destinationsOf(found) : [];
     const via = name === undefined ? inquiry.via : [...(inquiry.via ?? []), name];
+    const followed = { ...inquiry, forwards: (inquiry.forwards ?? 0) + 1, via };
+    const onward = found
+      ? this.destinationsOf(found).map((forwardTo) => ({ ...followed, forwardTo }))
+      : passOn(inquiry, endpoint);
     await owner.retryWhileOwned('answer an inquiry', async () => {
       if (ending === 'handled' || ending === 'rejected') {
-        await reviseResult(ports, inquiry, () => resultOfEnding(ports, inquiry, endpoint, ending), settings.idWindowMs);
-      } else if (forwardedTo.length === 0) await answerFromParking(ports, inquiry);
-      for (const forwardTo of forwardedTo) {
-        const about = { ...inquiry, forwardTo, forwards: (inquiry.forwards ?? 0) + 1, via };
-        await owner.ingress.signal(owner.group, { kind: 'inquiry', about });
-      }
+        const revise = (stored?: StoredResult) => resultOfRepeat(ports, inquiry, stored, endpoint, ending);
+        await reviseResult(ports, inquiry, revise, settings.idWindowMs);
+      } else if (onward.length === 0) await answerFromParking(ports, inquiry);
+      for (const about of onward) await owner.ingress.signal(owner.group, { kind: 'inquiry', about });
     });
   }
 
   /** The handler does not run again, but the next endpoint may have to answer, or to run what it has discarded. */
   private async forwardAgain(message: Message, earlier: Remembered, memory: Memory | undefined): Promise<void> {
-    const ids = new SentIds(message, memory);
     const destinations = this.destinationsOf(earlier);
+    const isRepeat = !isSameMessage(message, earlier);
     // SQS would have dropped so early a repeat had neither copy been packed, and an endpoint with no aggregate relies on that.
-    // With the very same time it is the same message, unless the two have shared a pack.
-    const apartMs = Math.abs(message.sentAt - (earlier.sentAt ?? -Infinity));
-    const isEarly = apartMs < AWS_LIMITS.deduplicationMs && (apartMs > 0 || message.index !== undefined);
+    const isEarly = isRepeat && Math.abs(message.sentAt - (earlier.sentAt ?? -Infinity)) < AWS_LIMITS.deduplicationMs;
     const remembering = endpointsWithAggregates(this.owner.table);
     const owed = destinations.filter((to) => !isEarly || remembering.includes(to));
     if (owed.length === 0 && destinations.length > 0) return;
-    // The next aggregate may be busier than this one, or have a shorter window, and must look as far back.
-    const repeat = apartMs > 0 ? { ...message, firstSentAt: earlier.sentAt } : message;
+    // It goes on as the first copy did. A later aggregate may be busier than this one, or have a shorter window, and must
+    // look as far back. And what a later handler sends must not seem to come of another branch.
+    const repeat = isRepeat ? { ...message, firstSentAt: earlier.sentAt, branch: earlier.branch } : message;
+    const ids = new SentIds(repeat, memory);
     // A forward's branch depends on the whole set of destinations, so all are made, and those that are owed are picked afterwards.
     const forwards = destinations.map((to) => forwardEffect(repeat, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
@@ -128,8 +140,8 @@ export class Repeats {
     const revise = async (stored: StoredResult | undefined) => {
       if (!message.reply && !stored) return undefined;
       if (ending === 'forwarded') return forCopy({ status: 'unknown' }, message);
-      const result = await resultOfEnding(ports, message, owner.endpoint, ending);
-      return settings.aggregate ? result : forCopy(result, message);
+      const result = await resultOfRepeat(ports, message, stored, owner.endpoint, ending);
+      return result && !settings.aggregate ? forCopy(result, message) : result;
     };
     return owner.retryWhileOwned('store a result', () => reviseResult(ports, message, revise, settings.idWindowMs));
   }

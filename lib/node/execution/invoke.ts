@@ -6,7 +6,7 @@ import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '
 import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../../protocol/effects';
 import { toExactJson } from '../../protocol/exact-json';
 import { own, parseJson } from '../../protocol/json';
-import { eventDeduplicationId } from '../../protocol/key';
+import { eventDeduplicationId, sendingDeduplicationId } from '../../protocol/key';
 import { LIMITS } from '../../protocol/limits';
 import { isBinary, type Message, type QueryMessage } from '../../protocol/message';
 import {
@@ -159,8 +159,11 @@ class HandlerContext implements Context {
     checkOptionNames(call, options, EMIT_OPTIONS.publish, InvalidMessage);
     const key = options?.key ?? this.#invocation.message.key;
     const draft = this.#draft(this.#ids.next('publish', type, key), type, key, body, options);
-    const deduplicationId = hasCurrentProtocol(this.#invocation.message) ? eventDeduplicationId(draft.id) : undefined;
-    this.#add({ kind: 'publish', message: this.#prepare({ ...draft, deduplicationId }, 'event') });
+    const asEvent = hasCurrentProtocol(this.#invocation.message) ? eventDeduplicationId(draft.id) : undefined;
+    this.#add({
+      kind: 'publish',
+      message: this.#prepare({ ...draft, deduplicationId: draft.deduplicationId ?? asEvent }, 'event'),
+    });
   };
 
   readonly send: Context['send'] = (type, key, body, options) => {
@@ -170,7 +173,7 @@ class HandlerContext implements Context {
     const draft = this.#draft(this.#ids.next('send', type, key), type, key, body, options);
     if (!delay) return this.#add({ kind: 'send', message: this.#prepare(draft, 'command') });
     const { prepared, slot } = this.#prepareFor(dueAtAfter(delay, now), draft);
-    this.#add({ kind: 'send', message: delayed(prepared, slot) });
+    this.#add({ kind: 'send', message: delayed(prepared, slot, this.#ids.sending) });
   };
 
   readonly schedule: Context['schedule'] = (name, type, body, options) => {
@@ -263,8 +266,10 @@ class HandlerContext implements Context {
 
   #draft(ids: Pick<Draft, 'id' | 'formerIds'>, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
     const { message, now } = this.#invocation;
+    const { sending } = this.#ids;
     return {
       ...{ ...ids, type, key, body, raw: options?.raw },
+      deduplicationId: sending === undefined ? undefined : sendingDeduplicationId(ids.id, sending),
       attributes: withTrace(message, this.#span, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
       ...this.#ids.causeTimes(now()),

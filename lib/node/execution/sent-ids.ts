@@ -19,6 +19,7 @@ const CATCH_UP_MS = 60_000;
 export interface Memory {
   /** The name in its bookkeeping, if it has one yet. */
   readonly name: string | undefined;
+  readonly endpoint: string;
   readonly idWindowMs: number;
   /** It may have forgotten a copy of the command that was sent by this time, even within the window. */
   readonly forgottenUpTo?: number;
@@ -48,7 +49,8 @@ export class SentIds {
    */
   causeTimes(now: number): Omit<Times, 'sentAt'> {
     const { message, memory } = this;
-    const { id, cause, sentAt, causeSentAt = sentAt, delayedMs, depth = 0 } = message;
+    const { id, cause, sentAt, delayedMs, depth = 0 } = message;
+    const causeSentAt = firstCauseAt(message);
     const movesOn = memory && (depth === 0 || depth > LIMITS.chainDepth) && (!cause || lineageOf(id).origin);
     const times = movesOn
       ? { causeSentAt: Math.min(sentAt, causeSentAt + (delayedMs ?? 0) + CATCH_UP_MS) }
@@ -63,10 +65,12 @@ export class SentIds {
    * a day. Any other handler may be running a second copy of the whole chain, which never catches up, so it only rounds.
    */
   private latenessToPassOn(now: number): number {
-    const { delayedMs, depth = 0 } = this.message;
-    const lateMs = latenessMs(this.message, now);
+    const { message, memory } = this;
+    const { delayedMs, depth = 0 } = message;
+    // An aggregate has looked back to a first copy, and so knows that it has sent nothing.
+    const lateMs = latenessMs(memory ? message : { ...message, causeSentAt: firstCauseAt(message) }, now);
     if (delayedMs === undefined && depth <= LIMITS.chainDepth) return lateMs;
-    return this.memory ? Math.max(0, lateMs - DAY_MS) : Math.round(lateMs / HOUR_MS) * HOUR_MS;
+    return memory ? Math.max(0, lateMs - DAY_MS) : Math.round(lateMs / HOUR_MS) * HOUR_MS;
   }
 
   /**
@@ -104,9 +108,18 @@ export class SentIds {
     const { key, id, forwards, forwardTo, subscription, branch } = this.message;
     const inRow = this.total++;
     if (!hasCurrentProtocol(this.message)) return this.ofProtocol1(id, inRow);
-    return digest(
-      JSON.stringify([key, id, forwards, forwardTo, subscription, branch, this.copy, ['forward', endpoint]]),
-    );
+    const copy = this.copy ?? this.sending;
+    return digest(JSON.stringify([key, id, forwards, forwardTo, subscription, branch, copy, ['forward', endpoint]]));
+  }
+
+  /**
+   * With no aggregate, what tells one sending of the chain's first command from another, and is the same for all the copies that
+   * Laneway makes of it. It goes into deduplication ids. SQS's five minutes start anew at each step, so after a slow step SQS would
+   * drop a sender's repeat of a command that has been discarded further on.
+   */
+  get sending(): number | undefined {
+    const { message, memory } = this;
+    return memory || !hasCurrentProtocol(message) ? undefined : (message.causeSentAt ?? message.sentAt);
   }
 
   /**
@@ -119,8 +132,7 @@ export class SentIds {
     // A node of the first release would drop an aggregate's name from its bookkeeping.
     if (all.length === 0 || !hasCurrentProtocol(message)) return effects;
     const journey = {
-      // No other aggregate first forwards the message at this position, so that can serve as a name.
-      via: [...(message.via ?? []), memory ? (memory.name ?? formatPosition(message)) : ''],
+      via: [...(message.via ?? []), memory ? (memory.name ?? newName(message, memory)) : ''],
       sent: [...(sent ?? this.sentSoFar())],
     };
     const branch = message.branch ?? lineageOf(message.id).branch;
@@ -155,7 +167,17 @@ export class SentIds {
   }
 }
 
+/** No other aggregate first forwards the message at this position and endpoint. An event is at one position for all its subscribers. */
+function newName(message: Message, { endpoint }: Memory): string {
+  return shortHash(`${endpoint} ${formatPosition(message)}`);
+}
+
+/** The time of the command's cause. For a repeat that an aggregate has forwarded again, it is that of the first copy's. */
+function firstCauseAt({ sentAt, causeSentAt = sentAt, delayedMs = 0, firstSentAt = Infinity }: Message): number {
+  return Math.min(causeSentAt, firstSentAt - delayedMs);
+}
+
 function originOf(message: Message, { idWindowMs, forgottenUpTo = -Infinity }: Memory): Origin {
-  const sentAt = message.causeSentAt ?? message.sentAt;
+  const sentAt = firstCauseAt(message);
   return { sentAt, spanMs: Math.min(idWindowMs, sentAt - forgottenUpTo) };
 }

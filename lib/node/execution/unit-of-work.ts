@@ -107,8 +107,9 @@ export class UnitOfWork {
   }
 
   memoryOf(arrival: Arrival): Memory | undefined {
-    const { aggregate, idWindowMs } = this.settings;
-    return aggregate && { name: this.book.name, idWindowMs, forgottenUpTo: this.searches.get(arrival)?.forgottenUpTo };
+    const { aggregate, endpoint, idWindowMs } = this.settings;
+    const forgottenUpTo = this.searches.get(arrival)?.forgottenUpTo;
+    return aggregate && { name: this.book.name, endpoint, idWindowMs, forgottenUpTo };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */

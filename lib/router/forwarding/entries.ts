@@ -111,11 +111,9 @@ async function decodeSignal(
     }
     case 'inquiry': {
       const { about, raw } = signal;
-      const inquiry = { sentAt: received.sentAt, ...about };
-      // Without the body it could reach another endpoint than the request does, and overtake it.
+      if (toSqsId(about.key) !== group) return { position: here };
+      const inquiry = { sentAt: received.sentAt, ...withStops(currentGeneration(table).rules, about, raw) };
       const { type, forwardTo } = inquiry;
-      const needsBody = !forwardTo && routesFor(currentGeneration(table).rules.routes, type).some(({ when }) => when);
-      if (toSqsId(inquiry.key) !== group || (raw === undefined && needsBody)) return { position: here };
       const routed = { type, forwardTo, group, body: lazyBody(raw ?? ''), firstTry: false };
       return { position: here, inquiry, routed: hasCurrentProtocol(table) ? routed : undefined };
     }
@@ -171,6 +169,20 @@ async function decodeSignal(
       };
     }
   }
+}
+
+/**
+ * The inquiry with the endpoints that it is to go through. Without its request's body, those are all that the type's routes name:
+ * at any one of them it could overtake the request, or miss the aggregate that has run it.
+ */
+function withStops(rules: Rules, inquiry: Inquiry, raw: string | undefined): Inquiry {
+  const { type, forwardTo, alsoAt = [] } = inquiry;
+  if (raw !== undefined) return inquiry;
+  const routed = forwardTo ? [forwardTo] : routesFor(rules.routes, type).map(({ to }) => to);
+  const [first, ...others] = [...new Set([...routed, ...alsoAt])].filter((name) => Object.hasOwn(rules.lanes, name));
+  // Where the type alone decides, the inquiry is routed by that, and so waits at a fence as its request does.
+  const isByType = !forwardTo && routesFor(rules.routes, type)[0]?.when === undefined && first === routed[0];
+  return { ...inquiry, forwardTo: isByType ? undefined : (first ?? forwardTo), alsoAt: others };
 }
 
 /**

@@ -1,0 +1,129 @@
+import { discard } from '../../lib/admin/discard';
+import { retry } from '../../lib/admin/retry';
+import { OPERATOR } from '../stories/kit';
+import { HOUR_MS, MINUTE_MS, skip } from './kit';
+import { configWith, crowd, pay, payer, resultOf, start, switchable } from './payers';
+
+describe('an answer that an earlier copy has left', () => {
+  it.each([undefined, 'x'])('a retried request with the id %s is not "parked" again a day later', async (chosen) => {
+    const mode = { is: 'broken' };
+    const world = await start([switchable('a', mode)]);
+    const { id, status } = await world.request('Pay', 'k', {}, { id: chosen });
+    expect(status).toBe('parked');
+    mode.is = 'fixed';
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.advance(10_000);
+    expect((await resultOf(world, id)).status).toBe('handled');
+    await skip(world, 26 * HOUR_MS);
+
+    expect([world.inspect.state('n', 'k'), world.inspect.parked()]).toEqual([1, []]);
+    expect((await resultOf(world, id)).status).toBe('unknown');
+  });
+
+  it.each([
+    ['a plain route', [], 'a'],
+    ['a route by content', [{ type: 'Pay', when: { region: ['eu'] }, to: 'b' }], 'b'],
+    ['a forwarder with no aggregate', [], 'b'],
+  ])('the result is not "discarded" once a repeat has been applied, behind %s', async (_how, routes, endpoint) => {
+    const mode = { is: 'broken' };
+    const front = endpoint === 'a' ? [] : [payer('a', ['b'])];
+    const world = await start([...front, switchable(endpoint, mode)], routes);
+    await world.request('Pay', 'k', { region: 'eu' }, { id: 'x' });
+    await world.run(discard(world.ports, OPERATOR, {}));
+    mode.is = 'fixed';
+    await skip(world, 6 * MINUTE_MS);
+    await world.send('Pay', 'k', { region: 'eu' }, { id: 'x' });
+    await world.untilIdle();
+
+    expect([world.inspect.state('n', 'k'), await resultOf(world, 'x')]).toEqual([1, { id: 'x', status: 'applied' }]);
+  });
+
+  it('a command that has no route any more is not "discarded" once a repeat has been applied', async () => {
+    const mode = { is: 'broken' };
+    const world = await start([switchable('a', mode)]);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.run(discard(world.ports, OPERATOR, {}));
+    mode.is = 'fixed';
+    await pay(world, 6 * MINUTE_MS);
+    await world.deploy({ ...configWith(), routes: [{ type: 'Fill', to: 'a' }] });
+    await world.advance(20_000);
+
+    expect(world.inspect.state('n', 'k')).toBe(1);
+    expect(await resultOf(world, 'x')).toEqual({ id: 'x', status: 'applied' });
+  });
+
+  it('the result is not a certain "discarded" while the node that has applied a repeat is away', async () => {
+    const mode = { is: 'broken' };
+    const world = await start([switchable('a', mode)]);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.run(discard(world.ports, OPERATOR, {}));
+    mode.is = 'fixed';
+    await pay(world, 6 * MINUTE_MS);
+    await world.nodes[1].stop();
+
+    expect(world.inspect.state('n', 'k')).toBe(1);
+    expect(await resultOf(world, 'x')).toEqual({ id: 'x', status: 'discarded', mayHaveApplied: true });
+  });
+
+  it('a request that runs is not told "rejected" because a repeat had asked about the earlier one', async () => {
+    const mode = { is: 'rejecting' };
+    const world = await start([switchable('a', mode)]);
+    await world.send('Pay', 'k', {}, { id: 'x' });
+    await crowd(world, 'Fill', 'k');
+    await skip(world, 20 * HOUR_MS);
+    expect((await world.request('Pay', 'k', {}, { id: 'x' })).status).toBe('rejected');
+    mode.is = 'fixed';
+    await skip(world, 6 * HOUR_MS);
+    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.untilIdle();
+
+    expect([world.inspect.state('n', 'k'), status]).toEqual([1, 'handled']);
+  });
+
+  it('a request that runs is not told "rejected" because the earlier one was retried late', async () => {
+    const mode = { is: 'broken' };
+    const world = await start([switchable('a', mode)]);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await crowd(world, 'Fill', 'k');
+    await skip(world, 25 * HOUR_MS);
+    mode.is = 'rejecting';
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.advance(MINUTE_MS);
+    mode.is = 'fixed';
+    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.untilIdle();
+
+    expect([world.inspect.state('n', 'k'), status]).toEqual([1, 'handled']);
+  });
+
+  it('a request that runs is not told "rejected" after a deploy has renamed the aggregate', async () => {
+    const world = await start([switchable('a', { is: 'rejecting' })]);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.nodes[1].stop();
+    await world.startNode(switchable('a', { is: 'fixed' }, 'm'));
+    await skip(world, 6 * MINUTE_MS);
+    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.untilIdle();
+
+    expect([world.inspect.state('m', 'k'), status]).toEqual([1, 'handled']);
+  });
+
+  it.each([
+    ['small', 10],
+    ['stored in parts', 400_000],
+  ])('a repeat that is recognised gets the value, which is %s, also with no node', async (_how, length) => {
+    const value = 'v'.repeat(length);
+    let stored;
+    const aggregate = { load: () => stored, save: (_key, commit) => void (stored = commit) };
+    const world = await start([{ endpoint: 'a', aggregate, handlers: { Pay: () => value } }]);
+    const request = async () => {
+      const answer = await world.request('Pay', 'k', {}, { id: 'x' });
+      await skip(world, 6 * MINUTE_MS);
+      return answer.status === 'handled' && answer.value === value;
+    };
+    expect([await request(), await request(), await request()]).toEqual([true, true, true]);
+    await world.nodes[1].stop();
+
+    expect([await request(), stored.version]).toEqual([true, 1]);
+  });
+});
