@@ -98,7 +98,7 @@ export class Answers {
     const stored = await this.poll(request, timeoutMs, inquiry, copy);
     if (stored) this.unanswered.delete(nameOf(key, id));
     else this.unanswered.set(nameOf(key, id), inquiry);
-    return answerOf(id, stored);
+    return answerOf(id, stored?.only?.copy === copy ? stored : await this.checkDiscard(key, id, stored));
   }
 
   async toQuery(query: Pick<Inquiry, 'key' | 'id'>, timeoutMs: number): Promise<QueryAnswer> {
@@ -111,12 +111,17 @@ export class Answers {
 
   async toEarlierRequest(key: string, id: string, timeoutMs: number): Promise<Answer> {
     const stored = await this.poll({ key, id }, timeoutMs, this.unanswered.get(nameOf(key, id)));
-    if (stored?.status !== 'discarded' || stored.type === undefined) return answerOf(id, stored);
-    // A discarded command may have been sent again with no request, and then no result has taken this one's place.
-    const { type, endpoint } = stored;
-    const about = { id, key, type, copy: this.ports.newId(), alsoAt: endpoint === undefined ? undefined : [endpoint] };
+    return answerOf(id, await this.checkDiscard(key, id, stored));
+  }
+
+  /** A discarded command may have been sent again with no request, and then no result has taken the place of `discarded`. */
+  private async checkDiscard(key: string, id: string, stored: StoredResult | undefined) {
+    if (stored?.status !== 'discarded' || stored.type === undefined) return stored;
+    const { type, endpoint, only } = stored;
+    const alsoAt = endpoint === undefined ? undefined : [endpoint];
+    const about = { id, key, type, copy: this.ports.newId(), alsoAt, firstSentAt: only?.sentAt };
     const answered = await this.poll(about, CONFIRM_MS, { kind: 'inquiry', about });
-    return answerOf(id, answered ?? { ...stored, mayHaveApplied: true });
+    return answered ?? { ...stored, mayHaveApplied: true as const };
   }
 
   /** With a ticket, the caller waits at its mailbox, and looks at the result's own item only now and then. */
@@ -131,6 +136,7 @@ export class Answers {
     const watch = isTicket(ticket) && timeoutMs > 0 ? this.mailboxes.watch(ticket, request) : undefined;
     let inOwnItem: StoredResult | undefined;
     let inquiredAt = -Infinity;
+    let wasUnconfirmed = false;
     let endInquiry: ((wasNeeded: boolean) => void) | undefined;
     const inquire = ({ requestedAt, ...signal }: InquirySignal) => {
       inquiredAt = ports.clock.now();
@@ -157,6 +163,7 @@ export class Answers {
         });
         const isTrue = stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy));
         if (isTrue && this.isConfirmed(stored, inquiry)) return (inOwnItem = stored);
+        if (isTrue) wasUnconfirmed = true;
         waitedMs = ports.clock.now() - startedAt;
         if (inquiry && (stored || waitedMs >= Math.min(INQUIRE_AFTER_MS, timeoutMs)))
           endInquiry ??= this.inquiries.add(request.key, () => inquire(inquiry));
@@ -167,8 +174,8 @@ export class Answers {
     } finally {
       this.waiting--;
       watch?.end(inOwnItem !== undefined);
-      // No inquiry brings a handler's value, so such a request was only slow.
-      endInquiry?.(inOwnItem !== undefined && inOwnItem.status !== 'handled');
+      // An inquiry brings a handler's value only by confirming it, so any other such request was only slow.
+      endInquiry?.(inOwnItem !== undefined && (inOwnItem.status !== 'handled' || wasUnconfirmed));
     }
   }
 

@@ -95,8 +95,8 @@ export async function reviseResult(
     const mailed = await findLetter(ports, command, stored);
     if (mailed) {
       // Whoever repeats the request looks in its own item, and may be too old to know of mailboxes.
-      const copy = newItem(ports, resultKey(command), RESULT.encode(mailed.result));
-      if (!(await ports.store.put({ ...copy, expiresAt: mailed.expiresAt }, item?.rev ?? null))) continue;
+      const copy = { ...newItem(ports, resultKey(command), RESULT.encode(mailed.result)), expiresAt: mailed.expiresAt };
+      if (!(await ports.store.put(copy, item?.rev ?? null))) continue;
       [item, stored] = [copy, mailed.result];
     }
     const next = await revise(stored);
@@ -111,11 +111,12 @@ export async function reviseResult(
 
 /** Tells the sender of a copy that never came that the result of the copy before it holds for it too. */
 export function shareResult(ports: StorePorts, inquiry: Inquiry): Promise<void> {
-  return reviseResult(ports, inquiry, (stored) =>
-    stored && !isTrueOf(stored, inquiry.copy) && mayRepeatCopy(stored, inquiry)
-      ? sharedWith(stored, [inquiry.copy])
-      : undefined,
-  );
+  return reviseResult(ports, inquiry, (stored) => {
+    if (!stored || isTrueOf(stored, inquiry.copy) || !mayRepeatCopy(stored, inquiry)) return undefined;
+    const shared = sharedWith(stored, [inquiry.copy]);
+    // It has come by an aggregate that has committed some copy of the command, and has forwarded that.
+    return shared.status === 'discarded' && inquiry.forwards ? { ...shared, mayHaveApplied: true } : shared;
+  });
 }
 
 /**
@@ -131,7 +132,8 @@ export async function resultOfRepeat(
 ): Promise<StoredResult | undefined> {
   const isFinalResult = stored !== undefined && isFinal(stored);
   if (isFinalResult && isConfirmedFor(stored, repeat.copy, (repeat.sentAt ?? 0) + CLOCKS_APART_MS)) return undefined;
-  const agrees = isFinalResult && (stored.status === 'rejected') === (ending === 'rejected');
+  // A command that was forwarded to several endpoints may have ended one way at each, and keeps the answer that it has.
+  const agrees = isFinalResult && (repeat.forwards || (stored.status === 'rejected') === (ending === 'rejected'));
   return agrees ? confirmedFor(stored, repeat) : resultOfEnding(ports, repeat, endpoint, ending);
 }
 

@@ -9,7 +9,7 @@ import { fromItem, read, readFirstItems, write, type StorePorts } from '../platf
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { CHECKPOINT } from '../protocol/checkpoint';
 import { digest } from '../protocol/json';
-import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS } from '../protocol/lateness';
+import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
 import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
@@ -34,13 +34,10 @@ const AWAITING_COPIES = `${PARTITIONS.note} awaiting copies`;
 const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
-type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs'> &
+type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
   Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch' | 'via' | 'sent'>;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
-
-/** An aggregate moves the time of a cause on after a delay, and keeps that of the chain's first command in the id. */
-const firstTimeOf = (message: Sent) => lineageOf(message.id).origin?.sentAt ?? causeTimeOf(message);
 
 /** Whether Laneway itself may put it in the entry queue a second time: a handler has sent it, or a router has stored it as a timer. */
 export const mayComeTwice = (message: Sent) => isFromHandler(message) || message.causeSentAt !== undefined;
@@ -53,7 +50,7 @@ export function sendNameOf(message: Sent): string {
   const { subscription, forwards, forwardTo, branch } = message;
   const { stem, branch: ownBranch } = lineageOf(message.id);
   const name = digest(JSON.stringify([stem, ownBranch, subscription, forwards, forwardTo, branch]));
-  return `${String(firstTimeOf(message)).padStart(15, '0')} ${name}`;
+  return `${String(sendingAt(message)).padStart(15, '0')} ${name}`;
 }
 
 const sendKeyOf = (group: string, message: Sent) => ({
@@ -109,7 +106,7 @@ export async function isDroppedSend(
   at: number,
   lastCauseAt = -Infinity,
 ): Promise<boolean> {
-  if (!mayBeSentAgain(message, at) && firstTimeOf(message) > lastCauseAt) return false;
+  if (!mayBeSentAgain(message, at) && sendingAt(message) > lastCauseAt) return false;
   const reaches = message.forwards || !endpoint ? [ANYWHERE] : [ANYWHERE, endpoint];
   const keys = [sendKeyOf(group, message), ...reaches.map((reach) => pathlessKeyOf(group, message, reach))];
   return (await Promise.all(keys.map((key) => read(ports, CHECKPOINT, key)))).some(Boolean);

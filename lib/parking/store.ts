@@ -93,10 +93,13 @@ export async function parkLoose(
 }
 
 /** Tells a sender who waits for a result that the command is parked. */
-export async function tellSender(ports: StorePorts, { message, error, isDiscarded }: Parked): Promise<void> {
+export async function tellSender(ports: StorePorts, record: Parked): Promise<void> {
+  const { message, error, isDiscarded, soughtAmong } = record;
   const reason = error ?? 'it waits behind an earlier command of its key, which is parked';
   if (message.reply && !isDiscarded)
-    await reviseResult(ports, message, () => forCopy({ status: 'parked', reason }, message));
+    await reviseResult(ports, message, () =>
+      forCopy({ status: 'parked', reason }, message, soughtAmong !== undefined || undefined),
+    );
 }
 
 /** Removes a record that has a discard's mark. That discard may have died before it told the sender. */
@@ -129,9 +132,9 @@ export async function answerFromParking(ports: StorePorts, inquiry: Inquiry): Pr
 
 function summaryOf(message: Message): Message {
   const { id, type, key, sentAt, sequence, index, event, subscription, reply, copy } = message;
-  const { causeSentAt, forwards, forwardTo, branch } = message;
+  const { causeSentAt, repeatMs, forwards, forwardTo, branch } = message;
   return {
-    ...{ causeSentAt, forwards, forwardTo, branch },
+    ...{ causeSentAt, repeatMs, forwards, forwardTo, branch },
     id,
     type: type.slice(0, LIMITS.typeBytes),
     key: key.slice(0, LIMITS.keyBytes),

@@ -23,6 +23,7 @@ const metaSchema = z.object({
   causeSentAt: z.optional(z.number()),
   delayedMs: z.optional(z.number()),
   excusedMs: z.optional(z.number()),
+  repeatMs: z.optional(z.number()),
   depth: z.optional(z.number()),
   /** The body is a Signal. */
   signal: flag,
@@ -173,6 +174,7 @@ function open(
     causeSentAt: meta?.causeSentAt,
     delayedMs: meta?.delayedMs,
     excusedMs: meta?.excusedMs,
+    repeatMs: meta?.repeatMs,
     depth: meta?.depth,
     traceHeader: (event ? undefined : content.traceHeader) ?? queued.traceHeader,
   };

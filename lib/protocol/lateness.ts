@@ -1,6 +1,7 @@
 // Ids are not kept for ever, so a receiver must know how long ago another copy of a message can have been applied. That is
 // the message's lateness: the time since the command that led to it was sent, without the waits in which no copy can have
 // gone ahead. Those are the delays that were asked for, and the time that a command was parked before it ever sent anything.
+import { lineageOf } from './id-lineage';
 import { AWS_LIMITS } from './limits';
 import type { Message } from './message';
 import { DAY_MS } from './timing';
@@ -18,6 +19,16 @@ export type Times = Pick<Message, 'sentAt' | 'causeSentAt' | 'delayedMs' | 'excu
 
 export function latenessMs({ sentAt, causeSentAt = sentAt, delayedMs = 0, excusedMs = 0 }: Times, at: number): number {
   return at - causeSentAt - delayedMs - excusedMs;
+}
+
+export type Sending = Pick<Message, 'id' | 'sentAt' | 'causeSentAt' | 'repeatMs'>;
+
+/**
+ * When a sender sent the command that began a message's chain. All the copies that Laneway makes have the same time, and a sender's own
+ * repeat has another. An aggregate moves the time of a cause on after a delay, and keeps that of the chain's first command in the id.
+ */
+export function sendingAt({ id, sentAt, causeSentAt = sentAt, repeatMs = 0 }: Sending): number {
+  return (lineageOf(id).origin?.sentAt ?? causeSentAt) + repeatMs;
 }
 
 export function isFromHandler({ cause, forwards }: Pick<Message, 'cause' | 'forwards'>): boolean {

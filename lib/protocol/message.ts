@@ -92,6 +92,8 @@ export const messageSchema = z.object({
   delayedMs: z.optional(z.number()),
   /** How much more of that time does not make it late. See lateness.ts. */
   excusedMs: z.optional(z.number()),
+  /** Where a sender's repeat has led to it, and `causeSentAt` is the first copy's: how much later the repeat was sent. */
+  repeatMs: z.optional(z.number()),
   /** For what a handler sent: how many handlers in a row have each sent the next message. */
   depth: z.optional(z.number()),
   traceHeader: z.optional(z.string()),

@@ -26,6 +26,7 @@ export interface Draft {
   readonly causeSentAt?: number;
   readonly delayedMs?: number;
   readonly excusedMs?: number;
+  readonly repeatMs?: number;
   readonly depth?: number;
   /** @default the id, as SQS can carry it */
   readonly deduplicationId?: string;
@@ -72,6 +73,7 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     causeSentAt,
     delayedMs,
     excusedMs,
+    repeatMs: draft.repeatMs,
     depth,
   };
   const attributes = {

@@ -32,6 +32,8 @@ const only = z.optional(
     copy: z.optional(z.string()),
     /** When the entry queue accepted that copy, by SQS's clock. */
     sentAt: z.optional(z.number()),
+    /** Its aggregate did not have the id, so a final result of a copy from before is of another run. */
+    isNew: flag,
     /** The latest copies that SQS has dropped as repeats, and that share the fate of that one. */
     sharedWith: z.optional(z.array(z.string())),
   }),
@@ -39,8 +41,8 @@ const only = z.optional(
 
 /**
  * Says for which repeats a final result may be taken unasked. A later one may run as a new command, since an aggregate forgets
- * ids, and is renamed. So it waits until a node has recognised it, and has confirmed the result. `until` is the end of the time
- * in which SQS drops repeats of `copy`, the latest that a node has seen.
+ * ids, and is renamed. So it waits until a node has recognised it, and has confirmed the result. `copy` is the latest that a node has
+ * confirmed it for. `until` is the end of the time in which SQS drops repeats of that copy, or else the time of its inquiry.
  */
 const confirmed = z.optional(z.object({ until: z.number(), copy: z.optional(z.string()) }));
 
@@ -81,16 +83,17 @@ export type Copy = Position & { readonly copy?: string; readonly sentAt?: number
 
 export const copyOf = (message: Copy): Copy => ({ ...positionOf(message), copy: message.copy, sentAt: message.sentAt });
 
-export function forCopy(result: StoredResult, message: Copy): StoredResult {
-  return { ...result, only: copyOf(message), confirmed: undefined };
+export function forCopy(result: StoredResult, message: Copy, isNew?: true): StoredResult {
+  return { ...result, only: { ...copyOf(message), isNew }, confirmed: undefined };
 }
 
 /** A copy of a request that an aggregate has run or recognised, or an inquiry about one. */
-export type Asker = Pick<Copy, 'copy' | 'sentAt'> & { readonly id: string };
+export type Asker = Partial<Copy> & { readonly id: string; readonly forwards?: number };
 
 /** A final result, as a node gives it to this copy. An id that is its own copy's name is new, and its caller takes any result. */
-export function confirmedFor(result: StoredResult, { id, copy, sentAt = 0 }: Asker): StoredResult {
-  const until = Math.max(sentAt + AWS_LIMITS.deduplicationMs, result.confirmed?.until ?? 0);
+export function confirmedFor(result: StoredResult, { id, copy, sentAt = 0, sequence }: Asker): StoredResult {
+  // An inquiry has no position, and does not start SQS's five minutes anew.
+  const until = Math.max(sentAt + (sequence ? AWS_LIMITS.deduplicationMs : 0), result.confirmed?.until ?? 0);
   return { ...result, confirmed: { until, copy: copy === id ? undefined : copy } };
 }
 
@@ -128,7 +131,8 @@ export function isFinal({ status, only }: StoredResult): boolean {
 export function supersedes(next: StoredResult, stored: StoredResult): boolean {
   if (isFinal(stored)) {
     const losesValue = stored.status === 'handled' && next.status === 'applied';
-    return !losesValue && (next.confirmed?.until ?? -Infinity) >= (stored.confirmed?.until ?? Infinity);
+    const nextAt = next.only?.isNew ? next.only.sentAt : next.confirmed?.until;
+    return !losesValue && (nextAt ?? -Infinity) >= (stored.confirmed?.until ?? Infinity);
   }
   if (!next.only || isAfter(next.only, stored.only)) return true;
   if (isAfter(stored.only ?? next.only, next.only)) return false;
@@ -145,6 +149,8 @@ export const inquirySchema = z.object({
   sentAt: z.optional(z.number()),
   /** How long before that the request was sent. It is left out where the caller asks about whichever copy was the last. */
   waitedMs: z.optional(z.number()),
+  /** Where it asks about whichever copy was the last: when the copy was sent that has been discarded. */
+  firstSentAt: z.optional(z.number()),
   /** These are set once it follows a command that was forwarded, and are the same as that command's. */
   forwardTo: z.optional(z.string()),
   forwards: z.optional(z.number()),

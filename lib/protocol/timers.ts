@@ -32,6 +32,7 @@ const commandSchema = z.pick(messageSchema, {
   causeSentAt: true,
   delayedMs: true,
   excusedMs: true,
+  repeatMs: true,
   depth: true,
   traceHeader: true,
   tick: true,
@@ -43,7 +44,8 @@ export type TimedCommand = Shape<typeof commandSchema>;
 /** Leaves out every other field, such as a position, or whatever a sender has added to a signal. */
 export function timedCommandOf(message: TimedCommand | Message): TimedCommand {
   const { id, formerIds, type, key, raw, attributes, cause, depth, traceHeader, tick } = message;
-  const times = { causeSentAt: message.causeSentAt, delayedMs: message.delayedMs, excusedMs: message.excusedMs };
+  const { causeSentAt, delayedMs, excusedMs, repeatMs } = message;
+  const times = { causeSentAt, delayedMs, excusedMs, repeatMs };
   return { id, formerIds, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
 }
 

@@ -30,6 +30,8 @@ export interface Remembered {
   readonly sent: readonly string[];
   /** When the entry queue accepted a command that was forwarded. */
   readonly sentAt?: number;
+  /** When the command that began its chain was sent, if it is not that command itself. */
+  readonly originAt?: number;
   /** The `branch` that such a command came by. */
   readonly branch?: string;
 }
@@ -134,8 +136,9 @@ function findHash(ids: string, hash: string, probe: Probe): Remembered | undefin
     if (origin && notes(NOTES.originAt).some((ms) => Math.abs(parseMs(ms) - origin.sentAt) >= origin.spanMs)) continue;
     if (branch && areSiblings(stepsOf(branch), notes(NOTES.branch))) continue;
     const [sentAt] = notes(NOTES.sentAt).map(parseMs);
-    const cameBy = notes(NOTES.cameBy).join('') || undefined;
-    found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), sentAt, branch: cameBy };
+    const [originAt] = notes(NOTES.originAt).map(parseMs);
+    const way = { sentAt, originAt, branch: notes(NOTES.cameBy).join('') || undefined };
+    found = { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), ...way };
   }
   return found;
 }

@@ -46,7 +46,7 @@ describe('many callers of one client', () => {
 
     expect(calls(world, /get|query/)).toBeLessThan(keys.length / 5);
     for (const [index, { id, ...result }] of answers.entries())
-      expect(await world.run(readOwnResult(world.ports, { key: keys[index], id }))).toEqual(result);
+      expect(await world.run(readOwnResult(world.ports, { key: keys[index], id }))).toMatchObject(result);
   });
 
   it('are answered promptly by nodes that know no mailboxes', async () => {
@@ -131,7 +131,10 @@ describe("a result under the client's own id", () => {
     await world.untilIdle();
 
     expect(status).toBe('parked');
-    expect(await world.run(readOwnResult(world.ports, { key: 'k', id }))).toEqual({ status: 'handled', value: 7 });
+    expect(await world.run(readOwnResult(world.ports, { key: 'k', id }))).toMatchObject({
+      status: 'handled',
+      value: 7,
+    });
   });
 
   it("is erased with its key, and leaves other keys' results in the same item", async () => {

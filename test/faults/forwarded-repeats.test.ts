@@ -1,7 +1,19 @@
-import { discard } from '../../lib/admin/discard';
+import { retry } from '../../lib/admin/retry';
 import { OPERATOR, range } from '../stories/kit';
-import { HOUR_MS, MINUTE_MS, skip } from './kit';
-import { configWith, credited, crowd, Fill, pay, payer, start, switchable } from './payers';
+import { Count, HOUR_MS, MINUTE_MS, skip } from './kit';
+import {
+  configWith,
+  credited,
+  crowd,
+  Fill,
+  pay,
+  payer,
+  start,
+  switchable,
+  discardAll,
+  failIfBroken,
+  untilParked,
+} from './payers';
 
 describe('a repeat of a command that is passed on', () => {
   it.each([
@@ -139,7 +151,7 @@ describe('a repeat of a command that is passed on', () => {
     await world.startNode({ endpoint: 'a', handlers: { [type]: Front } });
     await world.until(() => world.inspect.parked().length, 5 * MINUTE_MS);
     await world.advance(2000);
-    expect(await world.run(discard(world.ports, OPERATOR, {}))).toMatchObject({ discarded: 1 });
+    expect(await discardAll(world)).toMatchObject({ discarded: 1 });
     mode.is = 'fixed';
     await skip(world, (after - 10.5) * MINUTE_MS);
     await world.send(type, 'k', {}, { id: 'x' });
@@ -147,5 +159,133 @@ describe('a repeat of a command that is passed on', () => {
     await skip(world, 10 * MINUTE_MS);
 
     expect([world.inspect.state('n', 'k'), world.inspect.parked()]).toEqual([1, []]);
+  });
+
+  it.each([undefined, 'front'])(
+    'a discarded send runs when the first command is sent again (front aggregate: %s)',
+    async (name) => {
+      const mode = { is: 'broken' };
+      const Front = (_command, ctx) => ctx.forward('b');
+      const world = await start(
+        [
+          { endpoint: 'a', aggregate: name && { name }, handlers: { Front } },
+          { endpoint: 'b', handlers: { Front: (_command, ctx) => ctx.send('Pay', 'k') } },
+          switchable('c', mode),
+        ],
+        [{ type: 'Pay', to: 'c' }],
+      );
+      await world.send('Front', 'k', {}, { id: 'x' });
+      await untilParked(world);
+      await discardAll(world);
+      mode.is = 'fixed';
+      await skip(world, 20 * MINUTE_MS);
+      await world.send('Front', 'k', {}, { id: 'x' });
+      await world.untilIdle();
+
+      expect(world.inspect.state('n', 'k')).toBe(1);
+    },
+  );
+
+  it.each([false, true])(
+    'a discarded delayed command runs when it is sent again (through forwarders: %s)',
+    async (far) => {
+      const mode = { is: 'broken' };
+      const world = await start(
+        far ? [payer('a', ['b'], 'f'), payer('b', ['c']), switchable('c', mode)] : [switchable('a', mode)],
+      );
+      await world.send('Pay', 'k', {}, { id: 'x', afterMs: HOUR_MS });
+      await world.advance(2000);
+      await skip(world, HOUR_MS);
+      await untilParked(world);
+      await discardAll(world);
+      mode.is = 'fixed';
+      await pay(world, MINUTE_MS);
+
+      expect(world.inspect.state('n', 'k')).toBe(1);
+    },
+  );
+
+  it('a daily timer credits once a day for 50 days', async () => {
+    let ticks = 0;
+    const handlers = {
+      Pay: (_command, ctx) => ctx.schedule('daily', 'Tick', {}, { everyMs: 24 * HOUR_MS }),
+      Tick(command, ctx) {
+        ticks = Count(command, ctx);
+        ctx.forward('b');
+      },
+    };
+    const b = { endpoint: 'b', handlers: { Tick: (_command, ctx) => ctx.send('Count', 'shop') } };
+    const world = await start([{ endpoint: 'a', aggregate: { name: 'n' }, handlers }, b]);
+    await pay(world);
+    for (let day = 0; day < 50; day++) await skip(world, 24 * HOUR_MS);
+    await world.advance(MINUTE_MS);
+
+    expect([ticks, credited(world), world.inspect.parked()]).toEqual([50, 50, []]);
+  }, 60_000);
+
+  it.each([1, 2])(
+    '%i repeats that the first aggregate recognises credit once, after the second is renamed',
+    async (repeats) => {
+      const world = await start([payer('a', ['b'], 'n'), payer('b', ['c'], 'm'), payer('c', ['credit'])]);
+      await pay(world);
+      await crowd(world, 'Other', 'shop');
+      await world.nodes[2].stop();
+      await world.startNode(payer('b', ['c'], 'renamed'));
+      await pay(world, 25 * HOUR_MS);
+      if (repeats > 1) await pay(world, 6 * MINUTE_MS);
+
+      expect([world.inspect.state('n', 'k'), credited(world)]).toEqual([1, 1]);
+    },
+  );
+
+  it('a discarded command runs when it is sent again while its key is held at the forwarder', async () => {
+    const [mode, front] = [{ is: 'broken' }, { is: 'broken' }];
+    const a = payer('a', ['b'], 'f');
+    const world = await start([
+      { ...a, handlers: { ...a.handlers, Bad: () => failIfBroken(front) } },
+      switchable('b', mode),
+    ]);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await discardAll(world);
+    mode.is = 'fixed';
+    await world.request('Bad', 'k');
+    await pay(world, 6 * MINUTE_MS);
+    front.is = 'fixed';
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.advance(MINUTE_MS);
+
+    expect([world.inspect.state('n', 'k'), world.inspect.parked()]).toEqual([1, []]);
+  });
+
+  it('a repeat that was parked behind another command credits once when it is forwarded again', async () => {
+    const front = { is: 'broken' };
+    const a = payer('a', ['credit', 'b'], 'n');
+    const world = await start([
+      { ...a, handlers: { ...a.handlers, Bad: () => failIfBroken(front) } },
+      payer('b', ['credit']),
+    ]);
+    await pay(world);
+    await crowd(world, 'Other', 'shop');
+    await crowd(world, 'Fill', 'k');
+    await world.request('Bad', 'k');
+    await pay(world, 23 * HOUR_MS);
+    await skip(world, 72 * HOUR_MS);
+    front.is = 'fixed';
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.advance(MINUTE_MS);
+
+    expect([world.inspect.state('n', 'k'), credited(world), world.inspect.parked()]).toEqual([1, 2, []]);
+  });
+
+  it('a repeat that an aggregate recognises after 25 hours credits once, if the first copy had come by a shorter path', async () => {
+    const world = await start([payer('a', ['b'], 'n'), payer('b', ['credit'])], [{ type: 'Pay', to: 'b' }]);
+    await pay(world);
+    await crowd(world, 'Other', 'shop');
+    await world.deploy(configWith());
+    await world.advance(20_000);
+    await pay(world, 20 * HOUR_MS);
+    await pay(world, 6 * HOUR_MS);
+
+    expect([world.inspect.state('n', 'k'), credited(world)]).toEqual([1, 1]);
   });
 });

@@ -1,7 +1,8 @@
 // A context of five endpoints that pay, or forward to each other, and a shop that they credit.
+import { discard } from '../../lib/admin/discard';
 import { Rejected } from '../../lib/node/errors';
-import { range } from '../stories/kit';
-import { Count, defaultWorld, enqueue, skip } from './kit';
+import { OPERATOR, range } from '../stories/kit';
+import { Count, defaultWorld, enqueue, MINUTE_MS, skip } from './kit';
 
 const SHOP = { endpoint: 'shop', aggregate: { name: 'shop' }, handlers: { Count, Other() {} } };
 export const configWith = (routes = [], more = {}) => ({
@@ -44,4 +45,12 @@ export async function crowd(world, type, key) {
     range(40).forEach(() => enqueue(world, type, key));
     await world.advance(3000);
   }
+}
+
+export const failIfBroken = (mode) => mode.is === 'broken' && JSON.parse('');
+export const discardAll = (world) => world.run(discard(world.ports, OPERATOR, {}));
+
+export async function untilParked(world) {
+  await world.until(() => world.inspect.parked().length, 20 * MINUTE_MS);
+  await world.advance(2000);
 }

@@ -1,8 +1,19 @@
-import { discard } from '../../lib/admin/discard';
 import { retry } from '../../lib/admin/retry';
 import { OPERATOR } from '../stories/kit';
-import { HOUR_MS, MINUTE_MS, skip } from './kit';
-import { configWith, crowd, pay, payer, resultOf, start, switchable } from './payers';
+import { Count, HOUR_MS, MINUTE_MS, skip } from './kit';
+import {
+  configWith,
+  credited,
+  crowd,
+  pay,
+  payer,
+  resultOf,
+  start,
+  switchable,
+  discardAll,
+  failIfBroken,
+  untilParked,
+} from './payers';
 
 describe('an answer that an earlier copy has left', () => {
   it.each([undefined, 'x'])('a retried request with the id %s is not "parked" again a day later', async (chosen) => {
@@ -29,7 +40,7 @@ describe('an answer that an earlier copy has left', () => {
     const front = endpoint === 'a' ? [] : [payer('a', ['b'])];
     const world = await start([...front, switchable(endpoint, mode)], routes);
     await world.request('Pay', 'k', { region: 'eu' }, { id: 'x' });
-    await world.run(discard(world.ports, OPERATOR, {}));
+    await discardAll(world);
     mode.is = 'fixed';
     await skip(world, 6 * MINUTE_MS);
     await world.send('Pay', 'k', { region: 'eu' }, { id: 'x' });
@@ -42,7 +53,7 @@ describe('an answer that an earlier copy has left', () => {
     const mode = { is: 'broken' };
     const world = await start([switchable('a', mode)]);
     await world.request('Pay', 'k', {}, { id: 'x' });
-    await world.run(discard(world.ports, OPERATOR, {}));
+    await discardAll(world);
     mode.is = 'fixed';
     await pay(world, 6 * MINUTE_MS);
     await world.deploy({ ...configWith(), routes: [{ type: 'Fill', to: 'a' }] });
@@ -56,7 +67,7 @@ describe('an answer that an earlier copy has left', () => {
     const mode = { is: 'broken' };
     const world = await start([switchable('a', mode)]);
     await world.request('Pay', 'k', {}, { id: 'x' });
-    await world.run(discard(world.ports, OPERATOR, {}));
+    await discardAll(world);
     mode.is = 'fixed';
     await pay(world, 6 * MINUTE_MS);
     await world.nodes[1].stop();
@@ -125,5 +136,96 @@ describe('an answer that an earlier copy has left', () => {
     await world.nodes[1].stop();
 
     expect([await request(), stored.version]).toEqual([true, 1]);
+  });
+
+  it.each([
+    ['an aggregate', () => [payer('b', ['credit'], 'm')]],
+    ['no aggregate', () => [payer('b', ['credit'])]],
+    ['no aggregate, and on to an aggregate', () => [payer('b', ['c']), payer('c', ['credit'], 'm')]],
+  ])(
+    'the result is not a certain "discarded" once an aggregate has run a repeat and forwarded it to %s',
+    async (_to, next) => {
+      const mode = { is: 'broken' };
+      function Pay(command, ctx) {
+        failIfBroken(mode);
+        Count(command, ctx);
+        ctx.forward('b');
+      }
+      const world = await start([{ endpoint: 'a', aggregate: { name: 'n' }, handlers: { Pay } }, ...next()]);
+      await world.request('Pay', 'k', {}, { id: 'x' });
+      await discardAll(world);
+      mode.is = 'fixed';
+      await pay(world, 6 * MINUTE_MS);
+
+      expect([world.inspect.state('n', 'k'), credited(world)]).toEqual([1, 1]);
+      const { status, mayHaveApplied } = await resultOf(world, 'x');
+      expect(mayHaveApplied ? 'applied' : status).toBe('applied');
+    },
+  );
+
+  it.each(['rejecting', 'fixed'])(
+    'a request that runs anew and is parked is told so (the first found it %s)',
+    async (is) => {
+      const mode = { is };
+      const world = await start([switchable('a', mode)]);
+      await world.send('Pay', 'k', {}, { id: 'x' });
+      await crowd(world, 'Fill', 'k');
+      await skip(world, 20 * HOUR_MS);
+      await world.request('Pay', 'k', {}, { id: 'x' });
+      mode.is = 'broken';
+      await skip(world, 6 * HOUR_MS);
+      const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+      const other = await world.startClient('other');
+      const later = await world.run(other.result('k', 'x'));
+
+      expect([world.inspect.parked().length, status, later.status]).toEqual([1, 'parked', 'parked']);
+    },
+  );
+
+  it('a request that runs is not told "rejected" because an inquiry has lengthened the five minutes', async () => {
+    const world = await start([switchable('a', { is: 'rejecting' })]);
+    await world.send('Pay', 'k', {}, { id: 'x' });
+    await world.untilIdle();
+    await skip(world, 4 * MINUTE_MS);
+    expect((await world.request('Pay', 'k', {}, { id: 'x' })).status).toBe('rejected');
+    await world.nodes[1].stop();
+    await world.startNode(switchable('a', { is: 'fixed' }, 'm'));
+    await skip(world, 2 * MINUTE_MS);
+    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.untilIdle();
+
+    expect([world.inspect.state('m', 'k'), status]).toEqual([1, 'handled']);
+  });
+
+  it('a request that repeats an applied send is not told "discarded", behind a forwarder', async () => {
+    const mode = { is: 'broken' };
+    const world = await start([payer('a', ['b']), switchable('b', mode)]);
+    await world.send('Pay', 'k', {}, { id: 'x', afterMs: 1000 });
+    await untilParked(world);
+    await discardAll(world);
+    mode.is = 'fixed';
+    await pay(world);
+    const answer = await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.untilIdle();
+
+    expect(world.inspect.state('n', 'k')).toBe(1);
+    expect(answer).toEqual({ id: 'x', status: 'applied' });
+  });
+
+  it('the result is not a certain "discarded" once a repeat that had waited for a node has been applied', async () => {
+    const world = await start([switchable('a', { is: 'broken' })]);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.nodes[1].stop();
+    await skip(world, 6 * MINUTE_MS);
+    await world.send('Pay', 'k', {}, { id: 'x' });
+    await crowd(world, 'Fill', 'k');
+    await skip(world, 20 * HOUR_MS);
+    await discardAll(world);
+    await world.startNode(switchable('a', { is: 'fixed' }));
+    await world.untilIdle();
+    await skip(world, 6 * HOUR_MS);
+
+    expect(world.inspect.state('n', 'k')).toBe(1);
+    expect(await resultOf(world, 'x')).toEqual({ id: 'x', status: 'applied' });
   });
 });

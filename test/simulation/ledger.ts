@@ -280,15 +280,19 @@ export class Ledger {
       const duty = this.duties.get(dutyName(body.tag, consumer)) ?? this.open(entry.message, body, consumer);
       if (lineageOf(duty.id).stem !== lineageOf(entry.message.id).stem)
         this.report('exact state', `${duty.name} was sent under two ids`);
-      if (duty.id === entry.message.id) this.checkRepeat(duty, acceptedAt);
+      if (duty.id === entry.message.id) this.checkRepeat(duty, entry.message, acceptedAt);
       addSending(duty, entry.message, acceptedAt);
       return duty;
     });
   }
 
-  /** Whatever has no aggregate relies on SQS to drop a repeat, which it cannot do inside a pack. */
-  private checkRepeat(duty: Duty, at: number): void {
-    const isSoon = ({ acceptedAt }: Sending) => at - acceptedAt < deduplicationMsOf(this.plan);
+  /**
+   * Whatever has no aggregate relies on SQS to drop a repeat, which it cannot do inside a pack. What a handler sends for a sender's
+   * later repeat must get past, however close the two calls were, since the first may have been discarded.
+   */
+  private checkRepeat(duty: Duty, { causeSentAt }: Message, at: number): void {
+    const isClose = (one = 0, other = 0) => Math.abs(one - other) < deduplicationMsOf(this.plan);
+    const isSoon = (earlier: Sending) => isClose(at, earlier.acceptedAt) && isClose(causeSentAt, earlier.causeSentAt);
     // A gate has an aggregate or none, whatever the workers have.
     const isStateless = this.plan.store === 'none' && duty.type !== RELAY;
     if ((duty.isExternal || isStateless) && [...duty.sendings.values()].some(isSoon))

@@ -89,9 +89,9 @@ export class CachedAggregate implements AppliedMessages {
     // An operator who has set or erased the state sends an inquiry after it, so that the cache is not used again.
     if (version !== this.cached?.aggregate.version) this.remember(undefined);
     // It is looked for as a repeat would be that was sent with the inquiry. An id that is older may have been used again.
-    const { id, sentAt = book.sentAt ?? 0 } = inquiry;
+    const { id, sentAt = book.sentAt ?? 0, firstSentAt } = inquiry;
     const probe = probeFor(inquiry, this.owner.endpoint, book);
-    const { found } = await this.history.find(book, { id, sentAt }, probe);
+    const { found } = await this.history.find(book, { id, sentAt, firstSentAt }, probe);
     return { found, name: book.name };
   }
 

@@ -4,7 +4,7 @@ import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
 import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
-import { oldestCopyMs } from '../../protocol/lateness';
+import { oldestCopyMs, sendingAt } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results';
@@ -111,13 +111,15 @@ export class Repeats {
     const destinations = this.destinationsOf(earlier);
     const isRepeat = !isSameMessage(message, earlier);
     // SQS would have dropped so early a repeat had neither copy been packed, and an endpoint with no aggregate relies on that.
-    const isEarly = isRepeat && Math.abs(message.sentAt - (earlier.sentAt ?? -Infinity)) < AWS_LIMITS.deduplicationMs;
+    const apartMs = Math.abs(sendingAt(message) - (earlier.originAt ?? earlier.sentAt ?? -Infinity));
+    const isEarly = isRepeat && apartMs < AWS_LIMITS.deduplicationMs;
     const remembering = endpointsWithAggregates(this.owner.table);
     const owed = destinations.filter((to) => !isEarly || remembering.includes(to));
     if (owed.length === 0 && destinations.length > 0) return;
     // It goes on as the first copy did. A later aggregate may be busier than this one, or have a shorter window, and must
     // look as far back. And what a later handler sends must not seem to come of another branch.
-    const repeat = isRepeat ? { ...message, firstSentAt: earlier.sentAt, branch: earlier.branch } : message;
+    const firstSentAt = Math.min(earlier.sentAt ?? message.sentAt, message.firstSentAt ?? Infinity);
+    const repeat = isRepeat ? { ...message, firstSentAt, branch: earlier.branch } : message;
     const ids = new SentIds(repeat, memory);
     // A forward's branch depends on the whole set of destinations, so all are made, and those that are owed are picked afterwards.
     const forwards = destinations.map((to) => forwardEffect(repeat, to, ids.forward(to)));

@@ -266,13 +266,14 @@ class HandlerContext implements Context {
 
   #draft(ids: Pick<Draft, 'id' | 'formerIds'>, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
     const { message, now } = this.#invocation;
-    const { sending } = this.#ids;
+    const { sending, repeatMs } = this.#ids;
     return {
       ...{ ...ids, type, key, body, raw: options?.raw },
       deduplicationId: sending === undefined ? undefined : sendingDeduplicationId(ids.id, sending),
       attributes: withTrace(message, this.#span, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
       ...this.#ids.causeTimes(now()),
+      repeatMs,
       depth: (message.depth ?? 0) + 1,
       traceHeader: message.traceHeader,
     };

@@ -1,6 +1,6 @@
 import { forwardedTo, type Effect } from '../../protocol/effects';
 import { digest } from '../../protocol/json';
-import { latenessMs, type Times } from '../../protocol/lateness';
+import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
@@ -119,7 +119,13 @@ export class SentIds {
    */
   get sending(): number | undefined {
     const { message, memory } = this;
-    return memory || !hasCurrentProtocol(message) ? undefined : (message.causeSentAt ?? message.sentAt);
+    return memory || !hasCurrentProtocol(message) ? undefined : sendingAt(message);
+  }
+
+  /** By how much `causeTimes` goes back from a sender's repeat to its first copy, here and at the steps before. */
+  get repeatMs(): number | undefined {
+    const { sentAt, causeSentAt = sentAt, repeatMs = 0 } = this.message;
+    return repeatMs + causeSentAt - firstCauseAt(this.message) || undefined;
   }
 
   /**
