@@ -2,7 +2,18 @@
 const SLOW = [
   ...['install/install', 'cli/scripts', 'processes/processes', 'simulation/mutations'],
   ...['template/story', 'template/bank', 'template/rare-calls', 'template/sources'],
-  ...['faults/waiting', 'faults/late-copies', 'faults/long-parked', 'faults/forgotten-ids', 'faults/forwarded-repeats'],
+  ...[
+    'faults/waiting',
+    'faults/late-copies',
+    'faults/long-parked',
+    'faults/forgotten-ids',
+    'faults/forwarded-repeats',
+    'faults/lasting-ids',
+    'faults/bulk-retry',
+    'faults/outages',
+    'faults/random-chains',
+    'reads/stored-state',
+  ],
   ...['stories/aws-faults', 'stories/outages', 'serverless/scaling', 'cli/commands'],
 ].map((name) => `<rootDir>/test/${name}.test.ts`);
 /** These need Chromium, and `npm run test:browser` runs them. */

@@ -9,6 +9,7 @@ import { answerKeepMs } from '../protocol/queries';
 import { PARTITIONS } from '../protocol/partitions';
 import {
   confirmedFor,
+  inPlaceOf,
   isConfirmedFor,
   isFinal,
   isTrueOf,
@@ -16,6 +17,7 @@ import {
   REJECTION,
   RESULT,
   sharedWith,
+  showsApplied,
   supersedes,
   type Asker,
   type Inquiry,
@@ -67,6 +69,7 @@ export async function deliverResult(
   keepMs: number,
   ticket: string | undefined,
 ): Promise<void> {
+  if (await keepsApplied(ports, command, result, keepMs)) return;
   if (!isTicket(ticket)) return writeResult(ports, command, result, keepMs);
   const [key, id] = [toSqsId(command.key), toSqsId(command.id)];
   const note = { key, id, ticket: ticket === id ? undefined : ticket };
@@ -74,6 +77,21 @@ export async function deliverResult(
   const fits = bytes <= MAILED_RESULT_BYTES;
   if (!fits || note.ticket) await writeResult(ports, command, result, keepMs);
   await post(ports, fits ? { ...note, result } : note, Math.min(bytes, MAILED_RESULT_BYTES), keepMs);
+}
+
+/**
+ * A handler with no aggregate runs for every copy, and may reject the repeat of a command that it has forwarded and an aggregate has
+ * applied. A sender who was told that would pay again. So this confirms the aggregate's result instead, and returns whether it has.
+ */
+async function keepsApplied(ports: StorePorts, command: Named, result: StoredResult, keepMs: number): Promise<boolean> {
+  if (result.status !== 'rejected' || !result.only || result.only.copy === command.id) return false;
+  let isKept = false;
+  const confirm = (stored?: StoredResult) => {
+    isKept = stored !== undefined && isFinal(stored) && showsApplied(stored);
+    return stored && isKept ? confirmedFor(stored, { ...result.only, id: command.id }) : undefined;
+  };
+  await reviseResult(ports, command, confirm, keepMs);
+  return isKept;
 }
 
 export function writeQueryResult(ports: StorePorts, query: QueryMessage, result: QueryResult): Promise<void> {
@@ -101,8 +119,7 @@ export async function reviseResult(
     }
     const next = await revise(stored);
     if (!next || (stored && !supersedes(next, stored))) return;
-    const shared = sharedWith(next, stored?.only?.sharedWith ?? []);
-    const revised = newItem(ports, resultKey(command), RESULT.encode(shared), keepMs);
+    const revised = newItem(ports, resultKey(command), RESULT.encode(inPlaceOf(stored, next)), keepMs);
     // Confirming a result does not lengthen its life, or it would outlast the chunks of a large one.
     const expiresAt = stored && isFinal(stored) && stored.status === next.status ? item?.expiresAt : revised.expiresAt;
     if (await ports.store.put({ ...revised, expiresAt }, item?.rev ?? null)) return;

@@ -7,7 +7,7 @@ import { unlessMissing } from '../platform/store/payloads';
 import { own } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import type { Parked, Redirect } from '../protocol/parked';
-import { forCopy, isFinal, type StoredResult } from '../protocol/results';
+import { forCopy, isFinal, showsApplied, type StoredResult } from '../protocol/results';
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
 import { addressOf, endpointOf, isLoose, runnerOf } from './chain';
@@ -60,20 +60,18 @@ export async function discardRecord(
   await markDiscarded(ports, whole);
   // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
   const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
-  const mayHaveApplied = Boolean(earlier ?? kept) || !isUntouched || (await mayRepeatAppliedCopy(key, whole));
+  let mayHaveApplied = Boolean(earlier ?? kept) || !isUntouched || (await mayRepeatAppliedCopy(key, whole));
   if (mayHaveApplied) copies.mayHaveApplied = true;
   // A command that was only sent gets a result too, in case its sender repeats it as a request that SQS drops.
   if (!message.event && (--copies.count <= 0 || earlier)) {
-    const result = earlier?.result ?? {
-      status: 'discarded',
-      mayHaveApplied: copies.mayHaveApplied,
-      type: message.type,
-      endpoint: endpointOf(record),
-    };
-    const revise = async (known?: StoredResult) =>
-      result.status !== 'unknown' && isFinal(result)
+    const revise = async (known?: StoredResult) => {
+      if (showsApplied(known)) mayHaveApplied = copies.mayHaveApplied = true;
+      const where = { type: message.type, endpoint: endpointOf(record) };
+      const result = earlier?.result ?? { status: 'discarded', mayHaveApplied: copies.mayHaveApplied, ...where };
+      return result.status !== 'unknown' && isFinal(result)
         ? result
         : forCopy(result, await parkedCopies.lastGone(record, known));
+    };
     await reviseResult(ports, message, revise, idWindowMsAt(table, endpointOf(record)));
   }
   // If that write is refused, whoever has changed the record has set it going.

@@ -34,6 +34,8 @@ const only = z.optional(
     sentAt: z.optional(z.number()),
     /** Its aggregate did not have the id, so a final result of a copy from before is of another run. */
     isNew: flag,
+    /** Such a run has been applied. Once its result is replaced, nothing else may show that. */
+    followsApplied: flag,
     /** The latest copies that SQS has dropped as repeats, and that share the fate of that one. */
     sharedWith: z.optional(z.array(z.string())),
   }),
@@ -120,6 +122,20 @@ export function sharedWith(result: StoredResult, copies: readonly string[]): Sto
   if (!only || copies.length === 0) return result;
   const all = new Set([...(only.sharedWith ?? []), ...copies]);
   return { ...result, only: { ...only, sharedWith: [...all].slice(-MOST_SHARERS) } };
+}
+
+/** `next`, with what must outlast the result that it replaces. */
+export function inPlaceOf(stored: StoredResult | undefined, next: StoredResult): StoredResult {
+  const shared = sharedWith(next, stored?.only?.sharedWith ?? []);
+  return shared.only && showsApplied(stored) ? { ...shared, only: { ...shared.only, followsApplied: true } } : shared;
+}
+
+/** Whether a result says that an aggregate has applied some copy of its command. */
+export function showsApplied(stored: StoredResult | undefined): boolean {
+  if (!stored) return false;
+  return isFinal(stored)
+    ? stored.status === 'handled' || stored.status === 'applied'
+    : stored.only?.followsApplied === true;
 }
 
 /** The first release stored `parked` and `discarded` without `only`. */

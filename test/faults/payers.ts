@@ -2,7 +2,7 @@
 import { discard } from '../../lib/admin/discard';
 import { Rejected } from '../../lib/node/errors';
 import { OPERATOR, range } from '../stories/kit';
-import { Count, defaultWorld, enqueue, MINUTE_MS, skip } from './kit';
+import { Count, defaultWorld, enqueue, MINUTE_MS, ownStore, skip } from './kit';
 
 const SHOP = { endpoint: 'shop', aggregate: { name: 'shop' }, handlers: { Count, Other() {} } };
 export const configWith = (routes = [], more = {}) => ({
@@ -54,3 +54,5 @@ export async function untilParked(world) {
   await world.until(() => world.inspect.parked().length, 20 * MINUTE_MS);
   await world.advance(2000);
 }
+
+export const store = (kind, name) => (kind === 'own' ? ownStore().aggregate : kind === 'none' ? undefined : { name });

@@ -98,7 +98,8 @@ export class CachedAggregate implements AppliedMessages {
   /** Those that repeat a command which was handled or rejected, and need nothing more than an answer. */
   async repeatsAmong(arrivals: readonly Arrival[]): Promise<Map<Arrival, Ending>> {
     const repeats = new Map<Arrival, Ending>();
-    const stored = arrivals[0] && (await this.loadIfPossible(arrivals[0].message.key));
+    // With no aggregate there is nothing to search, and a note of a search would say that the command is new.
+    const stored = this.node.repository && arrivals[0] && (await this.loadIfPossible(arrivals[0].message.key));
     for (const arrival of arrivals) {
       if (!stored || isBelowMark(stored.book, arrival) || arrival.message.strayedFrom) continue;
       const { message, endpoint } = arrival;

@@ -1,0 +1,73 @@
+import { retry } from '../../lib/admin/retry';
+import { Random } from '../model/random';
+import { OPERATOR, range } from '../stories/kit';
+import { Count, HOUR_MS, MINUTE_MS, skip } from './kit';
+import { discardAll, failIfBroken, start, store } from './payers';
+
+describe('repeats, discards and retries along a random chain of sends, events, delays and forwards', () => {
+  const ENDPOINTS = ['a', 'b', 'c', 'd'];
+  it.each(range(40))(
+    'chain %i counts once',
+    async (seed) => {
+      const random = new Random(seed);
+      const pick = (list) => random.pick(list);
+      const hops = range(3).map(() => ({
+        how: pick(['forward', 'forward', 'forward', 'send', 'publish', 'delay']),
+        kind: pick(['none', 'built-in', 'own', 'none']),
+      }));
+      const brokenAt = pick([-1, 1, 2, 3, 3]);
+      const mode = { is: 'broken' };
+      const nodes = ENDPOINTS.map((endpoint, at) => {
+        const { how, kind } = hops[at] ?? { how: 'count', kind: 'built-in' };
+        function handler(command, ctx) {
+          if (at === brokenAt) failIfBroken(mode);
+          if (how === 'forward') ctx.forward(ENDPOINTS[at + 1]);
+          else if (how === 'publish') ctx.publish(`E${at + 1}`);
+          else if (how === 'count') Count(command, ctx);
+          else ctx.send(`T${at + 1}`, 'k', {}, how === 'delay' ? { afterMs: 7 * MINUTE_MS } : {});
+        }
+        const handlers = Object.fromEntries(
+          range(4).flatMap((n) => [
+            [`T${n}`, handler],
+            [`E${n}`, handler],
+          ]),
+        );
+        return { endpoint, aggregate: store(kind, endpoint), handlers };
+      });
+      const routes = ENDPOINTS.map((to, at) => ({ type: `T${at}`, to }));
+      const world = await start(nodes, routes, { subscriptions: { E1: ['b'], E2: ['c'], E3: ['d'] } });
+      const story = [];
+      async function send() {
+        const afterMs = pick([undefined, undefined, 10 * MINUTE_MS]);
+        story.push({ afterMs });
+        await world.send('T0', 'k', {}, { id: 'x', afterMs });
+        await world.advance(3000);
+        for (const _ of range(hops.filter(({ how }) => how === 'delay').length + (afterMs ? 1 : 0)))
+          await skip(world, 11 * MINUTE_MS);
+        await world.advance(25_000);
+        await skip(world, pick([6 * MINUTE_MS, 2 * HOUR_MS]));
+      }
+      await send();
+      for (const _ of range(pick([0, 1, 2]))) {
+        if (pick([true, false])) story.push(await discardAll(world).then(({ discarded }) => discarded));
+        await send();
+      }
+      const ending = pick(['retry', 'discard']);
+      if (ending === 'discard') await discardAll(world);
+      mode.is = 'fixed';
+      if (ending === 'retry') await world.run(retry(world.ports, OPERATOR, {}));
+      await send();
+      await send();
+      const isStopped = hops
+        .slice(0, Math.max(brokenAt, 0))
+        .some(({ how, kind }) => how !== 'forward' && kind !== 'none');
+      const count = world.inspect.state('d', 'k') ?? 0;
+      const isRight = (isStopped ? count <= 1 : count === 1) && world.inspect.parked().length === 0;
+
+      expect(
+        isRight || JSON.stringify({ hops, brokenAt, story, ending, count, parked: world.inspect.parked().length }),
+      ).toBe(true);
+    },
+    30_000,
+  );
+});
