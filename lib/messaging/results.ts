@@ -17,7 +17,6 @@ import {
   REJECTION,
   RESULT,
   sharedWith,
-  showsApplied,
   supersedes,
   type Asker,
   type Inquiry,
@@ -69,7 +68,6 @@ export async function deliverResult(
   keepMs: number,
   ticket: string | undefined,
 ): Promise<void> {
-  if (await keepsApplied(ports, command, result, keepMs)) return;
   if (!isTicket(ticket)) return writeResult(ports, command, result, keepMs);
   const [key, id] = [toSqsId(command.key), toSqsId(command.id)];
   const note = { key, id, ticket: ticket === id ? undefined : ticket };
@@ -77,21 +75,6 @@ export async function deliverResult(
   const fits = bytes <= MAILED_RESULT_BYTES;
   if (!fits || note.ticket) await writeResult(ports, command, result, keepMs);
   await post(ports, fits ? { ...note, result } : note, Math.min(bytes, MAILED_RESULT_BYTES), keepMs);
-}
-
-/**
- * A handler with no aggregate runs for every copy, and may reject the repeat of a command that it has forwarded and an aggregate has
- * applied. A sender who was told that would pay again. So this confirms the aggregate's result instead, and returns whether it has.
- */
-async function keepsApplied(ports: StorePorts, command: Named, result: StoredResult, keepMs: number): Promise<boolean> {
-  if (result.status !== 'rejected' || !result.only || result.only.copy === command.id) return false;
-  let isKept = false;
-  const confirm = (stored?: StoredResult) => {
-    isKept = stored !== undefined && isFinal(stored) && showsApplied(stored);
-    return stored && isKept ? confirmedFor(stored, { ...result.only, id: command.id }) : undefined;
-  };
-  await reviseResult(ports, command, confirm, keepMs);
-  return isKept;
 }
 
 export function writeQueryResult(ports: StorePorts, query: QueryMessage, result: QueryResult): Promise<void> {
@@ -149,8 +132,9 @@ export async function resultOfRepeat(
 ): Promise<StoredResult | undefined> {
   const isFinalResult = stored !== undefined && isFinal(stored);
   if (isFinalResult && isConfirmedFor(stored, repeat.copy, (repeat.sentAt ?? 0) + CLOCKS_APART_MS)) return undefined;
-  // A command that was forwarded to several endpoints may have ended one way at each, and keeps the answer that it has.
-  const agrees = isFinalResult && (repeat.forwards || (stored.status === 'rejected') === (ending === 'rejected'));
+  // A command that was forwarded to several endpoints may have ended one way at each, and then the one that has applied it counts.
+  const isRejected = ending === 'rejected';
+  const agrees = isFinalResult && (stored.status === 'rejected' ? isRejected : !isRejected || repeat.forwards);
   return agrees ? confirmedFor(stored, repeat) : resultOfEnding(ports, repeat, endpoint, ending);
 }
 

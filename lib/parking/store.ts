@@ -132,9 +132,9 @@ export async function answerFromParking(ports: StorePorts, inquiry: Inquiry): Pr
 
 function summaryOf(message: Message): Message {
   const { id, type, key, sentAt, sequence, index, event, subscription, reply, copy } = message;
-  const { causeSentAt, repeatMs, forwards, forwardTo, branch } = message;
+  const { cause, causeSentAt, repeatMs, forwards, forwardTo, branch } = message;
   return {
-    ...{ causeSentAt, repeatMs, forwards, forwardTo, branch },
+    ...{ cause, causeSentAt, repeatMs, forwards, forwardTo, branch },
     id,
     type: type.slice(0, LIMITS.typeBytes),
     key: key.slice(0, LIMITS.keyBytes),

@@ -21,14 +21,15 @@ export function latenessMs({ sentAt, causeSentAt = sentAt, delayedMs = 0, excuse
   return at - causeSentAt - delayedMs - excusedMs;
 }
 
-export type Sending = Pick<Message, 'id' | 'sentAt' | 'causeSentAt' | 'repeatMs'>;
+export type Sending = Pick<Message, 'id' | 'cause' | 'sentAt' | 'causeSentAt' | 'repeatMs'>;
 
 /**
  * When a sender sent the command that began a message's chain. All the copies that Laneway makes have the same time, and a sender's own
  * repeat has another. An aggregate moves the time of a cause on after a delay, and keeps that of the chain's first command in the id.
+ * A client can send a command under such an id too, and that is a sending of its own.
  */
-export function sendingAt({ id, sentAt, causeSentAt = sentAt, repeatMs = 0 }: Sending): number {
-  return (lineageOf(id).origin?.sentAt ?? causeSentAt) + repeatMs;
+export function sendingAt({ id, cause, sentAt, causeSentAt = sentAt, repeatMs = 0 }: Sending): number {
+  return ((cause && lineageOf(id).origin?.sentAt) ?? causeSentAt) + repeatMs;
 }
 
 export function isFromHandler({ cause, forwards }: Pick<Message, 'cause' | 'forwards'>): boolean {

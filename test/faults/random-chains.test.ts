@@ -42,13 +42,13 @@ describe('repeats, discards and retries along a random chain of sends, events, d
         story.push({ afterMs });
         await world.send('T0', 'k', {}, { id: 'x', afterMs });
         await world.advance(3000);
-        for (const _ of range(hops.filter(({ how }) => how === 'delay').length + (afterMs ? 1 : 0)))
-          await skip(world, 11 * MINUTE_MS);
+        const delays = hops.filter(({ how }) => how === 'delay').length + (afterMs ? 1 : 0);
+        for (let waited = 0; waited < delays; waited++) await skip(world, 11 * MINUTE_MS);
         await world.advance(25_000);
         await skip(world, pick([6 * MINUTE_MS, 2 * HOUR_MS]));
       }
       await send();
-      for (const _ of range(pick([0, 1, 2]))) {
+      for (let repeats = pick([0, 1, 2]); repeats > 0; repeats--) {
         if (pick([true, false])) story.push(await discardAll(world).then(({ discarded }) => discarded));
         await send();
       }

@@ -288,11 +288,11 @@ export class Ledger {
 
   /**
    * Whatever has no aggregate relies on SQS to drop a repeat, which it cannot do inside a pack. What a handler sends for a sender's
-   * later repeat must get past, however close the two calls were, since the first may have been discarded.
+   * repeat must get past, however close the two calls were, since the first may have been discarded.
    */
   private checkRepeat(duty: Duty, { causeSentAt }: Message, at: number): void {
-    const isClose = (one = 0, other = 0) => Math.abs(one - other) < deduplicationMsOf(this.plan);
-    const isSoon = (earlier: Sending) => isClose(at, earlier.acceptedAt) && isClose(causeSentAt, earlier.causeSentAt);
+    const isSoon = (earlier: Sending) =>
+      at - earlier.acceptedAt < deduplicationMsOf(this.plan) && causeSentAt === earlier.causeSentAt;
     // A gate has an aggregate or none, whatever the workers have.
     const isStateless = this.plan.store === 'none' && duty.type !== RELAY;
     if ((duty.isExternal || isStateless) && [...duty.sendings.values()].some(isSoon))

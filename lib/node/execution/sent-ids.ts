@@ -122,10 +122,10 @@ export class SentIds {
     return memory || !hasCurrentProtocol(message) ? undefined : sendingAt(message);
   }
 
-  /** By how much `causeTimes` goes back from a sender's repeat to its first copy, here and at the steps before. */
+  /** What gives the handler's sends the same `sendingAt` as its command, where their id or cause has the time of an earlier copy. */
   get repeatMs(): number | undefined {
-    const { sentAt, causeSentAt = sentAt, repeatMs = 0 } = this.message;
-    return repeatMs + causeSentAt - firstCauseAt(this.message) || undefined;
+    const { message } = this;
+    return sendingAt(message) - (lineageOf(message.id).origin?.sentAt ?? firstCauseAt(message)) || undefined;
   }
 
   /**
