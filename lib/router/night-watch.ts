@@ -7,7 +7,7 @@ import type { RoutingTable } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
 import { groupOf } from '../routing/groups';
 import { readRequests } from '../routing/request-store';
-import { countUnattended } from '../scaling/lane-counts';
+import { LaneCounter } from '../scaling/lane-counts';
 import { isDueBeforeNextTick } from '../scaling/mode';
 import { hasJustWorked, isNapOver } from '../scaling/rest';
 import { earliestDueAt } from '../timers/store';
@@ -20,6 +20,7 @@ import { keepProofs } from './parked-proofs';
 export class NightWatch {
   /** Where the sweep of parked messages goes on, for as long as Lambda keeps this process. */
   private sweptTo?: string;
+  private readonly lanes = new LaneCounter();
 
   constructor(private readonly functions: Functions) {}
 
@@ -48,7 +49,10 @@ export class NightWatch {
     );
     const [why] = found.flat();
     if (why) return why;
-    const { unattended, hasWoken } = await countUnattended(ports, table, new Set());
+    const { unattended, hasWoken } = await this.lanes.count(ports, table, new Set()).catch((error: unknown) => {
+      warnSparingly(ports, "count sleeping endpoints' messages", error);
+      return { unattended: new Map<string, number>(), hasWoken: false };
+    });
     if (hasWoken) return "a sleeping endpoint's lanes hold messages";
     const { sweptTo } = this;
     const { records, next } = await sweepPage(ports, table, sweptTo);

@@ -12,25 +12,28 @@ export interface LaneCounts {
   readonly hasWoken: boolean;
 }
 
-/** Counts the messages of the endpoints that are paused or have no node. Call it once a minute. */
-export async function countUnattended(
-  ports: Ports,
-  table: RoutingTable,
-  attended: ReadonlySet<string>,
-): Promise<LaneCounts> {
-  const unattended = new Map<string, number>();
-  let hasWoken = false;
-  for (const endpoint of laneEndpoints(table)) {
-    const isPaused = table.paused.includes(endpoint);
-    const rest = isPaused ? undefined : restOf(table, endpoint);
-    if (rest ? !isDueForCount(rest, ports.clock.wall()) : attended.has(endpoint) && !isPaused) continue;
-    let depth = 0;
-    for (const lane of table.lanes)
-      if (lane.endpoint === endpoint) depth += (await depthIfExists(ports, lane.url)) ?? 0;
-    unattended.set(endpoint, depth);
-    if (!rest || depth === 0) continue;
-    await storeWakeUp(ports, endpoint);
-    hasWoken = true;
+export class LaneCounter {
+  /** When it last got through a count, by the wall clock. */
+  private lastAskedAt = -Infinity;
+
+  /** Counts the messages of the endpoints that are paused or have no node. Call it once a minute. */
+  async count(ports: Ports, table: RoutingTable, attended: ReadonlySet<string>): Promise<LaneCounts> {
+    const askedAt = ports.clock.wall();
+    const unattended = new Map<string, number>();
+    let hasWoken = false;
+    for (const endpoint of laneEndpoints(table)) {
+      const isPaused = table.paused.includes(endpoint);
+      const rest = isPaused ? undefined : restOf(table, endpoint);
+      if (rest ? !isDueForCount(rest, askedAt, this.lastAskedAt) : attended.has(endpoint) && !isPaused) continue;
+      let depth = 0;
+      for (const lane of table.lanes)
+        if (lane.endpoint === endpoint) depth += (await depthIfExists(ports, lane.url)) ?? 0;
+      unattended.set(endpoint, depth);
+      if (!rest || depth === 0) continue;
+      await storeWakeUp(ports, endpoint);
+      hasWoken = true;
+    }
+    this.lastAskedAt = askedAt;
+    return { unattended, hasWoken };
   }
-  return { unattended, hasWoken };
 }

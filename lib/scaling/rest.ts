@@ -91,10 +91,13 @@ const RECOUNT_MS = 3_600_000;
  * Whether to count the messages in a sleeping endpoint's lanes, which is the last resort: SQS can miss a message in any
  * number of receives, and a node that died can leave one hidden. Asked once a minute, this says yes about twice in the
  * first minutes of a sleep, and then twice an hour, since a count for each lane each minute would double the idle bill.
+ * Those minutes can pass with nobody asking, as when leaders lose their leases. So it also says yes to whoever has not asked since they began.
  */
-export function isDueForCount({ state, at, wakeAt }: Rest, wall: number): boolean {
+export function isDueForCount({ state, at, wakeAt }: Rest, wall: number, lastAskedAt: number): boolean {
   const lateMs = wall - at - TIMING.countsLagMs;
-  return state === 'asleep' && wakeAt === undefined && lateMs >= 0 && lateMs % RECOUNT_MS < 2 * TIMING.tickMs;
+  if (state !== 'asleep' || wakeAt !== undefined || lateMs < 0) return false;
+  const dueForMs = lateMs % RECOUNT_MS;
+  return dueForMs < 2 * TIMING.tickMs || lastAskedAt < wall - dueForMs;
 }
 
 /** Whether an endpoint has had work so lately that SQS may still count its commands in the entry queue. */

@@ -280,6 +280,18 @@ describe('no command is left behind', () => {
     await world.until(isHandled, 130_000);
   });
 
+  it('when no receive has shown it, and the lanes could not be counted in the first minutes of the sleep', async () => {
+    const { world, release, isHandled } = await unseenCommand();
+    world.queue(world.deployment.laneUrls.a[0]).receive(0, 50, () => {});
+    release();
+    await world.untilAsleep(40_000);
+    const recover = world.outage('SQS');
+    await world.advance(5 * MINUTE);
+    expect(isHandled()).toBe(false);
+    recover();
+    await world.until(isHandled, 130_000);
+  });
+
   it('when the mapping has been switched off behind the back of a sleeping context', async () => {
     const world = await asleep({ stack: { switchMs: [5000, 5000] } });
     world.stack.mapping.switchTo('off');

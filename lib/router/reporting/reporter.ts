@@ -8,7 +8,7 @@ import type { ClusterView, Decision, NodeView, NumberedDecision } from '../../pr
 import type { NodeBeat } from '../../protocol/heartbeat';
 import { laneEndpoints, workerOf, type RoutingTable } from '../../protocol/routing-table';
 import { restOf } from '../../routing/groups';
-import { countUnattended } from '../../scaling/lane-counts';
+import { LaneCounter } from '../../scaling/lane-counts';
 import { wantsStandbys } from '../../scaling/mode';
 import { HearingMonitor } from './hearing';
 import { mergeHeldBack, summarizeHeldBack } from './held-back';
@@ -45,6 +45,7 @@ export class Reporter {
   private readonly hearing: HearingMonitor;
   private readonly loops: readonly [Loop, ...Loop[]];
   private readonly chains = new SendChains();
+  private readonly lanes = new LaneCounter();
   private decisions: NumberedDecision[] = [];
   private members = new Map<string, NodeBeat>();
   private leaderTerm = 0;
@@ -210,7 +211,7 @@ export class Reporter {
     const nodes = this.nodes();
     const keepingUp = new Set(nodes.map((node) => node.endpoint));
     for (const { endpoint, oldestMs } of nodes) if (oldestMs > BEHIND_MS) keepingUp.delete(endpoint);
-    const { unattended } = await countUnattended(ports, table, keepingUp);
+    const { unattended } = await this.lanes.count(ports, table, keepingUp);
     this.counts = { unattended, parked: (await sampleParked(ports, PARKED_COUNTED)).records.length };
   }
 
