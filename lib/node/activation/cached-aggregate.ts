@@ -84,15 +84,16 @@ export class CachedAggregate implements AppliedMessages {
   }
 
   /** What the stored aggregate remembers of the command with an inquiry's id, and the name in its bookkeeping. */
-  async recall(inquiry: Inquiry): Promise<{ found?: Remembered; name?: string }> {
-    const { book, version } = (await this.loadIfPossible(inquiry.key)) ?? NOTHING_STORED;
+  async recall(inquiry: Inquiry): Promise<{ found?: Remembered; name?: string; isUnread: boolean }> {
+    const stored = await this.loadIfPossible(inquiry.key);
+    const { book, version } = stored ?? NOTHING_STORED;
     // An operator who has set or erased the state sends an inquiry after it, so that the cache is not used again.
     if (version !== this.cached?.aggregate.version) this.remember(undefined);
     // It is looked for as a repeat would be that was sent with the inquiry. An id that is older may have been used again.
     const { id, sentAt = book.sentAt ?? 0, firstSentAt } = inquiry;
     const probe = probeFor(inquiry, this.owner.endpoint, book);
     const { found } = await this.history.find(book, { id, sentAt, firstSentAt }, probe);
-    return { found, name: book.name };
+    return { found, name: book.name, isUnread: !stored };
   }
 
   /** Those that repeat a command which was handled or rejected, and need nothing more than an answer. */

@@ -90,7 +90,9 @@ export class Repeats {
   async answerInquiry(inquiry: Inquiry): Promise<void> {
     const { owner, aggregate, settings } = this;
     const { ports, endpoint } = owner;
-    const { found, name } = await aggregate.recall(inquiry);
+    const { found, name, isUnread } = await aggregate.recall(inquiry);
+    // Nothing can show that a discarded command has not been applied since. A client that gets no answer says that it may have been.
+    if (isUnread && inquiry.firstSentAt !== undefined) return;
     const ending = found?.ending;
     const via = name === undefined ? inquiry.via : [...(inquiry.via ?? []), name];
     const followed = { ...inquiry, forwards: (inquiry.forwards ?? 0) + 1, via };
@@ -101,7 +103,7 @@ export class Repeats {
       if (ending === 'handled' || ending === 'rejected') {
         const revise = (stored?: StoredResult) => resultOfRepeat(ports, inquiry, stored, endpoint, ending);
         await reviseResult(ports, inquiry, revise, settings.idWindowMs);
-      } else if (onward.length === 0) await answerFromParking(ports, inquiry);
+      } else if (onward.length === 0) await answerFromParking(ports, found ? followed : inquiry);
       for (const about of onward) await owner.ingress.signal(owner.group, { kind: 'inquiry', about });
     });
   }

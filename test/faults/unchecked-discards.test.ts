@@ -1,0 +1,89 @@
+// A client asks whether a discarded command has been applied since, and the node cannot tell.
+import { Count, MINUTE_MS, ownStore, skip } from './kit';
+import {
+  configWith,
+  credited,
+  discardAll,
+  failIfBroken,
+  payer,
+  resultOf,
+  start,
+  switchable,
+  untilParked,
+} from './payers';
+
+const request = (world) => world.request('Pay', 'k', {}, { id: 'x' });
+const IN_DOUBT = { id: 'x', status: 'discarded', mayHaveApplied: true };
+
+async function send(world, options = {}) {
+  await world.send('Pay', 'k', {}, { id: 'x', ...options });
+  await world.advance(30_000);
+}
+
+async function discardThenSendAgain(world, mode) {
+  expect((await request(world)).status).toBe('parked');
+  await discardAll(world);
+  mode.is = 'fixed';
+  await skip(world, 6 * MINUTE_MS);
+  await send(world);
+}
+
+async function remove(world, name) {
+  const config = configWith();
+  delete config.endpoints[name];
+  await world.deploy(config);
+  await world.advance(5 * MINUTE_MS);
+}
+
+function flakyStore() {
+  const { stored, aggregate } = ownStore();
+  const store = { stored, isDown: false, aggregate: { ...aggregate, load } };
+  function load(key) {
+    if (store.isDown) throw new Error('the database is down');
+    return aggregate.load(key);
+  }
+  return store;
+}
+
+describe('a discarded command that is sent again and applied', () => {
+  it.each([false, true])("is not certainly discarded (the user's store is down: %s)", async (isDown) => {
+    const [mode, store] = [{ is: 'broken' }, flakyStore()];
+    const world = await start([{ ...switchable('a', mode), aggregate: store.aggregate }]);
+    await discardThenSendAgain(world, mode);
+    expect(store.stored.get('k').state).toBe(1);
+    store.isDown = isDown;
+
+    expect(await resultOf(world, 'x')).toEqual(isDown ? IN_DOUBT : { id: 'x', status: 'applied' });
+  });
+
+  it('is not certainly discarded after the endpoint that its aggregate forwarded it to is removed', async () => {
+    const mode = { is: 'broken' };
+    const Pay = (command, ctx) => (failIfBroken(mode), Count(command, ctx), ctx.forward('b'));
+    const world = await start([
+      { endpoint: 'a', aggregate: { name: 'n' }, handlers: { Pay } },
+      payer('b', ['credit'], 'm'),
+    ]);
+    await discardThenSendAgain(world, mode);
+    expect([world.inspect.state('n', 'k'), credited(world)]).toEqual([1, 1]);
+    await world.nodes[2].stop();
+    await remove(world, 'b');
+
+    expect(await resultOf(world, 'x')).toEqual(IN_DOUBT);
+  });
+});
+
+it("a discard of a repeat that was parked while the user's store was down is not certain", async () => {
+  const store = flakyStore();
+  const world = await start([{ ...payer('a', ['credit'], 'n'), aggregate: store.aggregate }]);
+  await send(world);
+  await world.nodes[1].stop();
+  await world.startNode({ ...payer('a', ['credit'], 'n'), aggregate: store.aggregate });
+  await skip(world, 6 * MINUTE_MS);
+  store.isDown = true;
+  await send(world);
+  await untilParked(world);
+  await discardAll(world);
+
+  expect(credited(world)).toBe(1);
+  expect(await resultOf(world, 'x')).toEqual(IN_DOUBT);
+});
