@@ -13,6 +13,7 @@ import type { Cause } from '../protocol/message';
 import type { AttributeValues } from '../protocol/outgoing';
 import type { BuiltInAggregate, OwnAggregate } from '../state/aggregate';
 import type { Schedule } from '../timers/schedule';
+import { UNNAMED_STORE } from '../protocol/routing-table';
 import { DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
 import type { RetryOptions } from './retry/attempts';
 
@@ -198,7 +199,7 @@ export function settingsOf(options: RunOptions) {
     stateVersion: aggregate?.version ?? 1,
     idWindow: aggregate?.idWindow ?? 128,
     idWindowMs: options.idWindowHours === undefined ? DEFAULT_ID_WINDOW_MS : options.idWindowHours * 3_600_000,
-    aggregateName: aggregate && (aggregate.name ?? 'custom'),
+    aggregateName: aggregate && (aggregate.name ?? UNNAMED_STORE),
   };
 }
 

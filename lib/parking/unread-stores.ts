@@ -6,7 +6,7 @@
 // fails again. Only an operator who says so gives the sends up.
 import { own } from '../protocol/json';
 import type { Parked, Redirect } from '../protocol/parked';
-import type { RoutingTable } from '../protocol/routing-table';
+import { UNNAMED_STORE, type RoutingTable } from '../protocol/routing-table';
 import { typeMatches } from '../routing/rules';
 import { committersOf } from './chain';
 import { redirectFor } from './redirects';
@@ -20,7 +20,12 @@ export function mayHaveCommittedAt(record: Parked): string[] {
 
 /** Those of a record's committers whose stores a node of this endpoint does not see, as after a redirect. */
 export function committersElsewhere(table: RoutingTable, record: Parked, endpoint: string): string[] {
-  return committersOf(record).filter((other) => own(table.stores ?? {}, other) && !shareStore(table, other, endpoint));
+  return committersOf(record).filter((other) => {
+    const store = other === endpoint ? undefined : own(table.stores ?? {}, other);
+    // Stores with no name may be two. A record that is kept already goes to another endpoint only if its own has no node.
+    const mayDiffer = store?.name === UNNAMED_STORE && !record.isDiscarded;
+    return store && (mayDiffer || !shareStore(table, other, endpoint));
+  });
 }
 
 export function shareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {

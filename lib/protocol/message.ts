@@ -32,6 +32,8 @@ const tickSchema = z.object({
   token: z.string(),
   /** The name of the aggregate that has set it. */
   aggregate: z.string(),
+  /** Whether that is in a store of the user's own. A deploy can change this and keep the name. */
+  isOwn: z.optional(z.boolean()),
   /** The endpoint that has set it, where that aggregate is found if the command's type has no route to a node. */
   endpoint: z.optional(z.string()),
   repeat: z.optional(repeatSchema),

@@ -267,3 +267,6 @@ export function nextOwnerOf({ assignment }: Lane): string | undefined {
 export function workerOf({ assignment }: Lane): string | undefined {
   return assignment.state === 'owned' ? assignment.owner : undefined;
 }
+
+/** The name of a store of the user's own that has been given none. Two with this name may or may not be the same. */
+export const UNNAMED_STORE = 'custom';

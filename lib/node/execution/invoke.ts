@@ -187,7 +187,8 @@ class HandlerContext implements Context {
     const apart = repeat && { attributes: options.attributes, traceHeader: undefined, depth: undefined };
     const { prepared, slot: token } = this.#prepareFor(dueAt, { ...draft, ...apart });
     const { endpoint } = this.#options;
-    this.#timers.set(name, toTimedCommand(prepared, { name, token, aggregate, endpoint, repeat }));
+    const isOwn = this.#options.aggregate?.load !== undefined;
+    this.#timers.set(name, toTimedCommand(prepared, { name, token, aggregate, isOwn, endpoint, repeat }));
   };
 
   readonly cancel: Context['cancel'] = (name) => {

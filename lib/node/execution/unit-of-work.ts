@@ -6,7 +6,7 @@ import { forwardedTo, resultEffect, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
 import { PROTOCOL } from '../../protocol/version';
-import { isBelowMark, withApplied } from '../../state/bookkeeping';
+import { hasMarkOf, isBelowMark, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
 import {
   findId,
@@ -188,7 +188,13 @@ export class UnitOfWork {
 
   /** Whether a tick has come to a node that does not have its aggregate, and so cannot tell whether it is cancelled. */
   private isMisrouted(tick: Tick): boolean {
-    return tick.aggregate !== this.settings.aggregateName && !isAwaited(this.book, tick);
+    const { aggregate, aggregateName, endpoint } = this.settings;
+    if (isAwaited(this.book, tick)) return false;
+    const isOwn = aggregate?.load !== undefined;
+    if (tick.aggregate !== aggregateName || (tick.isOwn ?? isOwn) !== isOwn) return true;
+    // Two stores of the user's own can have one name, as they do by default. The commit that set the timer has left a mark in its own.
+    const { endpoint: setBy = endpoint } = tick;
+    return isOwn && setBy !== endpoint && !hasMarkOf(this.book, setBy);
   }
 
   private changeTimers(changes: TimerChanges): void {

@@ -4,12 +4,13 @@ import type { Ports, Received } from '../../platform/ports';
 import type { Stored } from '../../platform/store/items';
 import { MissingPayload, readPayload } from '../../platform/store/payloads';
 import { lazyBody, openedIn, readEntry, SIGNAL, type Order } from '../../protocol/entry';
+import { own } from '../../protocol/json';
 import { toSqsId } from '../../protocol/key';
 import { STORED_MESSAGE, type Message, type QueryMessage } from '../../protocol/message';
 import type { Parked } from '../../protocol/parked';
 import { positionOf, trimSequence, type Position } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
-import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
+import { currentGeneration, UNNAMED_STORE, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { PROBLEM_ATTRIBUTE } from '../../protocol/source';
 import { hasCurrentProtocol } from '../../protocol/version';
 import { patienceLeftMs } from '../../protocol/queries';
@@ -145,7 +146,7 @@ async function decodeSignal(
       const fired = await readTimer(ports, { group, slot: signal.slot });
       if (!fired || fired.value.status === 'cancelled') return { position: here };
       const message = { ...fired.value.command, ...here, sentAt: received.sentAt, protocol: table.protocol, resent };
-      return { ...toDecodedEntry(group, withFallbackRoute(currentGeneration(table).rules, message)), fired };
+      return { ...toDecodedEntry(group, withFallbackRoute(table, message)), fired };
     }
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
@@ -187,12 +188,18 @@ function withStops(rules: Rules, inquiry: Inquiry, raw: string | undefined): Inq
 
 /**
  * An aggregate must learn that an operator has discarded its tick or cancelled its timer, also where the tick's type has
- * no route to a node. No handler runs for that, so the endpoint that has set the timer will do.
+ * no route to a node, or a wrong one. No handler runs for that, so the endpoint that has set the timer will do.
  */
-function withFallbackRoute(rules: Rules, message: Message): Message {
-  const { instead, endpoint } = message.tick ?? {};
+function withFallbackRoute(table: RoutingTable, message: Message): Message {
+  const { rules } = currentGeneration(table);
+  const { instead, endpoint, aggregate } = message.tick ?? {};
   const hasLanes = (name: string) => Object.hasOwn(rules.lanes, name);
   if (!instead || !endpoint || !hasLanes(endpoint)) return message;
-  const isRouted = endpointsFor(rules, message, lazyBody(message.raw))?.some(hasLanes);
-  return isRouted ? message : { ...message, forwardTo: endpoint };
+  const routed = endpointsFor(rules, message, lazyBody(message.raw))?.find(hasLanes);
+  if (routed === endpoint) return message;
+  const hasIt = (name: string) => own(table.stores ?? {}, name)?.name === aggregate;
+  // With no name to go by, the endpoint that has set it is the surer one for as long as it has nodes.
+  const isSurer = aggregate === UNNAMED_STORE && own(table.abilities, endpoint) !== undefined;
+  const fallsBack = routed === undefined || (hasIt(endpoint) && (!hasIt(routed) || isSurer));
+  return fallsBack ? { ...message, forwardTo: endpoint } : message;
 }
