@@ -5,6 +5,7 @@ import { checkDeclaredBody } from '../../protocol/declarations';
 import { forwardedTo, resultEffect, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
+import { UNNAMED_STORE } from '../../protocol/routing-table';
 import { PROTOCOL } from '../../protocol/version';
 import { hasMarkOf, isBelowMark, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
@@ -192,9 +193,10 @@ export class UnitOfWork {
     if (isAwaited(this.book, tick)) return false;
     const isOwn = aggregate?.load !== undefined;
     if (tick.aggregate !== aggregateName || (tick.isOwn ?? isOwn) !== isOwn) return true;
-    // Two stores of the user's own can have one name, as they do by default. The commit that set the timer has left a mark in its own.
+    // Two stores with no name may be different ones. The commit that set the timer has left a mark in its own, though under another
+    // endpoint if its command was redirected. A cancelled tick is then parked, which is better than losing a live one.
     const { endpoint: setBy = endpoint } = tick;
-    return isOwn && setBy !== endpoint && !hasMarkOf(this.book, setBy);
+    return aggregateName === UNNAMED_STORE && setBy !== endpoint && !hasMarkOf(this.book, setBy);
   }
 
   private changeTimers(changes: TimerChanges): void {
