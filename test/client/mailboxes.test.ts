@@ -46,7 +46,10 @@ describe('many callers of one client', () => {
 
     expect(calls(world, /get|query/)).toBeLessThan(keys.length / 5);
     for (const [index, { id, ...result }] of answers.entries())
-      expect(await world.run(readOwnResult(world.ports, { key: keys[index], id }))).toMatchObject(result);
+      expect(await world.run(readOwnResult(world.ports, { key: keys[index], id }))).toEqual({
+        ...result,
+        confirmed: { until: expect.any(Number), copy: expect.any(String) },
+      });
   });
 
   it('are answered promptly by nodes that know no mailboxes', async () => {
@@ -131,9 +134,10 @@ describe("a result under the client's own id", () => {
     await world.untilIdle();
 
     expect(status).toBe('parked');
-    expect(await world.run(readOwnResult(world.ports, { key: 'k', id }))).toMatchObject({
+    expect(await world.run(readOwnResult(world.ports, { key: 'k', id }))).toEqual({
       status: 'handled',
       value: 7,
+      confirmed: { until: expect.any(Number) },
     });
   });
 

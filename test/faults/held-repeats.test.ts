@@ -2,9 +2,20 @@ import { retry } from '../../lib/admin/retry';
 import { Rejected } from '../../lib/node/errors';
 import { OPERATOR } from '../stories/kit';
 import { Count, defaultWorld, HOUR_MS, MINUTE_MS, routing, skip } from './kit';
-import { configWith, credited, discardAll, failIfBroken, payer, resultOf, start, store, switchable } from './payers';
+import {
+  configWith,
+  credited,
+  discardAll,
+  failIfBroken,
+  payer,
+  rejectedThenResharded,
+  request,
+  resultOf,
+  start,
+  store,
+  switchable,
+} from './payers';
 
-const request = (world) => world.request('Pay', 'k', {}, { id: 'x' });
 const isCertain = ({ status, mayHaveApplied }) => status === 'discarded' && !mayHaveApplied;
 const withBad = (node, mode) => ({ ...node, handlers: { ...node.handlers, Bad: () => failIfBroken(mode) } });
 
@@ -78,12 +89,7 @@ describe.each(['built-in', 'own'])('with the %s store', (kind) => {
 });
 
 it('a request that an aggregate has rejected is not "rejected" again once a forwarder has run it elsewhere', async () => {
-  let to = 'b';
-  const a = { endpoint: 'a', handlers: { Pay: (_c, ctx) => ctx.forward(to) } };
-  const world = await start([a, switchable('b', { is: 'rejecting' }, 'm'), switchable('c', { is: 'fixed' })]);
-  await request(world);
-  to = 'c';
-  await skip(world, 6 * MINUTE_MS);
+  const world = await rejectedThenResharded();
 
   expect([(await request(world)).status, world.inspect.state('n', 'k')]).toEqual(['handled', 1]);
 });

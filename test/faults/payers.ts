@@ -14,6 +14,7 @@ export const configWith = (routes = [], more = {}) => ({
 export const start = (nodes, routes?, more?) => defaultWorld([SHOP, ...nodes], { config: configWith(routes, more) });
 export const credited = (world) => world.inspect.state('shop', 'shop');
 export const resultOf = (world, id) => world.withClient((client) => client.result('k', id));
+export const request = (world) => world.request('Pay', 'k', {}, { id: 'x' });
 export const Fill = () => undefined;
 
 /** A node that takes these steps for `Pay`: it credits the shop, or forwards to the endpoint of that name. */
@@ -56,3 +57,14 @@ export async function untilParked(world) {
 }
 
 export const store = (kind, name) => (kind === 'own' ? ownStore().aggregate : kind === 'none' ? undefined : { name });
+
+/** A forwarder with no aggregate has had a request rejected at one shard, and has chosen another for six minutes. */
+export async function rejectedThenResharded() {
+  let to = 'b';
+  const a = { endpoint: 'a', handlers: { Pay: (_c, ctx) => ctx.forward(to) } };
+  const world = await start([a, switchable('b', { is: 'rejecting' }, 'm'), switchable('c', { is: 'fixed' })]);
+  await request(world);
+  to = 'c';
+  await skip(world, 6 * MINUTE_MS);
+  return world;
+}

@@ -2,13 +2,35 @@ import { retry } from '../../lib/admin/retry';
 import { Rejected } from '../../lib/node/errors';
 import { OPERATOR } from '../stories/kit';
 import { HOUR_MS, MINUTE_MS, skip } from './kit';
-import { credited, discardAll, failIfBroken, payer, resultOf, start, store, switchable, untilParked } from './payers';
+import {
+  credited,
+  discardAll,
+  failIfBroken,
+  payer,
+  rejectedThenResharded,
+  request,
+  resultOf,
+  start,
+  store,
+  switchable,
+  untilParked,
+} from './payers';
 
-const request = (world) => world.request('Pay', 'k', {}, { id: 'x' });
 const send = async (world, more = {}) => {
   await world.withClient((client) => client.send('Pay', 'k', {}, { id: 'x', ...more }));
   await world.advance(10_000);
 };
+
+/** Returns the id of the discarded command, an hour after its handler has been fixed. */
+async function discardWhatOrderSends(world, mode) {
+  await world.send('Order', 'o');
+  await untilParked(world);
+  const { id } = world.inspect.parked()[0].message;
+  await discardAll(world);
+  mode.is = 'fixed';
+  await skip(world, HOUR_MS);
+  return id;
+}
 
 function gate(mode, kind = 'none') {
   function Pay(_command, ctx) {
@@ -64,12 +86,7 @@ it.each(['none', 'built-in'])('each tick that is forwarded credits once (%s)', a
 });
 
 it('a request is not rejected if the aggregate that it is forwarded to has applied a send of it', async () => {
-  let to = 'b';
-  const a = { endpoint: 'a', handlers: { Pay: (_c, ctx) => ctx.forward(to) } };
-  const world = await start([a, switchable('b', { is: 'rejecting' }, 'm'), switchable('c', { is: 'fixed' })]);
-  await request(world);
-  to = 'c';
-  await skip(world, 6 * MINUTE_MS);
+  const world = await rejectedThenResharded();
   await send(world);
   await skip(world, 6 * MINUTE_MS);
   expect([(await request(world)).status, world.inspect.state('n', 'k')]).toEqual(['applied', 1]);
@@ -110,12 +127,7 @@ it.each([false, true])(
     const front = { endpoint: 'c', aggregate: { name: 'c' }, handlers: { Order: (_c, ctx) => ctx.send('Pay', 'k') } };
     const rest = isForwarded ? [gate({}), switchable('b', mode)] : [switchable('a', mode)];
     const world = await start([front, ...rest], [{ type: 'Order', to: 'c' }]);
-    await world.send('Order', 'o');
-    await untilParked(world);
-    const { id } = world.inspect.parked()[0].message;
-    await discardAll(world);
-    mode.is = 'fixed';
-    await skip(world, HOUR_MS);
+    const id = await discardWhatOrderSends(world, mode);
     const { status } = await world.request('Pay', 'k', {}, { id });
     expect([status, world.inspect.state('n', 'k')]).toEqual(['handled', 1]);
   },
@@ -131,12 +143,7 @@ it.each(['none', 'built-in'])(
       handlers: { Order: (_c, ctx) => ctx.send('Pay', 'k') },
     };
     const world = await start([front, switchable('a', mode)], [{ type: 'Order', to: 'c' }]);
-    await world.send('Order', 'o');
-    await untilParked(world);
-    const { id } = world.inspect.parked()[0].message;
-    await discardAll(world);
-    mode.is = 'fixed';
-    await skip(world, HOUR_MS);
+    const id = await discardWhatOrderSends(world, mode);
     await send(world, { id });
     await world.untilIdle();
     expect([world.inspect.state('n', 'k'), world.inspect.parked().length]).toEqual([1, 0]);

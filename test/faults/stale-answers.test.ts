@@ -7,6 +7,7 @@ import {
   crowd,
   pay,
   payer,
+  request,
   resultOf,
   start,
   switchable,
@@ -52,7 +53,7 @@ describe('an answer that an earlier copy has left', () => {
   it('a command that has no route any more is not "discarded" once a repeat has been applied', async () => {
     const mode = { is: 'broken' };
     const world = await start([switchable('a', mode)]);
-    await world.request('Pay', 'k', {}, { id: 'x' });
+    await request(world);
     await discardAll(world);
     mode.is = 'fixed';
     await pay(world, 6 * MINUTE_MS);
@@ -66,7 +67,7 @@ describe('an answer that an earlier copy has left', () => {
   it('the result is not a certain "discarded" while the node that has applied a repeat is away', async () => {
     const mode = { is: 'broken' };
     const world = await start([switchable('a', mode)]);
-    await world.request('Pay', 'k', {}, { id: 'x' });
+    await request(world);
     await discardAll(world);
     mode.is = 'fixed';
     await pay(world, 6 * MINUTE_MS);
@@ -82,10 +83,10 @@ describe('an answer that an earlier copy has left', () => {
     await world.send('Pay', 'k', {}, { id: 'x' });
     await crowd(world, 'Fill', 'k');
     await skip(world, 20 * HOUR_MS);
-    expect((await world.request('Pay', 'k', {}, { id: 'x' })).status).toBe('rejected');
+    expect((await request(world)).status).toBe('rejected');
     mode.is = 'fixed';
     await skip(world, 6 * HOUR_MS);
-    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    const { status } = await request(world);
     await world.untilIdle();
 
     expect([world.inspect.state('n', 'k'), status]).toEqual([1, 'handled']);
@@ -94,14 +95,14 @@ describe('an answer that an earlier copy has left', () => {
   it('a request that runs is not told "rejected" because the earlier one was retried late', async () => {
     const mode = { is: 'broken' };
     const world = await start([switchable('a', mode)]);
-    await world.request('Pay', 'k', {}, { id: 'x' });
+    await request(world);
     await crowd(world, 'Fill', 'k');
     await skip(world, 25 * HOUR_MS);
     mode.is = 'rejecting';
     await world.run(retry(world.ports, OPERATOR, {}));
     await world.advance(MINUTE_MS);
     mode.is = 'fixed';
-    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    const { status } = await request(world);
     await world.untilIdle();
 
     expect([world.inspect.state('n', 'k'), status]).toEqual([1, 'handled']);
@@ -109,11 +110,11 @@ describe('an answer that an earlier copy has left', () => {
 
   it('a request that runs is not told "rejected" after a deploy has renamed the aggregate', async () => {
     const world = await start([switchable('a', { is: 'rejecting' })]);
-    await world.request('Pay', 'k', {}, { id: 'x' });
+    await request(world);
     await world.nodes[1].stop();
     await world.startNode(switchable('a', { is: 'fixed' }, 'm'));
     await skip(world, 6 * MINUTE_MS);
-    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    const { status } = await request(world);
     await world.untilIdle();
 
     expect([world.inspect.state('m', 'k'), status]).toEqual([1, 'handled']);
@@ -127,15 +128,15 @@ describe('an answer that an earlier copy has left', () => {
     let stored;
     const aggregate = { load: () => stored, save: (_key, commit) => void (stored = commit) };
     const world = await start([{ endpoint: 'a', aggregate, handlers: { Pay: () => value } }]);
-    const request = async () => {
-      const answer = await world.request('Pay', 'k', {}, { id: 'x' });
+    const getsValue = async () => {
+      const answer = await request(world);
       await skip(world, 6 * MINUTE_MS);
       return answer.status === 'handled' && answer.value === value;
     };
-    expect([await request(), await request(), await request()]).toEqual([true, true, true]);
+    expect([await getsValue(), await getsValue(), await getsValue()]).toEqual([true, true, true]);
     await world.nodes[1].stop();
 
-    expect([await request(), stored.version]).toEqual([true, 1]);
+    expect([await getsValue(), stored.version]).toEqual([true, 1]);
   });
 
   it.each([
@@ -152,7 +153,7 @@ describe('an answer that an earlier copy has left', () => {
         ctx.forward('b');
       }
       const world = await start([{ endpoint: 'a', aggregate: { name: 'n' }, handlers: { Pay } }, ...next()]);
-      await world.request('Pay', 'k', {}, { id: 'x' });
+      await request(world);
       await discardAll(world);
       mode.is = 'fixed';
       await pay(world, 6 * MINUTE_MS);
@@ -171,10 +172,10 @@ describe('an answer that an earlier copy has left', () => {
       await world.send('Pay', 'k', {}, { id: 'x' });
       await crowd(world, 'Fill', 'k');
       await skip(world, 20 * HOUR_MS);
-      await world.request('Pay', 'k', {}, { id: 'x' });
+      await request(world);
       mode.is = 'broken';
       await skip(world, 6 * HOUR_MS);
-      const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+      const { status } = await request(world);
       const other = await world.startClient('other');
       const later = await world.run(other.result('k', 'x'));
 
@@ -187,11 +188,11 @@ describe('an answer that an earlier copy has left', () => {
     await world.send('Pay', 'k', {}, { id: 'x' });
     await world.untilIdle();
     await skip(world, 4 * MINUTE_MS);
-    expect((await world.request('Pay', 'k', {}, { id: 'x' })).status).toBe('rejected');
+    expect((await request(world)).status).toBe('rejected');
     await world.nodes[1].stop();
     await world.startNode(switchable('a', { is: 'fixed' }, 'm'));
     await skip(world, 2 * MINUTE_MS);
-    const { status } = await world.request('Pay', 'k', {}, { id: 'x' });
+    const { status } = await request(world);
     await world.untilIdle();
 
     expect([world.inspect.state('m', 'k'), status]).toEqual([1, 'handled']);
@@ -205,7 +206,7 @@ describe('an answer that an earlier copy has left', () => {
     await discardAll(world);
     mode.is = 'fixed';
     await pay(world);
-    const answer = await world.request('Pay', 'k', {}, { id: 'x' });
+    const answer = await request(world);
     await world.untilIdle();
 
     expect(world.inspect.state('n', 'k')).toBe(1);
@@ -214,7 +215,7 @@ describe('an answer that an earlier copy has left', () => {
 
   it('the result is not a certain "discarded" once a repeat that had waited for a node has been applied', async () => {
     const world = await start([switchable('a', { is: 'broken' })]);
-    await world.request('Pay', 'k', {}, { id: 'x' });
+    await request(world);
     await world.nodes[1].stop();
     await skip(world, 6 * MINUTE_MS);
     await world.send('Pay', 'k', {}, { id: 'x' });

@@ -6,13 +6,13 @@ import {
   discardAll,
   failIfBroken,
   payer,
+  request,
   resultOf,
   start,
   switchable,
   untilParked,
 } from './payers';
 
-const request = (world) => world.request('Pay', 'k', {}, { id: 'x' });
 const IN_DOUBT = { id: 'x', status: 'discarded', mayHaveApplied: true };
 
 async function send(world, options = {}) {
