@@ -1,4 +1,4 @@
-/** Each of these takes about half a minute or more. `npm run test:slow` runs them, and `npm test` all the others. */
+/** These are the longest suites. `npm run test:slow` runs them, and `npm test` all the others. */
 const SLOW = [
   ...['install/install', 'cli/scripts', 'processes/processes', 'simulation/mutations'],
   ...['template/story', 'template/bank', 'template/rare-calls', 'template/sources'],
@@ -12,9 +12,20 @@ const SLOW = [
     'faults/bulk-retry',
     'faults/outages',
     'faults/random-chains',
+    'faults/held-back',
+    'faults/second-copies',
+    'faults/changing-subscriptions',
+    'faults/crashes',
+    'faults/resent-commands',
+    'faults/doubtful-discards',
+    'faults/changing-stores',
+    'faults/overtaken',
+    'faults/discarded-copies',
+    'faults/held-repeats',
     'reads/stored-state',
   ],
   ...['stories/aws-faults', 'stories/outages', 'serverless/scaling', 'cli/commands'],
+  ...['stories/inbox', 'stories/control-table', 'cli/guides', 'local/loop', 'trees/trees'],
 ].map((name) => `<rootDir>/test/${name}.test.ts`);
 /** These need Chromium, and `npm run test:browser` runs them. */
 const BROWSER = '<rootDir>/test/browser/';

@@ -8,14 +8,7 @@ import type { Deployment } from '../protocol/deployment';
 import type { Signal } from '../protocol/entry';
 import { toSqsId } from '../protocol/key';
 import { isTicket } from '../protocol/mailbox';
-import {
-  isConfirmedFor,
-  isTrueOf,
-  type Inquiry,
-  type QueryResult,
-  type Result,
-  type StoredResult,
-} from '../protocol/results';
+import { worthOf, type Inquiry, type QueryResult, type Result, type StoredResult } from '../protocol/results';
 import { hasCurrentProtocol } from '../protocol/version';
 import { Inquiries } from './inquiries';
 import { Mailboxes, pauseAfter } from './mailboxes';
@@ -118,7 +111,7 @@ export class Answers {
   private async checkDiscard(key: string, id: string, stored: StoredResult | undefined) {
     if (stored?.status !== 'discarded' || stored.type === undefined) return stored;
     const { type, endpoint, only } = stored;
-    const alsoAt = endpoint === undefined ? undefined : [endpoint];
+    const alsoAt = [endpoint ?? [], only?.alsoAt ?? []].flat();
     const about = { id, key, type, copy: this.ports.newId(), alsoAt, firstSentAt: only?.sentAt };
     const answered = await this.poll(about, CONFIRM_MS, { kind: 'inquiry', about });
     return answered ?? { ...stored, mayHaveApplied: true as const };
@@ -160,15 +153,16 @@ export class Answers {
         // The command has gone, so a passing fault must not look like a failure to send it.
         const stored = await (isWatched ? readOwnResult : readResult)(ports, request).catch((error: unknown) => {
           if (!isTransient(error)) throw error;
+          return undefined;
         });
-        const isTrue = stored && stored.status !== 'unknown' && (!inquiry || isTrueOf(stored, inquiry.about.copy));
-        if (isTrue && this.isConfirmed(stored, inquiry)) return (inOwnItem = stored);
-        if (isTrue) wasUnconfirmed = true;
+        const worth = worthOf(stored, inquiry && this.askedBy(inquiry));
+        if (worth === 'answer') return (inOwnItem = stored);
+        wasUnconfirmed ||= worth === 'unconfirmed';
         waitedMs = ports.clock.now() - startedAt;
         if (inquiry && (stored || waitedMs >= Math.min(INQUIRE_AFTER_MS, timeoutMs)))
           endInquiry ??= this.inquiries.add(request.key, () => inquire(inquiry));
         // With no word from a node, it is still true that the command has been applied. A rejection may not be the last word.
-        if (waitedMs >= timeoutMs) return isTrue && stored.status !== 'rejected' ? stored : undefined;
+        if (waitedMs >= timeoutMs) return worth === 'unconfirmed' && stored?.status !== 'rejected' ? stored : undefined;
         if (!watch) await sleep(ports.clock, Math.min(Math.max(pauseAfter(waitedMs), 5), timeoutMs - waitedMs));
       }
     } finally {
@@ -179,10 +173,10 @@ export class Answers {
     }
   }
 
-  private isConfirmed(stored: StoredResult, inquiry: InquirySignal | undefined): boolean {
+  /** The copy that an inquiry is about, with its time by the wall clock. */
+  private askedBy({ about: { copy }, requestedAt }: InquirySignal) {
     const { clock } = this.ports;
-    if (inquiry?.requestedAt === undefined) return true;
-    return isConfirmedFor(stored, inquiry.about.copy, clock.wall() - (clock.now() - inquiry.requestedAt));
+    return { copy, requestedAt: requestedAt === undefined ? undefined : clock.wall() - (clock.now() - requestedAt) };
   }
 }
 

@@ -109,13 +109,19 @@ export async function reviseResult(
   }
 }
 
-/** Tells the sender of a copy that never came that the result of the copy before it holds for it too. */
-export function shareResult(ports: StorePorts, inquiry: Inquiry): Promise<void> {
+/**
+ * Tells the sender of a copy that never came that the result of the copy before it holds for it too. `layout` is that of the table by
+ * which the inquiry has been answered. Whoever has left an aggregate unread gives none.
+ */
+export function shareResult(ports: StorePorts, inquiry: Inquiry, layout: string | undefined): Promise<void> {
   return reviseResult(ports, inquiry, (stored) => {
     if (!stored || isTrueOf(stored, inquiry.copy) || !mayRepeatCopy(stored, inquiry)) return undefined;
     const shared = sharedWith(stored, [inquiry.copy]);
-    // It has come by an aggregate that has committed some copy of the command, and has forwarded that.
-    return shared.status === 'discarded' && inquiry.forwards ? { ...shared, mayHaveApplied: true } : shared;
+    // A resend may have been applied where the inquiry could not look.
+    const mayHaveMissed = inquiry.firstSentAt !== undefined && (!layout || layout !== (stored.only?.layout ?? layout));
+    // Or it has come by an aggregate that has committed some copy of the command, and has forwarded that.
+    const isInDoubt = mayHaveMissed || inquiry.forwards;
+    return shared.status === 'discarded' && isInDoubt ? { ...shared, mayHaveApplied: true } : shared;
   });
 }
 

@@ -164,7 +164,7 @@ function assembleNode(
       return {
         ...{ zone, capacity, types, stateVersion, aggregate: settings.aggregateName },
         idWindowMs: aggregate && settings.idWindowMs,
-        hasOwnStore: services.repository?.isUserCode || undefined,
+        hasOwnStore: settings.hasOwnStore || undefined,
         ...{ cpu: rounded(cpu), memory: rounded(memory), loopDelayMs: Math.round(loopDelayMs) },
         busy: rounded(Math.min(1, Math.max(busyHandlers / settings.concurrency, readyKeys / prefetch))),
         strained: strain.strained,

@@ -200,6 +200,7 @@ export function settingsOf(options: RunOptions) {
     idWindow: aggregate?.idWindow ?? 128,
     idWindowMs: options.idWindowHours === undefined ? DEFAULT_ID_WINDOW_MS : options.idWindowHours * 3_600_000,
     aggregateName: aggregate && (aggregate.name ?? UNNAMED_STORE),
+    hasOwnStore: aggregate?.load !== undefined,
   };
 }
 

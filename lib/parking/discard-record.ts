@@ -11,10 +11,10 @@ import { forCopy, isFinal, showsApplied, type StoredResult } from '../protocol/r
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
 import { addressOf, endpointOf, isLoose, runnerOf } from './chain';
-import { claimCopy, type ParkedCopies } from './copies';
+import { claimCopy, type Copies, type ParkedCopies } from './copies';
 import { markDiscarded, markSendDropped } from './discard-marks';
 import { isShownToBeNew, mayBeInOwnStore, mayHaveTakenEffect } from './doubts';
-import { deleteParked, messageOf, readChain, readParked, saveParked } from './store';
+import { deleteParked, discardedResult, messageOf, readChain, readParked, saveParked } from './store';
 import { keptForNode } from './unread-stores';
 
 export interface EarlierCommit {
@@ -60,24 +60,33 @@ export async function discardRecord(
   await markDiscarded(ports, whole);
   // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
   const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;
-  let mayHaveApplied = Boolean(earlier ?? kept) || !isUntouched || (await mayRepeatAppliedCopy(key, whole));
-  if (mayHaveApplied) copies.mayHaveApplied = true;
+  const isInDoubt = Boolean(earlier ?? kept) || !isUntouched || (await mayRepeatAppliedCopy(key, whole));
+  if (isInDoubt) copies.mayHaveApplied = true;
   // A command that was only sent gets a result too, in case its sender repeats it as a request that SQS drops.
-  if (!message.event && (--copies.count <= 0 || earlier)) {
-    const revise = async (known?: StoredResult) => {
-      if (showsApplied(known)) mayHaveApplied = copies.mayHaveApplied = true;
-      const where = { type: message.type, endpoint: endpointOf(record) };
-      const result = earlier?.result ?? { status: 'discarded', mayHaveApplied: copies.mayHaveApplied, ...where };
-      return result.status !== 'unknown' && isFinal(result)
-        ? result
-        : forCopy(result, await parkedCopies.lastGone(record, known));
-    };
-    await reviseResult(ports, message, revise, idWindowMsAt(table, endpointOf(record)));
-  }
+  const hasResult = !message.event && (--copies.count <= 0 || earlier !== undefined);
+  const wasAnswered = hasResult && (await storeResult(key, whole, copies, earlier));
   // If that write is refused, whoever has changed the record has set it going.
   if (kept) await saveParked(ports, { ...claimed.value, status: 'waiting' }, claimed);
   else await deleteParked(ports, record);
-  return { mayHaveApplied, isKept: kept !== undefined };
+  return { mayHaveApplied: isInDoubt || wasAnswered, isKept: kept !== undefined };
+}
+
+/** Returns whether the result that was stored until now shows a copy of the command as applied. */
+async function storeResult(
+  { ports, table, parkedCopies }: DiscardedKey,
+  record: Parked,
+  copies: Copies,
+  { result }: EarlierCommit = {},
+): Promise<boolean> {
+  let wasApplied = false;
+  const revise = async (known?: StoredResult) => {
+    wasApplied ||= showsApplied(known);
+    if (result && result.status !== 'unknown' && isFinal(result)) return result;
+    const last = await parkedCopies.lastGone(record, known);
+    return result ? forCopy(result, last) : discardedResult(record, last, wasApplied || copies.mayHaveApplied, table);
+  };
+  await reviseResult(ports, record.message, revise, idWindowMsAt(table, endpointOf(record)));
+  return wasApplied;
 }
 
 /** Whether the command, or another copy of it, may have taken effect in a way that Laneway's own store does not show. */

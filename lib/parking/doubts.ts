@@ -5,7 +5,7 @@ import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { wasMovedUnordered } from '../routing/generations';
 import { endpointOf, isLoose } from './chain';
-import { shareStore } from './unread-stores';
+import { mayShareStore } from './unread-stores';
 
 export function mayHaveTakenEffect(table: RoutingTable, record: Parked): boolean {
   const { mayHaveCommitted, wasPossibleCopy, wasForwarded, message } = record;
@@ -20,12 +20,14 @@ export function mayHaveTakenEffect(table: RoutingTable, record: Parked): boolean
 /** Whether another copy may have run where there was no aggregate, or another than today's. */
 function mayHaveUnseenTwin(table: RoutingTable, { chain, message, mayHaveSentAt }: Parked): boolean {
   const { stores = {}, deployment } = table;
-  const { sentAt, causeSentAt = sentAt, resent, type } = message;
+  const { sentAt, causeSentAt = sentAt, resent, type, via } = message;
   const endpoints = Object.keys(deployment.config.endpoints);
   const showsAll = (endpoint: string) => (own(stores, endpoint)?.since ?? Infinity) <= causeSentAt;
   // After an unordered move the record no longer holds back a repeat, which goes to another endpoint.
   const isUnread = (endpoint: string) => own(stores, endpoint)?.isOwn ?? !own(stores, endpoint);
   if (wasMovedUnordered(table, type) && endpoints.some(isUnread)) return true;
+  // A forwarder with no aggregate may have chosen another endpoint for an earlier copy.
+  if (via?.includes('') && endpoints.some((other) => other !== chain && own(stores, other)?.isOwn)) return true;
   // A loose record holds nothing, so a router's first copy may still be running beside it, and a handler's may have run anywhere.
   if (isLoose(chain) && resent) return true;
   return mayHaveSentAt !== undefined && !(isLoose(chain) ? endpoints : [chain]).every(showsAll);
@@ -42,6 +44,8 @@ export function mayBeInOwnStore({ stores = {} }: RoutingTable, record: Parked): 
  * are each time that it fails, and while it is failed nothing adds one, unless another endpoint shares the store.
  */
 export function isShownToBeNew(table: RoutingTable, { soughtAmong, chain }: Parked, head: Parked | undefined): boolean {
-  const isShared = Object.keys(table.stores ?? {}).some((other) => other !== chain && shareStore(table, other, chain));
+  const isShared = Object.keys(table.stores ?? {}).some(
+    (other) => other !== chain && mayShareStore(table, other, chain),
+  );
   return !isShared && soughtAmong !== undefined && head?.status === 'failed' && head.soughtAmong === soughtAmong;
 }

@@ -1,10 +1,12 @@
 import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
 import { MissingPayload } from '../platform/store/payloads';
+import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
 import type { Position } from '../protocol/position';
 import { withRivals } from '../routing/subscriptions';
+import { NO_BOOKKEEPING } from '../state/bookkeeping';
 import {
   addressOf,
   arrivalOf,
@@ -57,6 +59,8 @@ export interface HoldListener {
   searchFor(arrival: Arrival): IdSearch;
   /** Whether the key's state proves that the message has been applied. Its outbox has gone out if so. */
   wasApplied(arrival: Arrival): Promise<boolean>;
+  /** The bookkeeping in this endpoint's store. It is empty if that cannot be read. */
+  bookOf(key: string): Promise<Bookkeeping>;
   onParked(record: Parked): void;
 }
 
@@ -221,9 +225,11 @@ export class KeyHold {
   async remove(records: readonly Stored<Parked>[]): Promise<void> {
     const { owner } = this;
     const { ports, table, endpoint } = owner;
+    const redirected = records.find(({ value }) => committersOf(value).some((other) => other !== endpoint));
+    const book = redirected ? await this.listener.bookOf(redirected.value.message.key) : NO_BOOKKEEPING;
     const removeOne = (stored: Stored<Parked>) => {
-      const record = withCommitters(stored.value, committersElsewhere(table, stored.value, endpoint));
-      const kept = record.mayHaveCommitted && keptForNode(table, [], record);
+      const record = withCommitters(stored.value, committersElsewhere(table, stored.value, endpoint, book));
+      const kept = record.mayHaveCommitted && keptForNode(table, [], record, { hasTriedHeir: record.isDiscarded });
       return kept ? saveParked(ports, { ...record, ...kept, status: 'waiting' }, stored) : deleteParked(ports, record);
     };
     await owner.retryWhileOwned('remove a parked record', () => Promise.all(records.map(removeOne)));

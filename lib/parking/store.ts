@@ -9,9 +9,10 @@ import { messageBytes, STORED_MESSAGE, type Message } from '../protocol/message'
 import { PARKED, type Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { formatPosition, isAfter, sortablePosition } from '../protocol/position';
-import { forCopy, type Inquiry, type StoredResult } from '../protocol/results';
-import type { Succession } from '../protocol/routing-table';
+import { copyOf, forCopy, type Copy, type Inquiry, type StoredResult } from '../protocol/results';
+import type { RoutingTable, Succession } from '../protocol/routing-table';
 import { DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
+import { layoutOf } from '../routing/aggregates';
 import {
   addressOf,
   awaitsNode,
@@ -102,12 +103,22 @@ export async function tellSender(ports: StorePorts, record: Parked): Promise<voi
     );
 }
 
+/** What the sender of a discarded record's command is told. `last` is the latest copy that this is true of. */
+export function discardedResult(
+  record: Parked,
+  last: Copy,
+  mayHaveApplied: true | undefined,
+  table?: RoutingTable,
+): StoredResult {
+  const { type, via } = record.message;
+  const alsoAt = table && via?.includes('') ? Object.keys(table.stores ?? {}) : undefined;
+  const only = { ...copyOf(last), layout: table && layoutOf(table), alsoAt };
+  return { status: 'discarded', mayHaveApplied, type, endpoint: endpointOf(record), only };
+}
+
 /** Removes a record that has a discard's mark. That discard may have died before it told the sender. */
 export async function deleteDiscarded(ports: StorePorts, { value, rev }: Stored<Parked>): Promise<void> {
-  const { message } = value;
-  const where = { type: message.type, endpoint: endpointOf(value) };
-  const discarded = forCopy({ status: 'discarded', mayHaveApplied: true, ...where }, message);
-  await reviseParkedResult(ports, message, discarded);
+  await reviseParkedResult(ports, value.message, discardedResult(value, value.message, true));
   await deleteParked(ports, value, rev);
 }
 
@@ -120,14 +131,14 @@ export async function reviseParkedResult(ports: StorePorts, message: Message, re
 }
 
 /** Answers an inquiry about a request that no state remembers: it is parked, or it ended as its last copy did. */
-export async function answerFromParking(ports: StorePorts, inquiry: Inquiry): Promise<void> {
+export async function answerFromParking(ports: StorePorts, inquiry: Inquiry, layout?: string): Promise<void> {
   let last: Parked | undefined;
   for await (const { value } of listParked(ports, toSqsId(inquiry.key))) {
     const isCopy = value.message.id === inquiry.id && !value.message.event && !value.isDiscarded;
     if (isCopy && isAfter(value.message, last?.message)) last = value;
   }
   if (last) await tellSender(ports, { ...last, message: { ...last.message, reply: true } });
-  await shareResult(ports, inquiry);
+  await shareResult(ports, inquiry, layout);
 }
 
 function summaryOf(message: Message): Message {

@@ -4,33 +4,39 @@
 // thing that would have them sent. So such a record is not deleted, but kept as discarded. It takes its turn as any other does,
 // and the node that has it loads the state and sends the outbox, but calls no handler. If the state cannot be loaded the record
 // fails again. Only an operator who says so gives the sends up.
+import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Parked, Redirect } from '../protocol/parked';
-import { UNNAMED_STORE, type RoutingTable } from '../protocol/routing-table';
+import type { RoutingTable } from '../protocol/routing-table';
 import { typeMatches } from '../routing/rules';
+import { isSameStore, mayBeSameStore } from '../state/same-store';
 import { committersOf } from './chain';
 import { redirectFor } from './redirects';
 
 const WHY_KEPT = 'Discarded: it will not run again, and waits for a node to send what it may have committed';
+const whyStillKept = (endpoint: string) =>
+  `${WHY_KEPT}; nothing shows that another endpoint has the store of ${endpoint}, so start a node of that, or discard it with --drop-sends`;
 
 /** The endpoints at which a node may have committed the record's message, without having sent its outbox. */
 export function mayHaveCommittedAt(record: Parked): string[] {
   return [...committersOf(record), ...(record.message.strayedFrom?.map(({ endpoint }) => endpoint) ?? [])];
 }
 
-/** Those of a record's committers whose stores a node of this endpoint does not see, as after a redirect. */
-export function committersElsewhere(table: RoutingTable, record: Parked, endpoint: string): string[] {
+/** Those of a record's committers whose stores a node of this endpoint may not see, as after a redirect. It has loaded `book`. */
+export function committersElsewhere(
+  { stores = {} }: RoutingTable,
+  record: Parked,
+  endpoint: string,
+  book: Bookkeeping,
+): string[] {
   return committersOf(record).filter((other) => {
-    const store = other === endpoint ? undefined : own(table.stores ?? {}, other);
-    // Stores with no name may be two. A record that is kept already goes to another endpoint only if its own has no node.
-    const mayDiffer = store?.name === UNNAMED_STORE && !record.isDiscarded;
-    return store && (mayDiffer || !shareStore(table, other, endpoint));
+    const store = other === endpoint ? undefined : own(stores, other);
+    return store && !isSameStore(own(stores, endpoint), book, store, other);
   });
 }
 
-export function shareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {
-  const [first, second] = [own(stores, one), own(stores, other)];
-  return first?.name === second?.name && first?.isOwn === second?.isOwn;
+export function mayShareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {
+  return mayBeSameStore(own(stores, one), own(stores, other));
 }
 
 /** What to keep of a discarded record, if only a node can tell whether it has anything left to send. */
@@ -38,6 +44,7 @@ export function keptForNode(
   table: RoutingTable,
   redirects: readonly Redirect[],
   record: Parked,
+  { hasTriedHeir = false } = {},
 ): Pick<Parked, 'isDiscarded' | 'destination' | 'error' | 'stack'> | undefined {
   const { stores = {}, successions, abilities } = table;
   const place = mayHaveCommittedAt(record).find((endpoint) => own(stores, endpoint)?.isOwn);
@@ -46,13 +53,12 @@ export function keptForNode(
   const { type } = record.message;
   const heirs = successions.filter(({ from, types }) => from === place && types.some((one) => typeMatches(one, type)));
   const others = [redirectFor(redirects, place, type) ?? [], heirs].flat().map(({ to }) => to);
-  const runner =
-    [place, ...others].find((endpoint) => shareStore(table, endpoint, place) && own(abilities, endpoint)?.length) ??
-    place;
+  const isAble = (endpoint: string) => mayShareStore(table, endpoint, place) && own(abilities, endpoint)?.length;
+  const runner = hasTriedHeir ? place : ([place, ...others].find(isAble) ?? place);
   return {
     isDiscarded: true,
     destination: runner === record.chain ? undefined : runner,
-    error: WHY_KEPT,
+    error: hasTriedHeir ? whyStillKept(place) : WHY_KEPT,
     stack: undefined,
   };
 }

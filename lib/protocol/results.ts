@@ -36,6 +36,10 @@ const only = z.optional(
     isNew: flag,
     /** Such a run has been applied. Once its result is replaced, nothing else may show that. */
     followsApplied: flag,
+    /** For `discarded`: the table's `layoutOf` at that time, under which alone an inquiry reaches every aggregate that can have a resend. */
+    layout: z.optional(z.string()),
+    /** For `discarded`: where a forwarder with no aggregate may send the next copy. */
+    alsoAt: z.optional(z.array(z.string())),
     /** The latest copies that SQS has dropped as repeats, and that share the fate of that one. */
     sharedWith: z.optional(z.array(z.string())),
   }),
@@ -115,6 +119,19 @@ export function mayRepeatCopy({ only }: StoredResult, { sentAt, waitedMs }: Inqu
 
 export function isTrueOf({ only }: StoredResult, copy: string): boolean {
   return !only || only.copy === copy || (only.sharedWith?.includes(copy) ?? false);
+}
+
+/**
+ * What a stored result is worth to a caller. `asked` is given where the id may have been used before: the caller's copy, and when it
+ * was sent, unless the caller asks about whichever copy was the last.
+ */
+export function worthOf(
+  stored: StoredResult | undefined,
+  asked?: { readonly copy: string; readonly requestedAt?: number },
+): 'nothing' | 'unconfirmed' | 'answer' {
+  if (!stored || stored.status === 'unknown' || (asked && !isTrueOf(stored, asked.copy))) return 'nothing';
+  if (asked?.requestedAt === undefined) return 'answer';
+  return isConfirmedFor(stored, asked.copy, asked.requestedAt) ? 'answer' : 'unconfirmed';
 }
 
 export function sharedWith(result: StoredResult, copies: readonly string[]): StoredResult {

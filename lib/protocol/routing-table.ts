@@ -162,6 +162,16 @@ const storeSchema = z.object({
   since: z.number(),
 });
 
+const endedSubscriptionSchema = z.object({
+  /** It may be a prefix. */
+  type: z.string(),
+  name: z.string(),
+  /** The type's other subscriptions until then. */
+  beside: z.optional(z.array(z.string())),
+  /** When it ended, by a leader's clock, if there were any. */
+  at: z.optional(z.number()),
+});
+
 const storedTableSchema = z.object({
   /** The stored name of `leaderTerm`. */
   epoch: z.number(),
@@ -192,8 +202,8 @@ const storedTableSchema = z.object({
   aggregatesHeard: z.optional(
     z.record(z.string(), z.array(z.object({ name: z.string(), until: z.optional(z.number()) }))),
   ),
-  /** The latest subscriptions to have ended, the newest first. `type` may be a prefix. */
-  endedSubscriptions: z.optional(z.array(z.object({ type: z.string(), name: z.string() }))),
+  /** The latest subscriptions to have ended, the newest first. */
+  endedSubscriptions: z.optional(z.array(endedSubscriptionSchema)),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
   /** How often nodes read this table, while they are too many for the usual interval: see lib/cluster/node-limit.ts. */

@@ -1,9 +1,10 @@
 import { aggregateAbility, type NodeBeat } from '../protocol/heartbeat';
-import { own } from '../protocol/json';
-import type { RoutingTable } from '../protocol/routing-table';
+import { digest, own } from '../protocol/json';
+import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { CLOCKS_APART_MS, DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
 
 const MOST_AGGREGATES = 4;
+const LAYOUT_LENGTH = 9;
 
 /** The endpoints that know a repeated command by themselves, as far as their nodes have said. */
 export function endpointsWithAggregates({ abilities }: RoutingTable): string[] {
@@ -76,6 +77,15 @@ export function otherAggregates(
   const store = own(table.stores ?? {}, endpoint);
   const heard = own(table.aggregatesHeard ?? {}, endpoint) ?? (store && !store.isOwn ? [{ name: store.name }] : []);
   return heard.flatMap(({ name, until = Infinity }) => (name !== mine && sentAt < until + CLOCKS_APART_MS ? name : []));
+}
+
+/** Changes whenever a command may go to another endpoint than before, or meet another aggregate there. */
+export function layoutOf(table: RoutingTable): string {
+  const stores = Object.entries(table.stores ?? {}).map(([endpoint, { since }]) => [endpoint, since]);
+  return digest(JSON.stringify([currentGeneration(table).number, stores, table.aggregatesHeard])).slice(
+    0,
+    LAYOUT_LENGTH,
+  );
 }
 
 /** The window of this endpoint's nodes, or with none given, the shortest of any. A result that outlived it could be of a forgotten id. */

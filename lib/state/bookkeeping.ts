@@ -16,11 +16,6 @@ export function streamOf({ source, endpoint }: Pick<Arrival, 'source' | 'endpoin
   return `${source} ${endpoint}`;
 }
 
-/** Whether any message that was routed to this endpoint has been applied. */
-export function hasMarkOf(book: Bookkeeping, endpoint: string): boolean {
-  return Object.keys(book.marks).some((stream) => stream.endsWith(` ${endpoint}`));
-}
-
 /** Whether this very message has been applied. */
 export function isBelowMark(book: Bookkeeping, arrival: Arrival): boolean {
   return !isAfter(arrival.message, own(book.marks, streamOf(arrival)));

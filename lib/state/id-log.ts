@@ -19,6 +19,8 @@ import { lineageOf } from '../protocol/id-lineage';
 
 const PAGE_ENTRIES = 32;
 const ARCHIVE_IDS = 4096;
+/** An id's notes all go to its bucket, and a forwarded command has one for each send. So this must fit one item. */
+const ARCHIVE_BYTES = 300_000;
 export const BUCKETS = [...'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_'];
 
 /** SQS's own hosts stamp messages, and their clocks agree far better than this. */
@@ -89,6 +91,13 @@ export function withSealed(
 /** The archive expires, and pages do not unless their aggregate does, so the latest `idWindow` ids always stay in pages. */
 export function isArchiveDue({ sealed, archived }: IdLog, { idWindow }: IdWindow): boolean {
   return sealed - archived >= ARCHIVE_IDS + idWindow;
+}
+
+/** Of the sealed pages, newest first, those to archive next, oldest first. */
+export function pagesToArchive(sealed: readonly IdPage[], log: IdLog, { idWindow }: IdWindow): IdPage[] {
+  const due = sealed.filter(({ end }) => end > log.archived && end <= log.sealed - idWindow).reverse();
+  let bytes = 0;
+  return due.filter(({ ids }, index) => (bytes += ids.length) <= ARCHIVE_BYTES || index === 0);
 }
 
 /** Consecutive pages, oldest first, as one page for each bucket. An empty one is kept, so that each chain is whole. */

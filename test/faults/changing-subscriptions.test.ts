@@ -72,3 +72,26 @@ it('subscribers that were given one copy each apply it, although one ends before
   await world.advance(MINUTE_MS);
   expect(world.inspect.state('shop', 'k')).toBe(2);
 });
+
+it.each([
+  ['share an aggregate', [shop('b'), shop('c')]],
+  ['send to one', [relay('b'), relay('c'), shop('d')]],
+])('subscribers that %s both count, if a router dies between the two and the first then ends', async (_what, nodes) => {
+  const world = await start(nodes, ['b', 'c']);
+  const [first, second] = [world.leader(), world.routers.find((router) => router !== world.leader())];
+  second.crash();
+  const { url } = world.inspect.laneOf('c', 'k');
+  world.intercept({ process: first, operation: 'send', target: url }, { fails: 'refused' });
+  await world.send('Pay', 'k');
+  await world.untilCall({ operation: 'send', target: world.inspect.laneOf('b', 'k').url });
+  first.crash();
+  const { length } = world.routers;
+  await world.deploy({ ...config, routes, subscriptions: { Paid: ['c'] } });
+  // The next router has the new rules before it has the event.
+  const held = world.hold({ operation: 'receive', target: world.deployment.entryQueueUrl });
+  world.startRouter(length);
+  await world.until(() => world.inspect.table.endedSubscriptions);
+  held.release();
+  await world.advance(MINUTE_MS);
+  expect(world.inspect.state('shop', 'k')).toBe(2);
+});

@@ -87,3 +87,38 @@ it("a discard of a repeat that was parked while the user's store was down is not
   expect(credited(world)).toBe(1);
   expect(await resultOf(world, 'x')).toEqual(IN_DOUBT);
 });
+
+describe('a discarded request is not certainly discarded once a send of it has been applied', () => {
+  it('by an aggregate that is then renamed', async () => {
+    const mode = { is: 'broken' };
+    const world = await start([switchable('a', mode)]);
+    await discardThenSendAgain(world, mode);
+    await world.nodes[1].stop();
+    await world.startNode(switchable('a', mode, 'renamed'));
+    await world.untilPlaced();
+
+    expect([world.inspect.state('n', 'k'), await resultOf(world, 'x')]).toEqual([1, IN_DOUBT]);
+  });
+
+  it('at an endpoint that had the type only for a while', async () => {
+    const world = await start([switchable('a', { is: 'broken' }), switchable('b', { is: 'fixed' }, 'm')]);
+    await request(world);
+    await discardAll(world);
+    await world.deploy(configWith([{ type: 'Pay', to: 'b' }]));
+    await skip(world, 6 * MINUTE_MS);
+    await send(world);
+    await world.deploy(configWith());
+    await world.advance(20_000);
+
+    expect([world.inspect.state('m', 'k'), await resultOf(world, 'x')]).toEqual([1, IN_DOUBT]);
+  });
+
+  it('at another endpoint that a forwarder with no aggregate has chosen', async () => {
+    const mode = { is: 'broken' };
+    const a = { endpoint: 'a', handlers: { Pay: (_c, ctx) => ctx.forward(mode.is === 'broken' ? 'b' : 'c') } };
+    const world = await start([a, switchable('b', { is: 'broken' }, 'm'), switchable('c', { is: 'fixed' })]);
+    await discardThenSendAgain(world, mode);
+
+    expect([world.inspect.state('n', 'k'), await resultOf(world, 'x')]).toEqual([1, { id: 'x', status: 'applied' }]);
+  });
+});

@@ -89,15 +89,30 @@ describe('discarding a command that was committed just before its node died', ()
     expect(await outcome()).toMatchObject({ credited: undefined, parked: [], result: 'discarded' });
   });
 
-  it('leaves them to the endpoint that has taken over its type, if its own has no node', async () => {
-    const { world, store, payer, operate, outcome, parkAfterCommit } = await start();
+  async function handOver({ world, store, payer, parkAfterCommit }, aggregate) {
     await parkAfterCommit();
     world.nodes.at(-1).crash();
     store.isDown = false;
-    await world.startNode({ ...payer, endpoint: 'c' });
+    await world.startNode({ ...payer, aggregate, endpoint: 'c' });
     await world.deploy({ name: 'faults', ...routing({ Count: 'b', Pay: 'c' }).config });
     await world.advance(20_000);
-    expect([await operate(discard), await outcome()]).toEqual([KEPT, FINISHED]);
+  }
+
+  it('leaves them to the endpoint that has taken over its type, if its own has no node', async () => {
+    const story = await start();
+    await handOver(story, story.payer.aggregate);
+    expect([await story.operate(discard), await story.outcome()]).toEqual([KEPT, FINISHED]);
+  });
+
+  it('keeps them for its own endpoint, if the other has another store and neither has a name', async () => {
+    const story = await start();
+    const { world, payer, operate, outcome } = story;
+    await handOver(story, ownStore().aggregate);
+    await operate(discard);
+    expect(await outcome()).toMatchObject({ credited: undefined, parked: [expect.any(String)] });
+    await world.startNode(payer);
+    await operate(retry);
+    expect(await outcome()).toEqual(FINISHED);
   });
 });
 

@@ -372,6 +372,7 @@ export class Activation implements KeyWorker {
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, {
       searchFor: (arrival) => aggregate.searchFor(arrival),
       wasApplied: (arrival) => aggregate.wasApplied(arrival),
+      bookOf: (key) => aggregate.bookOf(key),
       onParked({ message }) {
         node.stats.progress.parked++;
         node.breaker.parked(message.type, owner.group);

@@ -3,7 +3,7 @@ import type { AppliedMessages } from '../../lanes/key-fence';
 import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
 import { AttemptError } from '../../platform/attempt-error';
-import type { Watermark } from '../../protocol/bookkeeping';
+import type { Bookkeeping, Watermark } from '../../protocol/bookkeeping';
 import { own } from '../../protocol/json';
 import type { Arrival } from '../../protocol/message';
 import type { IdSearch } from '../../protocol/parked';
@@ -214,8 +214,12 @@ export class CachedAggregate implements AppliedMessages {
   }
 
   async lastApplied(key: string, stream: Pick<Arrival, 'source' | 'endpoint'>): Promise<Watermark | undefined> {
-    const stored = this.current ?? (await this.loadIfPossible(key));
-    return stored && own(stored.book.marks, streamOf(stream));
+    return own((await this.bookOf(key)).marks, streamOf(stream));
+  }
+
+  /** The bookkeeping, which is empty if the store fails. */
+  async bookOf(key: string): Promise<Bookkeeping> {
+    return (this.current ?? (await this.loadIfPossible(key)) ?? NOTHING_STORED).book;
   }
 
   /** The one test of whether the cache can be used. A stale one would be safe, but would have handlers run twice. */

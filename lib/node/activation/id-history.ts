@@ -6,7 +6,15 @@ import { digest } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { hasCurrentProtocol } from '../../protocol/version';
 import type { Probe } from '../../state/id-entries';
-import { isArchiveDue, nextPage, sortIntoBuckets, withSealed, type IdWindow, type Sought } from '../../state/id-log';
+import {
+  isArchiveDue,
+  nextPage,
+  pagesToArchive,
+  sortIntoBuckets,
+  withSealed,
+  type IdWindow,
+  type Sought,
+} from '../../state/id-log';
 import type { Chain, ChainName, IdPages } from '../../state/id-pages';
 import { searchIds, type SearchResult } from '../../state/id-search';
 import { planPageExpiry, withPageExpiry, type PageExpiry } from '../../state/page-expiry';
@@ -142,7 +150,7 @@ export class IdHistory {
     // A page is missing if it has expired, and then so have all ids before it. Or another writer has archived it, and then
     // the commit will conflict. That writer's buckets must not be written over with fewer ids.
     if (oldest > log.archived) return { end: oldest, onCommitted() {} };
-    const pages = found.filter(({ end }) => end > log.archived && end <= log.sealed - this.window.idWindow).reverse();
+    const pages = pagesToArchive(found, log, this.window);
     const end = pages.at(-1)?.end;
     if (end === undefined) return undefined;
     const buckets = [...sortIntoBuckets(pages)].map(

@@ -9,7 +9,7 @@ import { AWS_LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results';
 import { DAY_MS } from '../../protocol/timing';
-import { endpointsWithAggregates } from '../../routing/aggregates';
+import { endpointsWithAggregates, layoutOf } from '../../routing/aggregates';
 import { mayBeForgotten } from '../../state/expiry';
 import { shortHash, type Ending, type Remembered } from '../../state/id-entries';
 import { NonRetryableError } from '../errors';
@@ -27,10 +27,10 @@ import { sendEffects } from './outbox';
 export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, settings: Settings): void {
   const { message } = task;
   const { soughtAmong = 0, wasPossibleCopy } = task.record?.value ?? {};
-  const { aggregate, idWindowMs } = settings;
+  const { aggregate, hasOwnStore, idWindowMs } = settings;
   // A parked repeat has no proof from a store of the user's own. Of that store's ids only the archive expires, and that shows.
   // Another copy may have run since this one was parked, so a search at that time answers only for the ids that there were then.
-  const lacksProof = aggregate?.load && (work.searches.get(task)?.expiredIds ?? 0) > soughtAmong;
+  const lacksProof = hasOwnStore && (work.searches.get(task)?.expiredIds ?? 0) > soughtAmong;
   const lateMs = oldestCopyMs(message, now, { lacksProof, wasPossibleCopy });
   if (!aggregate || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
   const why =
@@ -103,7 +103,7 @@ export class Repeats {
       if (ending === 'handled' || ending === 'rejected') {
         const revise = (stored?: StoredResult) => resultOfRepeat(ports, inquiry, stored, endpoint, ending);
         await reviseResult(ports, inquiry, revise, settings.idWindowMs);
-      } else if (onward.length === 0) await answerFromParking(ports, found ? followed : inquiry);
+      } else if (onward.length === 0) await answerFromParking(ports, found ? followed : inquiry, layoutOf(owner.table));
       for (const about of onward) await owner.ingress.signal(owner.group, { kind: 'inquiry', about });
     });
   }

@@ -6,7 +6,6 @@ import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '
 import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../../protocol/effects';
 import { toExactJson } from '../../protocol/exact-json';
 import { own, parseJson } from '../../protocol/json';
-import { eventDeduplicationId, sendingDeduplicationId } from '../../protocol/key';
 import { LIMITS } from '../../protocol/limits';
 import { isBinary, type Message, type QueryMessage } from '../../protocol/message';
 import {
@@ -18,7 +17,6 @@ import {
   type Prepared,
 } from '../../protocol/outgoing';
 import { dueAtOf } from '../../protocol/timers';
-import { hasCurrentProtocol } from '../../protocol/version';
 import { checkRoomFor, slotFor, withTimers, type TimerChanges } from '../../timers/named';
 import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
 import { NonRetryableError } from '../errors';
@@ -27,7 +25,7 @@ import { describeThrown, rejectionReason } from '../retry/thrown';
 import { throughMiddleware } from './middleware';
 import { SentIds, type Memory } from './sent-ids';
 
-export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName' | 'endpoint'>;
+export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName' | 'hasOwnStore' | 'endpoint'>;
 
 /** One call of a handler. */
 export interface Invocation {
@@ -159,11 +157,7 @@ class HandlerContext implements Context {
     checkOptionNames(call, options, EMIT_OPTIONS.publish, InvalidMessage);
     const key = options?.key ?? this.#invocation.message.key;
     const draft = this.#draft(this.#ids.next('publish', type, key), type, key, body, options);
-    const asEvent = hasCurrentProtocol(this.#invocation.message) ? eventDeduplicationId(draft.id) : undefined;
-    this.#add({
-      kind: 'publish',
-      message: this.#prepare({ ...draft, deduplicationId: draft.deduplicationId ?? asEvent }, 'event'),
-    });
+    this.#emit(draft, 'event');
   };
 
   readonly send: Context['send'] = (type, key, body, options) => {
@@ -171,7 +165,7 @@ class HandlerContext implements Context {
     const now = this.#invocation.now();
     const delay = checkDelay(options ?? {}, now);
     const draft = this.#draft(this.#ids.next('send', type, key), type, key, body, options);
-    if (!delay) return this.#add({ kind: 'send', message: this.#prepare(draft, 'command') });
+    if (!delay) return this.#emit(draft, 'command');
     const { prepared, slot } = this.#prepareFor(dueAtAfter(delay, now), draft);
     this.#add({ kind: 'send', message: delayed(prepared, slot, this.#ids.sending) });
   };
@@ -186,8 +180,7 @@ class HandlerContext implements Context {
     // A repeating timer never ends, so its ticks are no part of the trace or the chain of sends that has set it.
     const apart = repeat && { attributes: options.attributes, traceHeader: undefined, depth: undefined };
     const { prepared, slot: token } = this.#prepareFor(dueAt, { ...draft, ...apart });
-    const { endpoint } = this.#options;
-    const isOwn = this.#options.aggregate?.load !== undefined;
+    const { endpoint, hasOwnStore: isOwn } = this.#options;
     this.#timers.set(name, toTimedCommand(prepared, { name, token, aggregate, isOwn, endpoint, repeat }));
   };
 
@@ -265,16 +258,20 @@ class HandlerContext implements Context {
     this.#effects.push(effect);
   }
 
+  /** Sends or publishes with no delay. */
+  #emit(draft: Draft, kind: 'command' | 'event'): void {
+    const message = this.#prepare({ ...draft, deduplicationId: this.#ids.deduplicationId(draft.id, kind) }, kind);
+    this.#add({ kind: kind === 'event' ? 'publish' : 'send', message });
+  }
+
   #draft(ids: Pick<Draft, 'id' | 'formerIds'>, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
     const { message, now } = this.#invocation;
-    const { sending, repeatMs } = this.#ids;
     return {
       ...{ ...ids, type, key, body, raw: options?.raw },
-      deduplicationId: sending === undefined ? undefined : sendingDeduplicationId(ids.id, sending),
       attributes: withTrace(message, this.#span, options?.attributes),
       cause: { id: message.id, type: message.type, key: message.key },
       ...this.#ids.causeTimes(now()),
-      repeatMs,
+      repeatMs: this.#ids.repeatMs,
       depth: (message.depth ?? 0) + 1,
       traceHeader: message.traceHeader,
     };

@@ -1,5 +1,6 @@
 import { forwardedTo, type Effect } from '../../protocol/effects';
 import { digest } from '../../protocol/json';
+import { eventDeduplicationId, sendingDeduplicationId } from '../../protocol/key';
 import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
@@ -101,6 +102,13 @@ export class SentIds {
     // Or the earlier copy of an event may have gone to another subscription.
     former.splice(1, 0, ...rivals.map((rival) => stemAfter(stem, rival)));
     return { id, formerIds: former.slice(0, LIMITS.formerIds) };
+  }
+
+  /** The deduplication id of what is sent or published at once, where that is not its own id. */
+  deduplicationId(id: string, kind: 'command' | 'event'): string | undefined {
+    const { sending } = this;
+    if (sending !== undefined) return sendingDeduplicationId(id, sending);
+    return kind === 'event' && hasCurrentProtocol(this.message) ? eventDeduplicationId(id) : undefined;
   }
 
   /** The deduplication id of a forward. Only SQS sees it, since the command keeps its own id. */

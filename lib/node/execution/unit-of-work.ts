@@ -5,9 +5,8 @@ import { checkDeclaredBody } from '../../protocol/declarations';
 import { forwardedTo, resultEffect, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
-import { UNNAMED_STORE } from '../../protocol/routing-table';
 import { PROTOCOL } from '../../protocol/version';
-import { hasMarkOf, isBelowMark, withApplied } from '../../state/bookkeeping';
+import { isBelowMark, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
 import {
   findId,
@@ -20,6 +19,7 @@ import {
 } from '../../state/id-entries';
 import type { SearchResult } from '../../state/id-search';
 import type { LoadedAggregate } from '../../state/repository';
+import { isSameStore, withSaver, type Store } from '../../state/same-store';
 import { afterTick, isAwaited, timerEffects, withTimers, type TimerChanges } from '../../timers/named';
 import { HandlerFailed, NonRetryableError } from '../errors';
 import type { Settings } from '../options';
@@ -70,7 +70,8 @@ export class UnitOfWork {
     private readonly clock: Pick<Clock, 'wall'>,
     readonly base: LoadedAggregate,
   ) {
-    ({ state: this.state, book: this.book } = base);
+    this.state = base.state;
+    this.book = withSaver(base.book, this.store, settings.endpoint);
     if (isExpired(base.book, clock.wall())) this.expire();
   }
 
@@ -189,14 +190,13 @@ export class UnitOfWork {
 
   /** Whether a tick has come to a node that does not have its aggregate, and so cannot tell whether it is cancelled. */
   private isMisrouted(tick: Tick): boolean {
-    const { aggregate, aggregateName, endpoint } = this.settings;
-    if (isAwaited(this.book, tick)) return false;
-    const isOwn = aggregate?.load !== undefined;
-    if (tick.aggregate !== aggregateName || (tick.isOwn ?? isOwn) !== isOwn) return true;
-    // Two stores with no name may be different ones. The commit that set the timer has left a mark in its own, though under another
-    // endpoint if its command was redirected. A cancelled tick is then parked, which is better than losing a live one.
-    const { endpoint: setBy = endpoint } = tick;
-    return aggregateName === UNNAMED_STORE && setBy !== endpoint && !hasMarkOf(this.book, setBy);
+    const { store, book, settings } = this;
+    const { aggregate: name, isOwn = store.isOwn, endpoint: setBy = settings.endpoint } = tick;
+    return !isAwaited(book, tick) && !isSameStore(store, book, { name, isOwn }, setBy);
+  }
+
+  private get store(): Store {
+    return { name: this.settings.aggregateName, isOwn: this.settings.hasOwnStore };
   }
 
   private changeTimers(changes: TimerChanges): void {

@@ -10,12 +10,13 @@ import { STORED_MESSAGE, type Message, type QueryMessage } from '../../protocol/
 import type { Parked } from '../../protocol/parked';
 import { positionOf, trimSequence, type Position } from '../../protocol/position';
 import type { Inquiry } from '../../protocol/results';
-import { currentGeneration, UNNAMED_STORE, type RoutingTable, type Rules } from '../../protocol/routing-table';
+import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { PROBLEM_ATTRIBUTE } from '../../protocol/source';
 import { hasCurrentProtocol } from '../../protocol/version';
 import { patienceLeftMs } from '../../protocol/queries';
 import type { Routed } from '../../routing/fence';
 import { endpointsFor, hasEndpoint, routesFor, whyUnanswerable } from '../../routing/rules';
+import { isUnnamed, mayBeSameStore } from '../../state/same-store';
 import { whyUnstorable, type TimerOrder } from '../../timers/signals';
 import { readTimer, type StoredTimer } from '../../timers/store';
 import { readPackProgress } from './pack-progress';
@@ -179,10 +180,11 @@ async function decodeSignal(
 function withStops(rules: Rules, inquiry: Inquiry, raw: string | undefined): Inquiry {
   const { type, forwardTo, alsoAt = [] } = inquiry;
   if (raw !== undefined) return inquiry;
-  const routed = forwardTo ? [forwardTo] : routesFor(rules.routes, type).map(({ to }) => to);
+  const routes = routesFor(rules.routes, type);
+  const routed = forwardTo ? [forwardTo] : routes.map(({ to }) => to);
   const [first, ...others] = [...new Set([...routed, ...alsoAt])].filter((name) => Object.hasOwn(rules.lanes, name));
   // Where the type alone decides, the inquiry is routed by that, and so waits at a fence as its request does.
-  const isByType = !forwardTo && routesFor(rules.routes, type)[0]?.when === undefined && first === routed[0];
+  const isByType = !forwardTo && routes[0]?.when === undefined && first === routed[0];
   return { ...inquiry, forwardTo: isByType ? undefined : (first ?? forwardTo), alsoAt: others };
 }
 
@@ -192,14 +194,16 @@ function withStops(rules: Rules, inquiry: Inquiry, raw: string | undefined): Inq
  */
 function withFallbackRoute(table: RoutingTable, message: Message): Message {
   const { rules } = currentGeneration(table);
-  const { instead, endpoint, aggregate } = message.tick ?? {};
+  const { instead, endpoint, aggregate, isOwn } = message.tick ?? {};
   const hasLanes = (name: string) => Object.hasOwn(rules.lanes, name);
   if (!instead || !endpoint || !hasLanes(endpoint)) return message;
   const routed = endpointsFor(rules, message, lazyBody(message.raw))?.find(hasLanes);
   if (routed === endpoint) return message;
-  const hasIt = (name: string) => own(table.stores ?? {}, name)?.name === aggregate;
+  const storeAt = (name: string) => own(table.stores ?? {}, name);
+  const store = { name: aggregate, isOwn: isOwn ?? storeAt(endpoint)?.isOwn };
+  const hasIt = (name: string) => mayBeSameStore(storeAt(name), store);
   // With no name to go by, the endpoint that has set it is the surer one for as long as it has nodes.
-  const isSurer = aggregate === UNNAMED_STORE && own(table.abilities, endpoint) !== undefined;
+  const isSurer = isUnnamed(store) && own(table.abilities, endpoint) !== undefined;
   const fallsBack = routed === undefined || (hasIt(endpoint) && (!hasIt(routed) || isSurer));
   return fallsBack ? { ...message, forwardTo: endpoint } : message;
 }

@@ -10,6 +10,7 @@ import { formatPosition } from '../../protocol/position';
 import type { Parked } from '../../protocol/parked';
 import { forCopy } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
+import { layoutOf } from '../../routing/aggregates';
 import type { Target } from '../../routing/fence';
 import { isEvent, subscriptionName, subscriptionsTo, whyUnroutable } from '../../routing/rules';
 import { isDueBeforeNextTick } from '../../scaling/mode';
@@ -117,7 +118,7 @@ export class Forwarder {
     for (const { message, recalled, problem, inquiry, query } of entries) {
       if (query && problem)
         await writeQueryResult(this.ports, query, { status: 'failed', reason: `Unroutable: ${problem}` });
-      if (inquiry && !hasLane) await shareResult(this.ports, inquiry);
+      if (inquiry && !hasLane) await shareResult(this.ports, inquiry, layoutOf(table));
       if (message && !targets)
         await this.park(
           table,

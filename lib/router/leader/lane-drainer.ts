@@ -9,6 +9,7 @@ import { writeQueryResult } from '../../messaging/results';
 import { whyNoHandler, type Failure } from '../../parking/chain';
 import { KeyHold } from '../../parking/key-hold';
 import { answerFromParking } from '../../parking/store';
+import { NO_BOOKKEEPING } from '../../state/bookkeeping';
 import type { Ports } from '../../platform/ports';
 import type { Deployment } from '../../protocol/deployment';
 import { own } from '../../protocol/json';
@@ -70,7 +71,12 @@ class KeyDrainer implements KeyWorker {
   async work(delivery: LaneDelivery): Promise<void> {
     const { owner, progress, onParked } = this;
     await progress.begin(delivery);
-    const listener = { searchFor: () => ({}), wasApplied: async () => false, onParked };
+    const listener = {
+      searchFor: () => ({}),
+      wasApplied: async () => false,
+      bookOf: async () => NO_BOOKKEEPING,
+      onParked,
+    };
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, listener);
     const fence = new KeyFence(owner, progress, hold, straysOnly(owner));
     if (progress.isRedelivery) hold.doubt();

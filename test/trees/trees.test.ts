@@ -1,0 +1,34 @@
+import { range } from '../stories/kit';
+import { planOf } from './plan';
+import { Story } from './story';
+
+const [FROM, SEEDS] = [Number(process.env.FROM ?? 0), Number(process.env.SEEDS ?? 16)];
+
+/** The handlers from this one up to the first. */
+const pathOf = (handlers, at) => (at === undefined ? [] : [at, ...pathOf(handlers, handlers[at].parent)]);
+
+/** An aggregate sends nothing for a repeat, so what is discarded behind one of its sends stays discarded. */
+function mayStayDiscarded({ handlers, brokenAt }, at) {
+  const isBehindSend = pathOf(handlers, brokenAt).some((one) => (handlers[one].edge ?? 'forward') !== 'forward');
+  return isBehindSend && pathOf(handlers, at).includes(brokenAt);
+}
+
+it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything counts once', async (seed) => {
+  const plan = planOf(seed);
+  const story = new Story(plan);
+  await story.play();
+
+  const credited = story.world.inspect.state('shop', 'shop') ?? [];
+  const isOwed = (at, credit) => credited.includes(credit) || !(story.discarded > 0 && mayStayDiscarded(plan, at));
+  const owed = plan.handlers.flatMap(({ credits }, at) =>
+    range(credits)
+      .map((number) => `${at}.${number}`)
+      .filter((credit) => isOwed(at, credit)),
+  );
+  const outcome = {
+    credited: credited.toSorted(),
+    doubled: story.counts.map((count) => count()).filter((count) => count > 1),
+    parked: story.world.inspect.parked().map(({ error }) => error),
+  };
+  expect({ ...outcome, plan }).toEqual({ credited: owed, doubled: [], parked: [], plan });
+});
