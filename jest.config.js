@@ -15,6 +15,8 @@ const SLOW = [
     'faults/held-back',
     'faults/second-copies',
     'faults/changing-subscriptions',
+    'faults/changing-subscribers',
+    'faults/late-steps',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

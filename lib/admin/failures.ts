@@ -47,6 +47,8 @@ export interface Failure {
   readonly error: string | null;
   readonly commandId: string;
   readonly retrying?: true;
+  /** It never runs, and is listed until a node has sent what it may have committed to a store of your own. */
+  readonly discarded?: true;
   /** The endpoint that is to run it, if a redirect has named another. */
   readonly destination?: string;
   readonly attempts: number;
@@ -76,6 +78,7 @@ export function failureOf(record: Parked): Failure {
     error: error ?? null,
     commandId: message.id,
     retrying: status === 'retrying' || undefined,
+    discarded: record.isDiscarded,
     ...{ destination, attempts, parkedAt },
   };
 }

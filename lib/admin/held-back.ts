@@ -1,4 +1,4 @@
-import { readClusterView } from '../cluster/view-store';
+import { readClusterView, VIEW_MS } from '../cluster/view-store';
 import { REPORT_AFTER_MS } from '../lanes/held-back';
 import { checkpointKey } from '../lanes/key-progress';
 import type { Ports } from '../platform/ports';
@@ -73,7 +73,10 @@ export async function readKeyWaits(
 ): Promise<HeldBack[]> {
   const waits = endpoints.map(async (endpoint) => {
     const checkpoint = await read(ports, CHECKPOINT, checkpointKey(endpoint, toSqsId(key)));
-    return judgeWait(view, endpoint, key, checkpoint?.value.heldBack) ?? [];
+    const wait = judgeWait(view, endpoint, key, checkpoint?.value.heldBack);
+    // With no leader to store a newer view, the wait may have ended long ago.
+    const isOld = view !== undefined && ports.clock.wall() - view.at > 2 * VIEW_MS;
+    return wait && isOld ? { ...wait, unconfirmed: true as const } : (wait ?? []);
   });
   return (await Promise.all(waits)).flat();
 }

@@ -1,3 +1,23 @@
+import { Ingress } from '../messaging/ingress';
+import { markCancelled } from '../parking/discard-marks';
+import { messageOf } from '../parking/store';
+import { eachAtOnce } from '../platform/async/locks';
+import { inPages } from '../platform/async/pages';
+import type { Ports } from '../platform/ports';
+import type { Actor } from '../protocol/audit';
+import type { Bookkeeping } from '../protocol/bookkeeping';
+import { inPlaceOfTick } from '../protocol/delays';
+import { toSqsId } from '../protocol/key';
+import type { Repeat } from '../protocol/message';
+import type { Parked } from '../protocol/parked';
+import { dueAtOf } from '../protocol/timers';
+import { readDeployment } from '../routing/deployment-store';
+import { isExpired } from '../state/expiry';
+import { readBookkeepings } from '../state/store';
+import { isAwaited } from '../timers/named';
+import { cancelTimer, readAllTimers, readTimer, readTimersOf, type StoredTimer } from '../timers/store';
+import { openAudit } from './audit';
+
 /** A timer that has yet to fire. */
 export interface Timer {
   readonly key: string;
@@ -18,11 +38,11 @@ export type TimerSelection = Partial<Record<'key' | 'name' | 'type' | 'id', stri
 export interface CancelSummary {
   /** Their commands will not run. */
   readonly cancelled: number;
-  /** Left alone, since they fired first. */
+  /** Left alone, since they fired first, or a handler set or cancelled them. */
   readonly tooLate: number;
 }
 
-const CANCELS_AT_ONCE = 16;
+const AT_ONCE = 16;
 
 function timerOf({ slot, value: { command } }: StoredTimer): Timer {
   const { key, type, id, tick } = command;
@@ -37,7 +57,7 @@ function timerOf({ slot, value: { command } }: StoredTimer): Timer {
   };
 }
 
-async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<StoredTimer> {
+async function* selectStored(ports: Ports, selection: TimerSelection): AsyncGenerator<StoredTimer> {
   const { key } = selection;
   for await (const stored of key === undefined ? readAllTimers(ports) : readTimersOf(ports, toSqsId(key))) {
     const { status, command } = stored.value;
@@ -47,6 +67,24 @@ async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGene
       (field) => (selection[field] ?? timer[field]) === timer[field],
     );
     if (fits && status === 'pending' && !command.tick?.instead) yield stored;
+  }
+}
+
+/**
+ * The signal that sets a tick can come after the one that unsets it, from a dead node's outbox or a frozen router. Only its aggregate
+ * knows that such a tick will not run, and a store of the user's own cannot be asked.
+ */
+async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<StoredTimer> {
+  for await (const page of inPages(selectStored(ports, selection), AT_ONCE)) {
+    const books = new Map<string, Promise<Map<string, Bookkeeping>>>();
+    const isLive = async ({ group, value: { command } }: StoredTimer) => {
+      if (command.tick?.isOwn !== false) return true;
+      if (!books.has(group)) books.set(group, readBookkeepings(ports, group));
+      const book = (await books.get(group))?.get(command.tick.aggregate);
+      return book !== undefined && isAwaited(book, command.tick) && !isExpired(book, ports.clock.wall());
+    };
+    const live = await Promise.all(page.map(isLive));
+    yield* page.filter((_, index) => live[index]);
   }
 }
 
@@ -65,12 +103,16 @@ export async function cancelTimers(
   const ingress = new Ingress(ports, await readDeployment(ports));
   const audit = openAudit(ports, actor);
   const summary = { cancelled: 0, tooLate: 0 };
-  await eachAtOnce(selectTimers(ports, selection), CANCELS_AT_ONCE, async (stored) => {
+  await eachAtOnce(selectTimers(ports, selection), AT_ONCE, async (stored) => {
     const { command } = stored.value;
     const { key, name, type, dueAt } = timerOf(stored);
     const original = { ...command, sentAt: command.causeSentAt ?? dueAt, sequence: '0' };
     await audit('cancel timer', { key, name: name ?? undefined, type, dueAt }, original);
-    if (!(await cancelTimer(ports, stored))) return void summary.tooLate++;
+    if (!(await cancelTimer(ports, stored))) {
+      // Another operator may have cancelled it.
+      if ((await readTimer(ports, stored))?.value.status !== 'cancelled') summary.tooLate++;
+      return;
+    }
     const signal = inPlaceOfTick(command, 'cancel');
     // A handler with no aggregate that runs again gives its delayed command another slot.
     await (signal ? ingress.commands.send(signal) : markCancelled(ports, stored.group, original));
@@ -79,21 +121,6 @@ export async function cancelTimers(
   });
   return summary;
 }
-
-import { Ingress } from '../messaging/ingress';
-import { markCancelled } from '../parking/discard-marks';
-import { messageOf } from '../parking/store';
-import { eachAtOnce } from '../platform/async/locks';
-import type { Ports } from '../platform/ports';
-import type { Actor } from '../protocol/audit';
-import { inPlaceOfTick } from '../protocol/delays';
-import { toSqsId } from '../protocol/key';
-import type { Repeat } from '../protocol/message';
-import type { Parked } from '../protocol/parked';
-import { dueAtOf } from '../protocol/timers';
-import { readDeployment } from '../routing/deployment-store';
-import { cancelTimer, readAllTimers, readTimersOf, type StoredTimer } from '../timers/store';
-import { openAudit } from './audit';
 
 /** Lets a repeating timer go on after its tick is discarded. */
 export async function skipTick(ports: Ports, record: Parked, ingress: Ingress): Promise<void> {

@@ -3,6 +3,7 @@ import type { DiscardSummary } from '../parking/discard';
 import { clockTime, counted, number } from '../text/numbers';
 import type { EraseSummary } from './erase';
 import type { KeyAtEndpoint } from './explain';
+import type { Failure } from './failures';
 import type { HeldBack } from './held-back';
 import type { RoutesView } from './routes';
 import type { EndpointStatus, Status } from './status';
@@ -26,6 +27,12 @@ const PENDING_BECAUSE: Record<PendingDeploy['waitsFor'], string> = {
   drain: 'It does not fit the routing table while earlier changes drain, and is applied as soon as it fits.',
   room: 'It does not fit the routing table. Remove pins, spreads or moves, or deploy a smaller config.',
 };
+
+/** Of a parked message that has not failed. */
+export function waitingLine({ discarded, retrying }: Pick<Failure, 'discarded' | 'retrying'>): string {
+  if (discarded) return 'It is discarded, and waits for a node to send what it may have committed.';
+  return retrying ? 'It is being retried.' : 'It waits for its turn to run.';
+}
 
 export function pendingDeployLines(pending: PendingDeploy | null): string[] {
   return pending

@@ -1,5 +1,6 @@
 import { counted } from '../text/numbers';
-import { inPages, print, printJsonList } from './output';
+import { inPages } from '../platform/async/pages';
+import { print, printJsonList } from './output';
 import type { Session } from './session';
 import { table, type Column } from './text';
 

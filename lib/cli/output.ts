@@ -19,16 +19,6 @@ export function print(lines: readonly string[]): Promise<void> {
 
 export const jsonLines = (value: unknown) => JSON.stringify(value, undefined, 2).split('\n');
 
-export async function* inPages<T>(items: AsyncIterable<T>, size: number): AsyncGenerator<T[]> {
-  let page: T[] = [];
-  for await (const item of items) {
-    if (page.push(item) < size) continue;
-    yield page;
-    page = [];
-  }
-  if (page.length > 0) yield page;
-}
-
 /** How many characters are printed at a time. */
 const PAGE_LENGTH = 32 * 1024;
 

@@ -7,6 +7,9 @@ import { DAY_MS } from '../protocol/timing';
 const VIEW_KEY = single(PARTITIONS.snapshot);
 const WATCH_KEY = single(PARTITIONS.watch);
 
+/** A leader stores its view at least this often. */
+export const VIEW_MS = 30_000;
+
 /** How long the leader stores its view every second after a call of `askToWatch`. */
 export const WATCH_MS = 20_000;
 

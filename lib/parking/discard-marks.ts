@@ -5,6 +5,7 @@
 // What a handler sends or forwards can also enter the entry queue twice, at two positions, if its node dies before it has
 // acknowledged its own command. Nobody has asked for that repeat, so it has a second mark that does not go by position. That is
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
+import type { ItemKey } from '../platform/ports';
 import { fromItem, read, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { CHECKPOINT } from '../protocol/checkpoint';
@@ -15,7 +16,7 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
-import { lineageOf } from '../protocol/id-lineage';
+import { formatLineage, lineageOf } from '../protocol/id-lineage';
 
 // The marks lie beside the key's checkpoints, whose sort keys are the names of endpoints and so have no space.
 const PREFIX = '* ';
@@ -35,7 +36,8 @@ const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
 type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
-  Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch' | 'via' | 'sent'>;
+  Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch' | 'via' | 'sent'> &
+  Pick<Message, 'cameThrough' | 'rivals' | 'rivalIds'>;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
@@ -86,7 +88,7 @@ export async function markSendDropped(ports: StorePorts, group: string, message:
   if (!mayComeTwice(message)) return;
   const reach = reachOfMark(message);
   for (const key of [sendKeyOf(group, message), ...(reach ? [pathlessKeyOf(group, message, reach)] : [])])
-    await write(ports, CHECKPOINT, key, {}, { keepMs: OUTLIVES_COPIES_MS });
+    await write(ports, CHECKPOINT, key, { discardedFrom: message.forwardTo }, { keepMs: OUTLIVES_COPIES_MS });
 }
 
 /** The latest cause of any of a key's dropped sends, by SQS's clock. */
@@ -108,8 +110,23 @@ export async function isDroppedSend(
 ): Promise<boolean> {
   if (!mayBeSentAgain(message, at) && sendingAt(message) > lastCauseAt) return false;
   const reaches = message.forwards || !endpoint ? [ANYWHERE] : [ANYWHERE, endpoint];
-  const keys = [sendKeyOf(group, message), ...reaches.map((reach) => pathlessKeyOf(group, message, reach))];
-  return (await Promise.all(keys.map((key) => read(ports, CHECKPOINT, key)))).some(Boolean);
+  const { rivals = [], rivalIds = [], cameThrough = [] } = message;
+  const { origin, branch } = lineageOf(message.id);
+  const copies = [
+    message,
+    ...rivals.map((rival) => ({ ...message, subscription: rival || undefined })),
+    ...rivalIds.map((stem) => ({ ...message, id: formatLineage({ stem, origin, branch }) })),
+  ];
+  // What has come out of the endpoint that parked a command was forwarded by a run of it there, and is owed to the next endpoint.
+  const stopsOtherPaths = async (key: ItemKey) => {
+    const mark = (await read(ports, CHECKPOINT, key))?.value;
+    return mark && !cameThrough.some((passed) => passed === mark.discardedFrom);
+  };
+  const marks = copies.flatMap((copy) => [
+    read(ports, CHECKPOINT, sendKeyOf(group, copy)),
+    ...reaches.map((reach) => stopsOtherPaths(pathlessKeyOf(group, copy, reach))),
+  ]);
+  return (await Promise.all(marks)).some(Boolean);
 }
 
 /** A timer has no position yet. But a node looks for a send's mark only at a key with that of a position, so it gets one that nothing has. */

@@ -6,6 +6,7 @@ import { Pace, withPacedPuts } from '../platform/store/pace';
 import type { Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
+import { isAfter } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { requireTable } from '../routing/table-store';
 import { isLoose } from './chain';
@@ -41,6 +42,16 @@ export interface DiscardSummary {
   readonly tooLate: number;
   /** Of the discarded ones, those that stay listed until a node has sent what they may have committed to a store of the user's own. */
   readonly awaitingNode?: number;
+}
+
+/** The key whose records are being listed. */
+interface KeyInHand {
+  readonly group: string;
+  readonly key: DiscardedKey;
+  /** The first selected record of each of its chains. */
+  readonly heads: Stored<Parked>[];
+  /** Resolves once its other records so far are gone. */
+  rest?: Promise<unknown>;
 }
 
 /** Deletes parked records, and wakes whatever waited behind them. The records must come in the order of `listParked`. */
@@ -85,29 +96,25 @@ export async function discardRecords(
       await wakeDueChains(ports, ingress, table.successions, group, chain);
   };
 
-  // The first record of each chain is deleted last. It holds the others back, and they could otherwise start to run
-  // before they have been discarded.
+  // A chain's first record holds the others back, and after a move also later ones at another endpoint. They could start to run
+  // before they have been discarded, so a key's first records go last, and the earliest of those last of all.
+  const removeHeads = async ({ key, heads, rest }: KeyInHand) => {
+    await rest;
+    for (const head of heads.toSorted((one, other) => (isAfter(one.value.message, other.value.message) ? -1 : 1)))
+      await removeHead(key, head);
+  };
   async function* steps(): AsyncGenerator<() => Promise<unknown>> {
-    let chain: { readonly key: DiscardedKey; readonly head: Stored<Parked>; rest: Promise<unknown> } | undefined;
-    const lastStep =
-      ({ key, head, rest }: NonNullable<typeof chain>) =>
-      () =>
-        rest.then(() => removeHead(key, head));
+    let inHand: KeyInHand | undefined;
     for await (const stored of records) {
-      const current = chain;
-      if (current && sameChain(stored.value, current.head.value)) {
-        yield () => (current.rest = Promise.all([current.rest, remove(current.key, stored)]).then(() => undefined));
-        continue;
-      }
-      if (current) yield lastStep(current);
       const { group } = stored.value;
-      chain = {
-        key: current?.head.value.group === group ? current.key : beginKey(group),
-        head: stored,
-        rest: Promise.resolve(),
-      };
+      const last = inHand;
+      if (last && last.group !== group) yield () => removeHeads(last);
+      const current: KeyInHand = (inHand = last?.group === group ? last : { group, key: beginKey(group), heads: [] });
+      if (!sameChain(stored.value, current.heads.at(-1)?.value)) current.heads.push(stored);
+      else yield () => (current.rest = Promise.all([current.rest, remove(current.key, stored)]).then(() => undefined));
     }
-    if (chain) yield lastStep(chain);
+    const last = inHand;
+    if (last) yield () => removeHeads(last);
   }
   await eachAtOnce(steps(), AT_ONCE, (step) => step());
   return { ...summary, awaitingNode: summary.awaitingNode || undefined };

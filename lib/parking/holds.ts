@@ -2,11 +2,12 @@ import { own } from '../protocol/json';
 import type { Parked } from '../protocol/parked';
 import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { receives } from '../routing/moves';
+import { namedTypes, typeMatches } from '../routing/rules';
 import { arrivalOf, isHeld, type Predecessor } from './chain';
 
 /** Why a key's messages do not run at an endpoint. */
 export interface Hold {
-  /** The record that they wait for. It may be parked at an endpoint from which types have moved here. */
+  /** The record that they wait for, or one of several. It may be parked at an endpoint from which types have moved here. */
   readonly record: Parked;
   /** The types or prefixes that wait. Omitted: all of them. */
   readonly types?: readonly string[];
@@ -38,7 +39,11 @@ export function holdAt(table: RoutingTable, endpoint: string, heads: ReadonlyMap
       message: { ...head.message, type },
     });
     const waits = (type: string) => receives(rules, endpoint, type) && isHeld(sentNow(type), undefined, [predecessor]);
-    return { record: head, types: succession.types.filter(waits) };
+    const whole = succession.types.filter(waits);
+    // A prefix may have moved here of which the rules now send only some types.
+    const isCovered = (type: string) => whole.some((pattern) => typeMatches(pattern, type));
+    return { record: head, types: [...whole, ...namedTypes(rules).filter((type) => waits(type) && !isCovered(type))] };
   });
-  return holds.find(({ types }) => types.length > 0);
+  const holder = holds.find(({ types }) => types.length > 0);
+  return holder && { record: holder.record, types: [...new Set(holds.flatMap(({ types }) => types))] };
 }

@@ -6,7 +6,6 @@ import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
 import type { Position } from '../protocol/position';
 import { withRivals } from '../routing/subscriptions';
-import { NO_BOOKKEEPING } from '../state/bookkeeping';
 import {
   addressOf,
   arrivalOf,
@@ -59,8 +58,8 @@ export interface HoldListener {
   searchFor(arrival: Arrival): IdSearch;
   /** Whether the key's state proves that the message has been applied. Its outbox has gone out if so. */
   wasApplied(arrival: Arrival): Promise<boolean>;
-  /** The bookkeeping in this endpoint's store. It is empty if that cannot be read. */
-  bookOf(key: string): Promise<Bookkeeping>;
+  /** The bookkeeping in this endpoint's store, if that can be read. */
+  bookOf(key: string): Promise<Bookkeeping | undefined>;
   onParked(record: Parked): void;
 }
 
@@ -226,7 +225,7 @@ export class KeyHold {
     const { owner } = this;
     const { ports, table, endpoint } = owner;
     const redirected = records.find(({ value }) => committersOf(value).some((other) => other !== endpoint));
-    const book = redirected ? await this.listener.bookOf(redirected.value.message.key) : NO_BOOKKEEPING;
+    const book = redirected && (await this.listener.bookOf(redirected.value.message.key));
     const removeOne = (stored: Stored<Parked>) => {
       const record = withCommitters(stored.value, committersElsewhere(table, stored.value, endpoint, book));
       const kept = record.mayHaveCommitted && keptForNode(table, [], record, { hasTriedHeir: record.isDiscarded });

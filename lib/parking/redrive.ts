@@ -10,10 +10,10 @@ import { RETRY_ORDER, type Parked, type Redirect, type Retry } from '../protocol
 import { PARTITIONS } from '../protocol/partitions';
 import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { requireTable } from '../routing/table-store';
-import { isLoose, mayRun, runnerOf, withFailure } from './chain';
+import { isLoose, runnerOf, withFailure } from './chain';
 import { readRedirects, redirectChain, redirected } from './redirect-store';
-import { readChain, readParked, readPredecessors, saveParked, unitsOf, unitsToRun } from './store';
-import { wakeDueChains } from './wakes';
+import { readParked, saveParked, unitsOf, unitsToRun } from './store';
+import { motionOf, wakeDueChains } from './wakes';
 
 /** Long chains can take longer than a function may run. After this long it leaves the rest to its next batch. */
 const BATCH_MS = 20_000;
@@ -80,11 +80,11 @@ async function redrive(batch: Batch, { group, chain, sequence, index, round }: R
     await batch.spend(failed ? unitsToRun(failed.value) : LEAST_UNITS);
     if (failed) await saveParked(ports, { ...failed.value, status: 'retrying' }, failed);
     if (!sequence || named?.value.isDiscarded) await wakeDueChains(ports, ingress, table.successions, group, chain);
-    else await ingress.signal(group, { kind: 'recall', chain, sequence, index });
+    else await ingress.signal(group, { kind: 'recall', chain, sequence, index, round });
     return;
   }
   let units = LEAST_UNITS;
-  if (failed ?? (await isStranded(batch, group, chain))) {
+  if (failed ?? (await motionOf(ports, table, group, chain)) === 'stranded') {
     // Nothing of the chain runs while its first record is failed, so that one is changed last.
     const outcome = await redirectChain(ports, batch.redirects, { group, chain }, failed?.rev);
     if (failed || outcome.changed) units = outcome.units;
@@ -93,15 +93,6 @@ async function redrive(batch: Batch, { group, chain, sequence, index, round }: R
   await batch.spend(units + (failed ? unitsOf(failed.value) : 0));
   if (failed) await saveParked(batch.unpaced, retried(batch, failed.value), failed);
   await wakeDueChains(ports, ingress, table.successions, group, chain);
-}
-
-/** Whether a chain with no failed record cannot run now, so that its destinations can be changed without a race. */
-async function isStranded({ ports, table }: Batch, group: string, chain: string): Promise<boolean> {
-  const [head] = await readChain(ports, group, chain, 1);
-  if (!head || head.value.status === 'failed') return false;
-  const runner = runnerOf(head.value);
-  if (!own(table.abilities, runner) || table.paused.includes(runner)) return true;
-  return !mayRun(head.value, await readPredecessors(ports, table.successions, group, chain));
 }
 
 function retried(batch: Batch, failed: Parked): Parked {

@@ -5,10 +5,11 @@ import { Pace } from '../platform/store/pace';
 import { RETRY_ORDER, type Parked, type Redirect, type Retry } from '../protocol/parked';
 import { positionOf } from '../protocol/position';
 import { currentGeneration, type RoutingTable, type Rules } from '../protocol/routing-table';
-import { isLoose } from './chain';
+import { isLoose, runnerOf } from './chain';
 import { readRedirects } from './redirect-store';
 import { redirectFor } from './redirects';
 import { unitsOf } from './store';
+import { motionOf } from './wakes';
 
 /** Few enough that the redrive function works a batch of ten such messages in seconds. */
 const RETRIES_PER_MESSAGE = 100;
@@ -26,9 +27,11 @@ export type RetryTarget =
   /** The endpoint is gone and no redirect names another, so the record is left alone. */
   | { readonly kind: 'stranded'; readonly endpoint: string };
 
-function targetOf({ chain, message }: Parked, rules: Rules, redirects: readonly Redirect[]): RetryTarget {
+/** A chain that is being run keeps the destinations that it has. */
+function targetOf(record: Parked, rules: Rules, redirects: readonly Redirect[], isRunning: boolean): RetryTarget {
+  const { chain, message } = record;
   if (isLoose(chain)) return { kind: 'router' };
-  const endpoint = redirectFor(redirects, chain, message.type)?.to ?? chain;
+  const endpoint = isRunning ? runnerOf(record) : (redirectFor(redirects, chain, message.type)?.to ?? chain);
   return { kind: Object.hasOwn(rules.lanes, endpoint) ? 'endpoint' : 'stranded', endpoint };
 }
 
@@ -73,11 +76,15 @@ export async function retryRecords(
 
   const batch: Retry[] = [];
   const reading = new Pace(ports.clock);
+  const isRunning = async ({ group, chain, status }: Parked) =>
+    status !== 'failed' && !isLoose(chain) && (await motionOf(ports, table, group, chain)) === 'running';
+  let inHand: { readonly first: Parked; readonly isRunning: boolean } | undefined;
   let previous: Parked | undefined;
   for await (const { value: record } of records) {
     // Nodes read the partition as they run the first chains, so the listing is paced too. A read unit is four times as large.
     if (!hooks.dryRun) await reading.spend(unitsOf(record) / 4);
-    const target = targetOf(record, rules, redirects);
+    if (!sameChain(record, inHand?.first)) inHand = { first: record, isRunning: await isRunning(record) };
+    const target = targetOf(record, rules, redirects, inHand?.isRunning === true);
     hooks.onRecord(record, target);
     if (target.kind === 'stranded') continue;
     const retry = retryOf(record, previous);

@@ -9,7 +9,7 @@ import { own } from '../protocol/json';
 import type { Parked, Redirect } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { typeMatches } from '../routing/rules';
-import { isSameStore, mayBeSameStore } from '../state/same-store';
+import { isSameStore, mayBeSameStore } from '../routing/same-store';
 import { committersOf } from './chain';
 import { redirectFor } from './redirects';
 
@@ -27,7 +27,7 @@ export function committersElsewhere(
   { stores = {} }: RoutingTable,
   record: Parked,
   endpoint: string,
-  book: Bookkeeping,
+  book?: Bookkeeping,
 ): string[] {
   return committersOf(record).filter((other) => {
     const store = other === endpoint ? undefined : own(stores, other);

@@ -1,9 +1,10 @@
 import type { Ingress } from '../messaging/ingress';
 import type { StorePorts } from '../platform/store/items';
 import type { Signal } from '../protocol/entry';
-import type { Succession } from '../protocol/routing-table';
+import { own } from '../protocol/json';
+import type { RoutingTable, Succession } from '../protocol/routing-table';
 import { mayRun, runnerOf } from './chain';
-import { readNext, readPredecessors } from './store';
+import { readChain, readNext, readPredecessors } from './store';
 
 /** Has `endpoint` run what a key has parked in `chain`. It travels through the entry queue, as a command does. */
 export type Wake = Extract<Signal, { kind: 'wake' }>;
@@ -29,6 +30,23 @@ export async function dueWakes(
     return due ? [{ kind: 'wake', endpoint: runnerOf(head.value), chain }] : [];
   });
   return (await Promise.all(wakes)).flat();
+}
+
+/**
+ * Whether a chain stands behind a failure, is being run, or is `stranded`: it has no failed record and cannot run now. Destinations
+ * can be changed without a race only while it is not being run.
+ */
+export async function motionOf(
+  ports: StorePorts,
+  { abilities, paused, successions }: RoutingTable,
+  group: string,
+  chain: string,
+): Promise<'stopped' | 'running' | 'stranded'> {
+  const [head] = await readChain(ports, group, chain, 1);
+  if (!head || head.value.status === 'failed') return 'stopped';
+  const runner = runnerOf(head.value);
+  if (!own(abilities, runner) || paused.includes(runner)) return 'stranded';
+  return mayRun(head.value, await readPredecessors(ports, successions, group, chain)) ? 'running' : 'stranded';
 }
 
 /** Sends the wakes that are due after a change to a chain. */

@@ -59,7 +59,7 @@ const schema = z.object({
   timers: z.optional(z.record(z.string(), z.string())),
   /** Given at the aggregate's first forward, so that it can tell a command that comes back to it from a copy. */
   name: z.optional(z.string()),
-  /** In a store with no name, the endpoints whose nodes have saved it. See lib/state/same-store.ts. */
+  /** In a store with no name, the endpoints whose nodes have saved it. See lib/routing/same-store.ts. */
   savedBy: z.optional(z.array(z.string())),
   /** By stream, the effects of its last commit, or the stored payload that holds them. They may not have gone out. */
   outbox: z.record(z.string(), z.union([z.array(effectSchema), z.string()])),

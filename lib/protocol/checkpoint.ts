@@ -10,7 +10,7 @@ const strikes = z.optional(z.object({ call: z.string(), count: z.number() }));
 const schema = z.object({
   /** How far the key had come when its lane was given up in the middle of a run. */
   settled: z.optional(z.extend(watermarkSchema, { source: z.string() })),
-  /** Only in the mark that a discard leaves: the chain that held the message at `settled`. */
+  /** Only in the mark that a discard leaves: the chain that held the message at `settled`, or the endpoint that it was forwarded to. */
   discardedFrom: z.optional(z.string()),
   /** The attempts of a command that was still being tried. */
   failing: z.optional(

@@ -44,10 +44,15 @@ export function resultEffect(message: Message, result: StoredResult, isFinal: bo
   return isTicket(copy) ? { ...effect, ticket: copy === id || copy } : effect;
 }
 
-export function forwardEffect(message: Message, forwardTo: string, id: string): Effect {
+export function forwardEffect(message: Message, from: string, forwardTo: string, id: string): Effect {
   // A tick has used up its token by now, and a stray has run, so either goes on as an ordinary command.
   const { tick: _used, strayedFrom: _ran, ...command } = message;
-  return { kind: 'forward', id, message: { ...command, forwardTo, forwards: (message.forwards ?? 0) + 1 } };
+  const cameThrough = [...(message.cameThrough ?? []), message.forwardTo ?? from];
+  return {
+    kind: 'forward',
+    id,
+    message: { ...command, forwardTo, cameThrough, forwards: (message.forwards ?? 0) + 1 },
+  };
 }
 
 /** The next endpoint answers a forwarded request. Until it has, what an earlier copy was told no longer holds. */

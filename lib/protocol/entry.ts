@@ -17,6 +17,7 @@ const metaSchema = z.object({
   key: z.optional(z.string()),
   id: z.optional(z.string()),
   formerIds: z.optional(z.array(z.string())),
+  rivalIds: z.optional(z.array(z.string())),
   reply: flag,
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
@@ -48,8 +49,14 @@ const signalSchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('nudge'), wakesRouter: flag }),
   /** Has `endpoint` run what the key has parked in `chain`. */
   z.object({ kind: z.literal('wake'), endpoint: name, chain: name }),
-  /** Has a router route a parked message afresh. */
-  z.object({ kind: z.literal('recall'), chain: name, ...positionFields, sequence: name }),
+  /** Has a router route a parked message afresh, unless it has failed again since this `round`. */
+  z.object({
+    kind: z.literal('recall'),
+    chain: name,
+    ...positionFields,
+    sequence: name,
+    round: z.optional(z.number()),
+  }),
   /** Carries a stored message, for `ctx.forward`. */
   z.object({ kind: z.literal('forward'), payload: name }),
   /** Is routed as its request is. It has the request's body, for routes that look at it, unless that is too large. */
@@ -133,8 +140,9 @@ export function readEntry(queued: Queued, eventsTopicArn: string, followedTopicA
 /** Gives an event its ids in this context, if `tag` says that it is another context's. */
 function fromTopic(tag: string | undefined, opened: Opened): Opened {
   if (tag === undefined) return opened;
-  const { id, formerIds } = opened.message;
-  const ids = { id: followedId(tag, id), formerIds: formerIds?.map((former) => followedId(tag, former)) };
+  const { id, formerIds, rivalIds } = opened.message;
+  const here = (theirs: string) => followedId(tag, theirs);
+  const ids = { id: here(id), formerIds: formerIds?.map(here), rivalIds: rivalIds?.map(here) };
   return { ...opened, message: { ...opened.message, ...ids } };
 }
 
@@ -159,7 +167,6 @@ function open(
     text !== undefined && (toSqsId(text) === id || id.startsWith(eventDeduplicationId(text))) ? text : id;
   const message: Message = {
     id: original(meta?.id, content.deduplicationId).slice(0, LIMITS.idBytes),
-    formerIds: meta?.formerIds?.slice(0, LIMITS.formerIds),
     type: typeOf(attributes, body),
     key: original(meta?.key, queued.group),
     raw,
@@ -168,17 +175,26 @@ function open(
     sequence: trimSequence(queued.sequence),
     index: index || undefined,
     event,
-    reply: meta?.reply,
-    copy: meta?.copy?.slice(0, LIMITS.idBytes),
-    cause: meta?.cause && { id: meta.cause.id, type: meta.cause.type, key: meta.cause.key },
-    causeSentAt: meta?.causeSentAt,
-    delayedMs: meta?.delayedMs,
-    excusedMs: meta?.excusedMs,
-    repeatMs: meta?.repeatMs,
-    depth: meta?.depth,
     traceHeader: (event ? undefined : content.traceHeader) ?? queued.traceHeader,
   };
-  return { kind: 'message', message, body };
+  return { kind: 'message', message: meta ? Object.assign(message, fieldsFrom(meta)) : message, body };
+}
+
+/** Most messages have no such attribute, and are quicker to make and to send on without these fields. */
+function fieldsFrom(meta: Meta): Partial<Message> {
+  const { reply, cause, causeSentAt, delayedMs, excusedMs, repeatMs, depth } = meta;
+  return {
+    formerIds: meta.formerIds?.slice(0, LIMITS.formerIds),
+    rivalIds: meta.rivalIds?.slice(0, LIMITS.rivals),
+    reply,
+    copy: meta.copy?.slice(0, LIMITS.idBytes),
+    cause: cause && { id: cause.id, type: cause.type, key: cause.key },
+    causeSentAt,
+    delayedMs,
+    excusedMs,
+    repeatMs,
+    depth,
+  };
 }
 
 /** Parses a body when it is first asked for. */

@@ -65,6 +65,8 @@ export const messageSchema = z.object({
   id: z.string(),
   /** For what a handler with no aggregate sent: the ids that a copy has if its command first came under protocol 1. */
   formerIds: z.optional(z.array(z.string())),
+  /** For what comes of a message with `rivals`: the stems that it has if that went to one of those. */
+  rivalIds: z.optional(z.array(z.string())),
   /** Empty if the sender gave none. */
   type: z.string(),
   key: z.string(),
@@ -76,9 +78,11 @@ export const messageSchema = z.object({
   event: flag,
   /** The subscription that this copy of an event is for. */
   subscription: z.optional(z.string()),
+  /** It is an event only since its type has no route, and was sent straight to the entry queue. */
+  isDirect: flag,
   /** The other subscriptions that were given this copy, if any were. */
   alongside: z.optional(z.array(z.string())),
-  /** Those that may have had another copy in its subscription's place. A node adds them: see `withRivals`. */
+  /** Those that may have had another copy in its place, with '' for its type's routes. A node adds them: see `withRivals`. */
   rivals: z.optional(z.array(z.string())),
   /** The sender waits for a result. */
   reply: flag,
@@ -104,6 +108,8 @@ export const messageSchema = z.object({
   forwards: z.optional(z.number()),
   /** For each forward, the name in the bookkeeping of the aggregate that made it, or '' if there was none. */
   via: z.optional(z.array(z.string())),
+  /** For each forward, the endpoint to which the command had come. */
+  cameThrough: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */
   sent: z.optional(z.array(z.string())),
   /** Tells it from the copies that were forwarded to other endpoints with it. See lib/protocol/id-lineage.ts. */

@@ -92,7 +92,10 @@ export function regenerate(changed: RoutingTable, unordered?: readonly string[])
   const withoutNames = rulesOf(table);
   if (last && same({ ...last.rules, subscriptionNames: undefined }, withoutNames)) return table;
 
-  const rules = { ...withoutNames, subscriptionNames: last && nameSubscriptions(last.rules, withoutNames, number) };
+  const rules = {
+    ...withoutNames,
+    subscriptionNames: last && nameSubscriptions(last.rules, withoutNames, number, table),
+  };
   const next: Generation = { number, rules, unordered, drains: [] };
   const rulesVersion = table.version + 1;
   if (!last) return { ...table, rulesVersion, generations: [next] };

@@ -43,6 +43,8 @@ export function subscriptionsTo(rules: Rules, type: string): string[] {
   return typeRules(rules, type).subscribers.map((endpoint) => subscriptionName(rules, type, endpoint));
 }
 
+export const hasRoute = (rules: Rules, type: string): boolean => typeRules(rules, type).routes.length > 0;
+
 /** Every type and prefix that the rules name. */
 export function namedTypes({ routes, subscriptions, movedEvents }: Rules): string[] {
   return [...new Set([...routes.map((route) => route.type), ...Object.keys({ ...subscriptions, ...movedEvents })])];
@@ -105,7 +107,7 @@ export function endpointsFor(rules: Rules, message: Routable, body: () => unknow
 
 /** A type that only subscriptions name is an event, also when it is sent straight to the entry queue. */
 export function isEvent(rules: Rules, message: Routable): boolean {
-  return message.event ?? (!message.forwardTo && typeRules(rules, message.type).routes.length === 0);
+  return message.event ?? (!message.forwardTo && !hasRoute(rules, message.type));
 }
 
 export function whyUnroutable(
@@ -119,7 +121,7 @@ export function whyUnroutable(
   if (!type) return 'it has no type; give it a "type" attribute, or a JSON body with "type" or "detail-type"';
   if (type.length > LIMITS.typeBytes)
     return `its type is longer than ${LIMITS.typeBytes} characters; send it again with another`;
-  const what = typeRules(rules, type).routes.length > 0 ? 'this body of the type' : 'the type';
+  const what = hasRoute(rules, type) ? 'this body of the type' : 'the type';
   return `no route matches ${what} "${type}"; add one to the config, then retry it`;
 }
 

@@ -39,7 +39,7 @@ export interface Remembered {
 /** What a message is looked for by, in one aggregate's log. */
 export interface Probe extends Lineage {
   readonly hash: string;
-  /** Those of the message's `formerIds`, and those by which its `rivals` would remember it. */
+  /** Those of the message's `formerIds` and `rivalIds`, and those by which its `rivals` would remember it. */
   readonly formerHashes?: readonly string[];
   /** How often this aggregate has forwarded the message on its way here. */
   readonly passes: number;
@@ -60,18 +60,20 @@ export function idHash(
 }
 
 export function probeFor(
-  message: Pick<Message, 'id' | 'formerIds' | 'event' | 'subscription' | 'rivals' | 'forwards' | 'via'>,
+  message: Pick<Message, 'id' | 'formerIds' | 'rivalIds' | 'event' | 'subscription' | 'rivals' | 'forwards' | 'via'>,
   endpoint: string,
   { name }: Bookkeeping,
 ): Probe {
-  const { id, formerIds, event, subscription, rivals, forwards = 0, via } = message;
+  const { id, formerIds, rivalIds, event, subscription, rivals, forwards = 0, via } = message;
   const { stem, origin, branch } = lineageOf(id);
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
-  const hashOf = (text: string, name = subscription) => idHash({ id: text, event, subscription: name }, endpoint);
-  const formerHashes = (formerIds ?? rivals) && [
-    ...(formerIds ?? []).map((former) => hashOf(former)),
-    ...(rivals ?? []).map((rival) => hashOf(stem, rival)),
+  const hashOf = (text: string) => idHash({ id: text, event, subscription }, endpoint);
+  const formerHashes = (formerIds ?? rivalIds ?? rivals) && [
+    ...[...(formerIds ?? []), ...(rivalIds ?? [])].map(hashOf),
+    ...(rivals ?? []).map((rival) =>
+      idHash({ id: stem, event: rival ? true : undefined, subscription: rival }, endpoint),
+    ),
   ];
   return { stem, origin, branch, passes, hash: hashOf(stem), formerHashes };
 }

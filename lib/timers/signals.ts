@@ -15,7 +15,10 @@ const STORED_BYTES = LIMITS.timerBytes + 1024;
 type TimerSignal = Extract<Signal, { kind: 'timer' }>;
 
 /** What a `timer` signal asks of a router, and how the entry queue has carried it. */
-export interface TimerOrder extends TimerSignal, Pick<Received, 'group' | 'sequence' | 'sentAt'> {}
+export interface TimerOrder extends TimerSignal, Pick<Received, 'group' | 'sequence' | 'sentAt'> {
+  /** A router has had it before. */
+  readonly resent?: true;
+}
 
 /** Anyone who may send can write a signal. A timer that could never be stored or sent on must not block its key. */
 export function whyUnstorable({ command }: NewTimer, group: string): string | undefined {
@@ -26,7 +29,11 @@ export function whyUnstorable({ command }: NewTimer, group: string): string | un
 }
 
 /** Stores and deletes what an order names. Doing so twice does no more. Returns when the new timer is due, if any. */
-export async function applyTimerOrder(ports: StorePorts, order: TimerOrder): Promise<number | undefined> {
+export async function applyTimerOrder(
+  ports: StorePorts,
+  order: TimerOrder,
+  mayBeRepeat: boolean,
+): Promise<number | undefined> {
   const { set, unset, group, sentAt } = order;
   if (unset) await deleteTimer(ports, { group, slot: unset });
   if (!set) return undefined;
@@ -35,6 +42,8 @@ export async function applyTimerOrder(ports: StorePorts, order: TimerOrder): Pro
   // No copy of the command can be older than this, so a node looks this far back for its id.
   const causeSentAt = command.causeSentAt ?? sentAt;
   const delayedMs = (command.delayedMs ?? 0) + Math.max(0, dueAtOf(slot) - sentAt);
-  await storeTimer(ports, { group, slot }, { ...timedCommandOf(command), causeSentAt, delayedMs }, sentAt);
+  // Its first copy may have fired by now, so an operator must not be told that it has been cancelled.
+  const status = mayBeRepeat && dueAtOf(slot) <= ports.clock.wall() ? 'firing' : 'pending';
+  await storeTimer(ports, { group, slot }, { ...timedCommandOf(command), causeSentAt, delayedMs }, sentAt, status);
   return dueAtOf(slot);
 }

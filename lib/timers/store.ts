@@ -36,9 +36,15 @@ const entryKey = ({ group, slot }: TimerAddress): ItemKey => ({
 });
 
 /** The record goes first, since an entry that is fired before it has a record is gone for good. */
-export async function storeTimer(ports: StorePorts, at: TimerAddress, command: TimedCommand, setAt: number) {
+export async function storeTimer(
+  ports: StorePorts,
+  at: TimerAddress,
+  command: TimedCommand,
+  setAt: number,
+  status: TimerRecord['status'] = 'pending',
+) {
   // A signal that comes again must not bring back a timer that an operator has cancelled.
-  await write(ports, TIMER, recordKey(at), { command, status: 'pending' }, { ifRev: null });
+  await write(ports, TIMER, recordKey(at), { command, status }, { ifRev: null });
   await write(ports, TIMER_INDEX_ENTRY, entryKey(at), { group: at.group, setAt });
 }
 

@@ -1,5 +1,5 @@
 import type { Explanation, KeyAtEndpoint } from '../../admin';
-import { placeRemarks } from '../../admin/words';
+import { placeRemarks, waitingLine } from '../../admin/words';
 import { counted, number } from '../../text/numbers';
 import { heldBackLines } from '../held-back';
 import { jsonLines } from '../output';
@@ -37,7 +37,7 @@ export function explanationLines(explanation: Explanation): string[] {
 
 function holdLines(endpoint: string, { heldBy, heldTypes, parked, loose }: KeyAtEndpoint): string[] {
   if (!heldBy) return [];
-  const { type, id, status, retrying, error } = heldBy;
+  const { type, id, status, error } = heldBy;
   const isHere = heldBy.endpoint === endpoint;
   const waiting = parked - loose - Number(isHere);
   const holder = [
@@ -45,7 +45,7 @@ function holdLines(endpoint: string, { heldBy, heldTypes, parked, loose }: KeyAt
     isHere ? '' : ` that ${heldBy.endpoint} parked before a move`,
     waiting > 0 ? `, with ${number(waiting)} behind it` : '',
   ].join('');
-  if (status !== 'failed') return [`${holder}. It ${retrying ? 'is being retried' : 'waits for its turn to run'}.`];
+  if (status !== 'failed') return [`${holder}. ${waitingLine(heldBy)}`];
   return [
     `${holder}: ${error}`,
     `  Look closer: ${commandLine('failures', id)}`,

@@ -1,8 +1,9 @@
 import type { Timer, TimerSelection } from '../../admin';
+import { inPages } from '../../platform/async/pages';
 import { shorten } from '../../text/lines';
 import { counted, number } from '../../text/numbers';
 import { printList, take } from '../lists';
-import { canAsk, confirm, inPages, progress } from '../output';
+import { canAsk, confirm, progress } from '../output';
 import type { Session } from '../session';
 import { timestamp, type Column } from '../text';
 import { requireChoice } from './failures';
@@ -47,7 +48,8 @@ export async function cancelTimers(session: Session, options: Options): Promise<
   );
   const lines = [
     cancelled > 0 && `Cancelled ${counted(cancelled, 'timer')}. \`laneway audit\` has the bodies.`,
-    tooLate > 0 && `${counted(tooLate, 'timer')} fired first. For one that repeats, run this again.`,
+    tooLate > 0 &&
+      `${counted(tooLate, 'timer')} fired first, or a handler changed it. If it is still listed, run this again.`,
   ].filter((line) => typeof line === 'string');
   if (tooLate > 0) process.exitCode = 1;
   await session.report({ cancelled, tooLate }, lines.length > 0 ? lines : [NO_MATCH]);

@@ -277,7 +277,8 @@ export class Activation implements KeyWorker {
         const isDuplicate = (hasComeBefore && (await outboxes.wasAppliedElsewhere(task))) || work.isDuplicate(task);
         if (isDuplicate || task.isDiscarded) await outboxes.finishEarlierCommit(work.base, task);
         else await this.execute(tenure, retrier, work, task, watch);
-        if (task.isDiscarded && !isDuplicate && !isLoose(task.endpoint)) work.passOver(task);
+        const mayCommitLate = isDuplicate ? work.hasExpired(task) : task.isDiscarded;
+        if (mayCommitLate && !isLoose(task.endpoint)) work.passOver(task);
         done++;
       }
       return { kind: 'committed', done };

@@ -10,7 +10,7 @@ import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import { otherAggregates } from '../../routing/aggregates';
-import { formerOutboxOf, isBelowMark, NO_BOOKKEEPING, streamOf } from '../../state/bookkeeping';
+import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
 import { proofFor } from '../../state/id-search';
 import { repositoryFor, type LoadedAggregate } from '../../state/repository';
 import { rewriteUnlessApplied } from '../../state/rewrite';
@@ -68,8 +68,7 @@ export class EarlierOutboxes {
   private otherAggregatesFor({ message, record }: Task): Set<string> {
     const { table, endpoint } = this.owner;
     const { hasOwnStore, aggregateName } = this.settings;
-    // Only Laneway's own store can be read from here, and its names say which aggregates are the same.
-    const committers = record ? committersElsewhere(table, record.value, endpoint, NO_BOOKKEEPING) : [];
+    const committers = record ? committersElsewhere(table, record.value, endpoint) : [];
     const stores = committers.flatMap((other) => own(table.stores ?? {}, other) ?? []);
     const mine = hasOwnStore ? undefined : aggregateName;
     return new Set([

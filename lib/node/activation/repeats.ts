@@ -124,7 +124,7 @@ export class Repeats {
     const repeat = isRepeat ? { ...message, firstSentAt, branch: earlier.branch } : message;
     const ids = new SentIds(repeat, memory);
     // A forward's branch depends on the whole set of destinations, so all are made, and those that are owed are picked afterwards.
-    const forwards = destinations.map((to) => forwardEffect(repeat, to, ids.forward(to)));
+    const forwards = destinations.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
     const effects = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier.sent);
     const sent = effects.filter((effect) => forwardedTo([effect]).some((to) => owed.includes(to)));

@@ -204,7 +204,7 @@ class HandlerContext implements Context {
         `it has been forwarded ${LIMITS.forwards} times; look for handlers that forward in a circle`,
       );
     }
-    this.#add(forwardEffect(message, endpoint, this.#ids.forward(endpoint)));
+    this.#add(forwardEffect(message, this.#options.endpoint, endpoint, this.#ids.forward(endpoint)));
   };
 
   finish(value: unknown): Outcome {
@@ -264,7 +264,13 @@ class HandlerContext implements Context {
     this.#add({ kind: kind === 'event' ? 'publish' : 'send', message });
   }
 
-  #draft(ids: Pick<Draft, 'id' | 'formerIds'>, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
+  #draft(
+    ids: Pick<Draft, 'id' | 'formerIds' | 'rivalIds'>,
+    type: string,
+    key: string,
+    body: unknown,
+    options?: EmitOptions,
+  ): Draft {
     const { message, now } = this.#invocation;
     return {
       ...{ ...ids, type, key, body, raw: options?.raw },

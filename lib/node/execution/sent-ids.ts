@@ -79,29 +79,30 @@ export class SentIds {
    * another order the next time. The numbers go on from those of the handlers that have forwarded the command, so they do
    * not depend on how many those are. `receiver` is the kind of message, and where it goes.
    */
-  next(...receiver: string[]): Pick<Message, 'id' | 'formerIds'> {
+  next(...receiver: string[]): Pick<Message, 'id' | 'formerIds' | 'rivalIds'> {
     const { message, memory } = this;
     const inRow = this.total++;
     if (!hasCurrentProtocol(message)) return { id: this.ofProtocol1(message.id, inRow) };
-    const { key, type, subscription, sent, formerIds = [], rivals = [] } = message;
+    const { key, type, subscription, sent, formerIds = [], rivals = [], rivalIds = [] } = message;
     const { stem, origin, branch } = lineageOf(message.id);
     const name = JSON.stringify(receiver);
     const hash = sent && shortHash(name);
     const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
     const stemAfter = (cause: string, as = subscription) =>
-      digest(JSON.stringify([key, cause, type, as, number, receiver]));
+      digest(JSON.stringify([key, cause, type, as || undefined, number, receiver]));
     const id = formatLineage({
       stem: stemAfter(stem),
       origin: origin ?? (memory && originOf(message, memory)),
       branch: message.branch ?? branch,
     });
+    // The earlier copy of an event may have gone to another subscription, here or further up the chain.
+    const others = [...rivals.map((rival) => stemAfter(stem, rival)), ...rivalIds.map((cause) => stemAfter(cause))];
+    const ids = { id, rivalIds: others.length > 0 ? others.slice(0, LIMITS.rivals) : undefined };
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
-    if (memory) return { id };
+    if (memory) return ids;
     // Protocol 2 may have come into force after this handler's earlier call, or after that of any handler before it.
     const former = [this.ofProtocol1(formerIds[0] ?? message.id, inRow), ...formerIds.map((cause) => stemAfter(cause))];
-    // Or the earlier copy of an event may have gone to another subscription.
-    former.splice(1, 0, ...rivals.map((rival) => stemAfter(stem, rival)));
-    return { id, formerIds: former.slice(0, LIMITS.formerIds) };
+    return { ...ids, formerIds: former.slice(0, LIMITS.formerIds) };
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */

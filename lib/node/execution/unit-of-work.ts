@@ -19,7 +19,7 @@ import {
 } from '../../state/id-entries';
 import type { SearchResult } from '../../state/id-search';
 import type { LoadedAggregate } from '../../state/repository';
-import { isSameStore, withSaver, type Store } from '../../state/same-store';
+import { isSameStore, withSaver, type Store } from '../../routing/same-store';
 import { afterTick, isAwaited, timerEffects, withTimers, type TimerChanges } from '../../timers/named';
 import { HandlerFailed, NonRetryableError } from '../errors';
 import type { Settings } from '../options';
@@ -96,6 +96,16 @@ export class UnitOfWork {
     return isBelowMark(this.book, arrival) || this.earlierCopy(arrival) !== undefined;
   }
 
+  /** Whether a tick is dropped only because its state has expired, which nothing that is stored shows yet. */
+  hasExpired({ message: { tick } }: Arrival): boolean {
+    return (
+      tick !== undefined &&
+      isAwaited(this.base.book, tick) &&
+      isExpired(this.base.book, this.clock.wall()) &&
+      !isAwaited(this.book, tick)
+    );
+  }
+
   /** What the aggregate remembers of an earlier copy of the command. */
   earlierCopy(arrival: Arrival): Remembered | undefined {
     return findId(this.book.ids, this.probeOf(arrival)) ?? this.searches.get(arrival)?.found;
@@ -142,7 +152,7 @@ export class UnitOfWork {
   }
 
   /**
-   * Moves the mark past a discarded command, and does not remember its id, so that its sender can send it again. A commit of
+   * Moves the mark past a discarded command or an expired tick, and does not remember its id, so that its sender can send it again. A commit of
    * it may still be on its way from an earlier attempt, with nobody left to send its outbox. This commit makes that one fail.
    */
   passOver(arrival: Arrival): void {

@@ -16,7 +16,8 @@ import { hasCurrentProtocol } from '../../protocol/version';
 import { patienceLeftMs } from '../../protocol/queries';
 import type { Routed } from '../../routing/fence';
 import { endpointsFor, hasEndpoint, routesFor, whyUnanswerable } from '../../routing/rules';
-import { isUnnamed, mayBeSameStore } from '../../state/same-store';
+import { isUnnamed, mayBeSameStore } from '../../routing/same-store';
+import { lastHeirOf } from '../../routing/subscriptions';
 import { whyUnstorable, type TimerOrder } from '../../timers/signals';
 import { readTimer, type StoredTimer } from '../../timers/store';
 import { readPackProgress } from './pack-progress';
@@ -141,7 +142,10 @@ async function decodeSignal(
     case 'timer': {
       const problem = signal.set && whyUnstorable(signal.set, group);
       if (problem) return refuse(problem);
-      return { position: here, timerOrder: { ...signal, group, sequence: here.sequence, sentAt: received.sentAt } };
+      return {
+        position: here,
+        timerOrder: { ...signal, group, sequence: here.sequence, sentAt: received.sentAt, resent },
+      };
     }
     case 'due': {
       const fired = await readTimer(ports, { group, slot: signal.slot });
@@ -152,6 +156,8 @@ async function decodeSignal(
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });
       if (recalled?.value.status !== 'retrying' || recalled.value.isDiscarded) return { position: here };
+      // An earlier retry's signal can come again after later messages of its key, and a node drops what is sent in its place.
+      if (recalled.value.round !== (signal.round ?? recalled.value.round)) return { position: here };
       const message = withParkedTime(await messageOf(ports, recalled.value), recalled.value, ports.clock.wall());
       // A router of the first release parks the signals of timers and queries as messages with no type.
       const parked = message.type === '' ? SIGNAL.tryDecode(message.raw) : undefined;
@@ -160,15 +166,17 @@ async function decodeSignal(
         return { ...(await decodeSignal(ports, table, original, parked, resent)), recalled };
       }
       const known = message.forwardTo && hasEndpoint(currentGeneration(table).rules, message.forwardTo);
-      return {
-        ...toDecodedEntry(group, {
-          ...message,
-          ...here,
-          recalled: true,
-          forwardTo: known ? message.forwardTo : undefined,
-        }),
-        recalled,
+      const entry = toDecodedEntry(group, {
+        ...message,
+        ...here,
+        recalled: true,
+        forwardTo: known ? message.forwardTo : undefined,
+      });
+      const routed = entry.routed && {
+        ...entry.routed,
+        subscription: lastHeirOf(table, message.type, message.subscription),
       };
+      return { ...entry, routed, recalled };
     }
   }
 }

@@ -1,6 +1,6 @@
 import { shareResult, writeQueryResult } from '../../messaging/results';
 import { looseChain } from '../../parking/chain';
-import { isDroppedSend } from '../../parking/discard-marks';
+import { isDroppedSend, lastDroppedCauseAt, mayBeSentAgain } from '../../parking/discard-marks';
 import { claimParked, deleteParked, parkLoose, reviseParkedResult } from '../../parking/store';
 import { warnSparingly } from '../../platform/async/loop';
 import type { Ports, Received } from '../../platform/ports';
@@ -155,10 +155,15 @@ export class Forwarder {
 
   /** Returns when the timer that it has stored is due, if it has stored one. */
   private async applyTimerOrder(order: TimerOrder): Promise<number | undefined> {
-    const { set, group, sentAt } = order;
-    const delayed = set && !set.command.tick ? { ...set.command, sentAt } : undefined;
-    if (delayed && (await isDroppedSend(this.ports, group, { message: delayed }, sentAt))) return undefined;
-    const dueAt = await applyTimerOrder(this.ports, order);
+    const { ports } = this;
+    const { set, group, sentAt, resent } = order;
+    const message = set && { ...set.command, sentAt };
+    if (message?.cause && !message.tick) {
+      // SQS does not drop a handler's second copy if a deploy has given it another id, however soon that comes.
+      const lastCauseAt = await lastDroppedCauseAt(ports, group);
+      if (lastCauseAt && (await isDroppedSend(ports, group, { message }, sentAt, lastCauseAt))) return undefined;
+    }
+    const dueAt = await applyTimerOrder(ports, order, resent ?? (!!message && mayBeSentAgain(message, sentAt)));
     if (dueAt !== undefined) await this.notices?.stored(dueAt);
     return dueAt;
   }
@@ -202,5 +207,11 @@ function withSubscription(rules: Rules, message: Message, endpoint: string): Mes
   if (message.subscription || !isEvent(rules, message)) return message;
   const subscription = subscriptionName(rules, message.type, endpoint);
   const others = subscriptionsTo(rules, message.type).filter((name) => name !== subscription);
-  return { ...message, event: true, subscription, alongside: others.length > 0 ? others : undefined };
+  return {
+    ...message,
+    event: true,
+    isDirect: message.event ? undefined : true,
+    subscription,
+    alongside: others.length > 0 ? others : undefined,
+  };
 }

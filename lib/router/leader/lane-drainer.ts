@@ -9,7 +9,6 @@ import { writeQueryResult } from '../../messaging/results';
 import { whyNoHandler, type Failure } from '../../parking/chain';
 import { KeyHold } from '../../parking/key-hold';
 import { answerFromParking } from '../../parking/store';
-import { NO_BOOKKEEPING } from '../../state/bookkeeping';
 import type { Ports } from '../../platform/ports';
 import type { Deployment } from '../../protocol/deployment';
 import { own } from '../../protocol/json';
@@ -74,7 +73,7 @@ class KeyDrainer implements KeyWorker {
     const listener = {
       searchFor: () => ({}),
       wasApplied: async () => false,
-      bookOf: async () => NO_BOOKKEEPING,
+      bookOf: async () => undefined,
       onParked,
     };
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, listener);

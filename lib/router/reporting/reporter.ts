@@ -1,5 +1,5 @@
 import type { Membership } from '../../cluster/membership';
-import { readWatch, WATCH_MS, writeClusterView } from '../../cluster/view-store';
+import { readWatch, VIEW_MS, WATCH_MS, writeClusterView } from '../../cluster/view-store';
 import { sampleParked } from '../../parking/store';
 import { Loop, warnSparingly } from '../../platform/async/loop';
 import type { Ports } from '../../platform/ports';
@@ -16,7 +16,6 @@ import { SendChains } from './send-chains';
 import { Tally } from './tally';
 
 const DECISIONS_KEPT = 50;
-const VIEW_MS = 30_000;
 /** What is held back can change with every heartbeat, and each write of the view is paid for. */
 const HELD_BACK_VIEW_MS = 2000;
 const WATCH_READ_MS = 2000;

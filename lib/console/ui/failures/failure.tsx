@@ -1,5 +1,6 @@
 import { CircleCheck } from 'lucide-react';
 import { Link } from 'wouter';
+import { waitingLine } from '../../../admin/words';
 import { number } from '../../../text/numbers';
 import type { ResultOf } from '../../api';
 import { keyLink, useParameter } from '../data/address';
@@ -54,7 +55,7 @@ function Details({ failure }: { readonly failure: Detail }) {
       )}
       {status === 'waiting' && (
         <Notice tone="info">
-          It waits for its turn to run. <Link href={keyLink(key)}>See what holds its key</Link>
+          {waitingLine(failure)} <Link href={keyLink(key)}>See what holds its key</Link>
         </Notice>
       )}
       <div className="columns level">

@@ -1,7 +1,7 @@
 import { Database } from 'lucide-react';
 import { Link, Redirect } from 'wouter';
 import type { KeyAtEndpoint, RoutesView, Timer } from '../../../admin';
-import { placeRemarks } from '../../../admin/words';
+import { placeRemarks, waitingLine } from '../../../admin/words';
 import { counted, number } from '../../../text/numbers';
 import type { ResultOf } from '../../api';
 import { failureLink, keyLink, linkTo } from '../data/address';
@@ -105,12 +105,12 @@ function Holds({ view: { key, unroutable }, places }: Props) {
 
 function Holder({ endpoint, heldBy, heldTypes }: Place) {
   if (!heldBy) return null;
-  const { id, type, key, status, retrying, error } = heldBy;
+  const { id, type, key, status, error } = heldBy;
   const what = [
     `Held at ${endpoint}${heldTypes ? `, for ${heldTypes.join(', ')},` : ''} by ${status === 'failed' ? 'a failed ' : ''}${type}`,
     heldBy.endpoint === endpoint ? '' : ` that ${heldBy.endpoint} parked before a move`,
   ].join('');
-  const why = status === 'failed' ? (error ?? '') : retrying ? 'It is being retried.' : 'It waits for its turn to run.';
+  const why = status === 'failed' ? (error ?? '') : waitingLine(heldBy);
   return (
     <li>
       <Badge tone={status === 'failed' ? 'bad' : 'info'}>parked</Badge>

@@ -26,11 +26,13 @@ function saversOf({ savedBy, marks }: Bookkeeping): readonly string[] {
 /** Whether `book`, which was loaded from the store `mine`, is also what another endpoint would load from its own. */
 export function isSameStore(
   mine: Store | undefined,
-  book: Bookkeeping,
+  book: Bookkeeping | undefined,
   theirs: Store | undefined,
   endpoint: string,
 ): boolean {
-  return mayBeSameStore(mine, theirs) && (!isUnnamed(mine) || saversOf(book).includes(endpoint));
+  return (
+    mayBeSameStore(mine, theirs) && (!isUnnamed(mine) || (book !== undefined && saversOf(book).includes(endpoint)))
+  );
 }
 
 /** The bookkeeping as a node of this endpoint is to save it. */
