@@ -169,6 +169,8 @@ const endedSubscriptionSchema = z.object({
   name: z.string(),
   /** The subscription that has taken its place, if any has. */
   heir: z.optional(z.string()),
+  /** That is the same endpoint's. */
+  isRenamed: flag,
   /** The type had no route, so it also got what was sent straight to the entry queue. */
   wasDirect: flag,
   /** The type's other subscriptions until then. */

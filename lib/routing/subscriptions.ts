@@ -75,6 +75,7 @@ function endingAt(before: Rules, after: Rules, type: string): Ended[] {
         type,
         name: oldName(from),
         heir,
+        isRenamed: to === from || undefined,
         wasDirect,
         beside: unlessEmpty(staying.filter((name) => name !== heir)),
       };
@@ -136,8 +137,6 @@ function laterRivals(table: RoutingTable, ended: readonly Ended[], message: Mess
   }
   if (isDirect && isRouted) return [ROUTES];
   // One that has only got another name at its endpoint has that endpoint's copy to apply.
-  const renamed = ended.filter(
-    ({ name, heir }) => alongside.includes(name) && heir?.split('~')[0] === name.split('~')[0],
-  );
+  const renamed = ended.filter(({ name, isRenamed }) => isRenamed && alongside.includes(name));
   return current.includes(subscription) ? [] : current.filter((name) => !renamed.some(({ heir }) => heir === name));
 }

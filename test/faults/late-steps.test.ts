@@ -4,7 +4,7 @@ import { eraseKeys } from '../../lib/admin/erase';
 import { retry } from '../../lib/admin/retry';
 import { setState } from '../../lib/admin/state';
 import { PARTITIONS } from '../../lib/protocol/partitions';
-import { OPERATOR } from '../stories/kit';
+import { OPERATOR, range } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, ownStore, skip } from './kit';
 import { callsOf, configOf, counter, credit, isDelete, start } from './small-contexts';
 
