@@ -17,17 +17,17 @@ export function planOf(seed) {
     credits: random.pick([0, 1, 1, 2]),
   }));
   const anyHandler = () => random.int(0, handlers.length - 1);
-  const deploy = () =>
-    random.pick([
-      undefined,
-      { at: anyHandler(), store: random.pick(STORES) },
-      { at: anyHandler(), store: random.pick(STORES) },
-      { togglesGateway: true },
-    ]);
+  const deploy = (kinds) => ({
+    kind: random.pick(kinds),
+    at: anyHandler(),
+    store: random.pick([undefined, ...STORES]),
+    togglesBystander: random.chance(0.5),
+  });
   const crash = () => ({
     at: anyHandler(),
     before: random.pick(['send', 'delete']),
     store: random.pick([undefined, ...STORES]),
+    deploy: random.chance(0.4) ? deploy(['gateway', 'move']) : undefined,
   });
   return {
     handlers,
@@ -37,7 +37,7 @@ export function planOf(seed) {
     copies: range(random.int(2, 4)).map(() => ({
       crash: random.chance(0.5) ? crash() : undefined,
       isDelayed: random.chance(0.15),
-      deploy: deploy(),
+      deploy: random.chance(0.8) ? deploy(['aggregate', 'aggregate', 'gateway', 'move', 'move']) : undefined,
       isCrowded: random.chance(0.3),
       discards: random.chance(0.3),
       waitMs: random.pick([6 * MINUTE_MS, 2 * HOUR_MS]),

@@ -6,24 +6,25 @@ import { OPERATOR, range } from '../stories/kit';
 import { ENDPOINTS } from './plan';
 
 const DELAY_MS = 7 * MINUTE_MS;
-const SHOP = {
-  endpoint: 'shop',
-  aggregate: { name: 'shop' },
-  handlers: { Credit: ({ body }, ctx) => (ctx.state = [...(ctx.state ?? []), body]), Other() {} },
-};
 
-const configOf = (hasGateway) => ({
-  name: 'trees',
-  endpoints: Object.fromEntries([...ENDPOINTS, 'gateway', 'shop'].map((name) => [name, { lanes: 1 }])),
-  routes: [
-    ...ENDPOINTS.map((to, at) => ({ type: `T${at}`, to: at === 0 && hasGateway ? 'gateway' : to })),
-    { type: '*', to: 'shop' },
-  ],
-  subscriptions: Object.fromEntries(ENDPOINTS.map((to, at) => [`E${at}`, [to]])),
-});
+/** Each handler has a twin endpoint that it can move to. The shop can subscribe too, and ignores what it gets. */
+function configOf({ places, hasGateway, hasBystander }) {
+  const names = [...ENDPOINTS.flatMap((name) => [name, twinOf(name)]), 'gateway', 'shop'];
+  return {
+    name: 'trees',
+    endpoints: Object.fromEntries(names.map((name) => [name, { lanes: 1 }])),
+    routes: [
+      ...places.map((to, at) => ({ type: `T${at}`, to: at === 0 && hasGateway ? 'gateway' : to })),
+      ...['Credit', 'Other'].map((type) => ({ type, to: 'shop' })),
+    ],
+    subscriptions: Object.fromEntries(places.map((to, at) => [`E${at}`, hasBystander ? ['shop', to] : [to]])),
+  };
+}
+
+const twinOf = (name) => (name.endsWith('2') ? name.slice(0, -1) : `${name}2`);
 
 const PASS_ON = {
-  forward: (ctx, to) => ctx.forward(ENDPOINTS[to]),
+  forward: (ctx, to, places) => ctx.forward(places[to]),
   send: (ctx, to) => ctx.send(`T${to}`, 'k'),
   publish: (ctx, to) => ctx.publish(`E${to}`),
   delay: (ctx, to) => ctx.send(`T${to}`, 'k', {}, { afterMs: DELAY_MS }),
@@ -32,9 +33,24 @@ const PASS_ON = {
 const forEveryType = (handler) =>
   Object.fromEntries(ENDPOINTS.flatMap((_, at) => [`T${at}`, `E${at}`].map((type) => [type, handler])));
 
+const SHOP = {
+  endpoint: 'shop',
+  aggregate: { name: 'shop' },
+  handlers: {
+    ...forEveryType(() => {}),
+    Credit: ({ body }, ctx) => (ctx.state = [...(ctx.state ?? []), body]),
+    Other() {},
+  },
+};
+
 export class Story {
   mode = { is: 'broken' };
   hasGateway = false;
+  hasBystander = false;
+  /** The endpoint of each handler. */
+  places = [...ENDPOINTS];
+  /** How many nodes have crashed with a call on its way. */
+  interrupted = 0;
   /** How many commands have been discarded. */
   discarded = 0;
   /** For each aggregate that any handler has had, a function that says how often it has counted the command. */
@@ -51,9 +67,9 @@ export class Story {
   async play() {
     const { plan } = this;
     const specs = plan.handlers.map(({ store }, at) => this.specOf(at, this.newAggregate(store)));
-    const handlers = { T0: (_command, ctx) => ctx.forward('a') };
+    const handlers = { T0: (_command, ctx) => ctx.forward(this.places[0]) };
     const gateway = { endpoint: 'gateway', aggregate: this.newAggregate(plan.gatewayStore), handlers };
-    const world = (this.world = await defaultWorld([...specs, gateway, SHOP], { config: configOf(false), routers: 1 }));
+    const world = (this.world = await defaultWorld([...specs, gateway, SHOP], { config: configOf(this), routers: 1 }));
     this.running = specs.map((spec, at) => ({ spec, node: world.nodes[at] }));
     for (const copy of plan.copies) {
       if (copy === plan.copies.at(-1)) await this.repair();
@@ -79,9 +95,9 @@ export class Story {
       if (at === brokenAt) failIfBroken(this.mode);
       if (aggregate) Count(command, ctx);
       for (const number of range(handlers[at].credits)) ctx.send('Credit', 'shop', `${at}.${number}`);
-      handlers.forEach(({ parent, edge }, child) => parent === at && PASS_ON[edge](ctx, child));
+      handlers.forEach(({ parent, edge }, child) => parent === at && PASS_ON[edge](ctx, child, this.places));
     };
-    return { endpoint: ENDPOINTS[at], aggregate, handlers: forEveryType(handler), retry: { attempts: 1 } };
+    return { endpoint: this.places[at], aggregate, handlers: forEveryType(handler), retry: { attempts: 1 } };
   }
 
   /** A node that crashes is away for longer than SQS drops repeats, and may come back with another aggregate. */
@@ -92,13 +108,15 @@ export class Story {
       victim &&
       world.hold({
         process: victim.node,
-        service: 'sqs',
+        service: 'SQS',
         where: ({ operation }) => operation.toLowerCase().includes(crash.before),
       });
     await world.send('T0', 'k', {}, { id: 'x', afterMs: isDelayed ? DELAY_MS : undefined });
     await this.settle(() => held?.calls.length > 0 && victim.node.crash());
     if (!victim) return;
     victim.node.crash();
+    if (held.calls.length > 0) this.interrupted++;
+    if (crash.deploy) await this.deploy(crash.deploy);
     await skip(world, 6 * MINUTE_MS);
     // Only its own nodes can read a store of the user's own, so one is replaced only after they have stopped gracefully.
     await this.restart(crash.at, victim.spec.aggregate?.load ? undefined : crash.store);
@@ -123,10 +141,21 @@ export class Story {
     await this.world.untilPlaced();
   }
 
-  async deploy({ at, store, togglesGateway }) {
-    if (togglesGateway) return this.world.deploy(configOf((this.hasGateway = !this.hasGateway)));
-    await this.running[at].node.stop();
-    await this.restart(at, store);
+  /** A handler that moves leaves its old node running, for what is parked there or forwarded again. */
+  async deploy({ kind, at, store, togglesBystander }) {
+    if (kind === 'aggregate') {
+      await this.running[at].node.stop();
+      return this.restart(at, store);
+    }
+    if (kind === 'gateway') this.hasGateway = !this.hasGateway;
+    if (togglesBystander) this.hasBystander = !this.hasBystander;
+    if (kind === 'move' && this.places[at] === ENDPOINTS[at] && this.running[at].node.alive) {
+      this.places[at] = twinOf(this.places[at]);
+      this.running[at].spec = { ...this.running[at].spec, endpoint: this.places[at] };
+      await this.restart(at, store);
+    }
+    await this.world.deploy(configOf(this));
+    await this.world.advance(8000);
   }
 
   /** Pushes the credits' ids out of the shop's latest. */

@@ -13,10 +13,13 @@ function mayStayDiscarded({ handlers, brokenAt }, at) {
   return isBehindSend && pathOf(handlers, at).includes(brokenAt);
 }
 
+let interrupted = 0;
+
 it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything counts once', async (seed) => {
   const plan = planOf(seed);
   const story = new Story(plan);
   await story.play();
+  interrupted += story.interrupted;
 
   const credited = story.world.inspect.state('shop', 'shop') ?? [];
   const isOwed = (at, credit) => credited.includes(credit) || !(story.discarded > 0 && mayStayDiscarded(plan, at));
@@ -30,5 +33,10 @@ it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything coun
     doubled: story.counts.map((count) => count()).filter((count) => count > 1),
     parked: story.world.inspect.parked().map(({ error }) => error),
   };
-  expect({ ...outcome, plan }).toEqual({ credited: owed, doubled: [], parked: [], plan });
+  const told = JSON.stringify(plan);
+  expect({ ...outcome, told }).toEqual({ credited: owed, doubled: [], parked: [], told });
+});
+
+it('some nodes have crashed in the middle of a command', () => {
+  expect(interrupted).toBeGreaterThan(0);
 });
