@@ -79,7 +79,8 @@ export class Story {
       if (copy.deploy) await this.deploy(copy.deploy);
       await skip(world, copy.waitMs);
     }
-    await this.settle();
+    // The leader parks what waits for a dead node during a deploy.
+    await this.repair();
   }
 
   newAggregate(kind) {
