@@ -17,6 +17,7 @@ const SLOW = [
     'faults/changing-subscriptions',
     'faults/changing-subscribers',
     'faults/late-steps',
+    'faults/coincidences',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

@@ -77,6 +77,11 @@ export class KeyFence {
     return { kind: 'commands', arrivals: isLate ? await this.withoutStrays(arrivals) : arrivals };
   }
 
+  /** For a message that was admitted, and that the state then shows as overtaken. Throws Interrupted. */
+  async parkOvertaken(arrival: Arrival): Promise<void> {
+    for (const undiscarded of await this.hold.discards.without([arrival], true)) await this.parkLate(undiscarded);
+  }
+
   /** A message that comes behind a newer marker is dropped: its router cannot have confirmed it, and routes it again. */
   private async isBehindMarker(generation: number): Promise<boolean> {
     return ((await this.readOwnAck())?.value.generation ?? 0) > generation;
@@ -165,13 +170,8 @@ export class KeyFence {
     for (const arrival of await this.hold.discards.without(arrivals, true)) {
       const isOvertaken = await this.isOvertaken(arrival);
       if (!isOvertaken && this.isStillHere(arrival.message, arrival.generation)) kept.push(arrival);
-      else if ((isOvertaken || !this.progress.isSettled(arrival)) && !(await this.state.wasStrayApplied(arrival))) {
-        const why =
-          'it came to its old lane after the move had ended, and may be a late copy; retry it if it never ran';
-        const { message, source, endpoint } = arrival;
-        const strayedFrom = [...(message.strayedFrom ?? []), { ...positionOf(message), source, endpoint }];
-        await this.parkStray({ ...arrival, message: { ...message, strayedFrom } }, why);
-      }
+      else if ((isOvertaken || !this.progress.isSettled(arrival)) && !(await this.state.wasStrayApplied(arrival)))
+        await this.parkLate(arrival);
     }
     return kept;
   }
@@ -189,6 +189,13 @@ export class KeyFence {
   private isStillHere(message: Message | QueryMessage, generation: number): boolean {
     const { table, lane, group } = this.owner;
     return belongsIn(table, lane.entry, generation, { ...message, group, body: lazyBody(message.raw) });
+  }
+
+  private parkLate(arrival: Arrival): Promise<void> {
+    const why = 'it came to its old lane after the move had ended, and may be a late copy; retry it if it never ran';
+    const { message, source, endpoint } = arrival;
+    const strayedFrom = [...(message.strayedFrom ?? []), { ...positionOf(message), source, endpoint }];
+    return this.parkStray({ ...arrival, message: { ...message, strayedFrom } }, why);
   }
 
   private async parkForeign(message: Message | undefined): Promise<void> {

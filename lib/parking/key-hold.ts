@@ -2,6 +2,7 @@ import type { Stored } from '../platform/store/items';
 import { Pace } from '../platform/store/pace';
 import { MissingPayload } from '../platform/store/payloads';
 import type { Bookkeeping } from '../protocol/bookkeeping';
+import { own } from '../protocol/json';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
 import type { Position } from '../protocol/position';
@@ -18,7 +19,7 @@ import {
   type Failure,
   type Predecessor,
 } from './chain';
-import { mayBeSentAgain } from './discard-marks';
+import { markDiscarded, mayBeSentAgain } from './discard-marks';
 import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
 import type { HoldOwner } from './hold-owner';
@@ -37,7 +38,13 @@ import {
   unitsToRun,
   waitingRecord,
 } from './store';
-import { committersElsewhere, keptForNode, mayHaveCommittedAt } from './unread-stores';
+import {
+  committersElsewhere,
+  hasOtherStore,
+  KEPT_AS_DISCARDED,
+  keptForNode,
+  mayHaveCommittedAt,
+} from './unread-stores';
 import { dueWakes, type Wake } from './wakes';
 
 /** How far the key has come in its lane. */
@@ -56,8 +63,8 @@ export interface SettledMessages {
 export interface HoldListener {
   /** What has come of looking for the id of a message that is to be parked, if the key's aggregate could be read. */
   searchFor(arrival: Arrival): IdSearch;
-  /** Whether the key's state proves that the message has been applied. Its outbox has gone out if so. */
-  wasApplied(arrival: Arrival): Promise<boolean>;
+  /** Whether the key's state proves that the message has been applied. Its outbox has gone out if so. Undefined: it cannot tell. */
+  wasApplied(arrival: Arrival): Promise<boolean | undefined>;
   /** The bookkeeping in this endpoint's store, if that can be read. */
   bookOf(key: string): Promise<Bookkeeping | undefined>;
   onParked(record: Parked): void;
@@ -115,11 +122,23 @@ export class KeyHold {
     const fresh = arrivals.filter((arrival) => !this.progress.isSettled(arrival));
     const mayBeCopies = this.discards.mayBeAmong(fresh, last !== undefined);
     const unsettled = mayBeCopies || this.discards.areKnown ? await this.discards.without(fresh, mayBeCopies) : fresh;
-    // A copy may have been committed here before another was discarded elsewhere, and its node have died before it sent the outbox.
-    if (this.progress.isRedelivery && unsettled.length < fresh.length)
-      for (const arrival of fresh) if (!unsettled.includes(arrival)) await this.listener.wasApplied(arrival);
+    const [first] = fresh;
+    if (first && first !== unsettled[0] && this.progress.isRedelivery && (await this.keepForItsOutbox(first)))
+      return { unsettled, free: 0, hasChain: true };
     const firstHeld = unsettled.findIndex((arrival) => isHeld(arrival, last, predecessors));
     return { unsettled, free: firstHeld < 0 ? unsettled.length : firstHeld, hasChain: last !== undefined };
+  }
+
+  /**
+   * A node may have committed a message whose other copy is discarded, and have died before it sent the outbox. That is the stream's
+   * last, so the first message of a delivery stands for them all. Returns whether it has been parked, since the store cannot be read.
+   */
+  private async keepForItsOutbox(arrival: Arrival): Promise<boolean> {
+    const { table, endpoint } = this.owner;
+    if ((await this.listener.wasApplied(arrival)) !== undefined || !own(table.stores ?? {}, endpoint)?.isOwn)
+      return false;
+    await this.park([arrival], undefined, true, KEPT_AS_DISCARDED);
+    return true;
   }
 
   /** Whether any of the key's commands is parked here, or at an endpoint that has handed types on to this one. */
@@ -134,7 +153,12 @@ export class KeyHold {
   }
 
   /** Appends messages to the key's chain. `failure` is the first one's, and the others wait behind it. */
-  async park(arrivals: readonly Arrival[], failure: Failure | undefined, mayHaveCommitted: boolean): Promise<void> {
+  async park(
+    arrivals: readonly Arrival[],
+    failure: Failure | undefined,
+    mayHaveCommitted: boolean,
+    more?: Partial<Parked>,
+  ): Promise<void> {
     const { owner } = this;
     const { ports, group } = owner;
     for (const [index, arrival] of arrivals.entries()) {
@@ -148,6 +172,7 @@ export class KeyHold {
         ...waitingRecord(ports, at, mayHaveSent),
         mayHaveCommitted: mayHaveCommitted || undefined,
         ...search,
+        ...more,
       };
       const record = failure && index === 0 ? withFailure(waiting, failure) : waiting;
       await owner.ready();
@@ -224,9 +249,13 @@ export class KeyHold {
   async remove(records: readonly Stored<Parked>[]): Promise<void> {
     const { owner } = this;
     const { ports, table, endpoint } = owner;
-    const redirected = records.find(({ value }) => committersOf(value).some((other) => other !== endpoint));
+    const redirected = records.find(({ value }) =>
+      [value.chain, ...committersOf(value)].some((other) => other !== endpoint),
+    );
     const book = redirected && (await this.listener.bookOf(redirected.value.message.key));
-    const removeOne = (stored: Stored<Parked>) => {
+    const removeOne = async (stored: Stored<Parked>) => {
+      // Its first endpoint may still have it in a lane, and no mark in that one's store says that it has run.
+      if (hasOtherStore(table, stored.value.chain, endpoint, book)) await markDiscarded(ports, stored.value);
       const record = withCommitters(stored.value, committersElsewhere(table, stored.value, endpoint, book));
       const kept = record.mayHaveCommitted && keptForNode(table, [], record, { hasTriedHeir: record.isDiscarded });
       return kept ? saveParked(ports, { ...record, ...kept, status: 'waiting' }, stored) : deleteParked(ports, record);
@@ -318,7 +347,7 @@ export class KeyHold {
     const applied = await this.listener.wasApplied(arrivalOf(record.value));
     if (applied) await this.remove([record]);
     else this.unappliedRev = record.rev;
-    return applied;
+    return applied === true;
   }
 
   private async announce(record: Parked): Promise<void> {

@@ -78,9 +78,11 @@ async function redrive(batch: Batch, { group, chain, sequence, index, round }: R
   const failed = named?.value.status === 'failed' && named.value.round === round ? named : undefined;
   if (isLoose(chain)) {
     await batch.spend(failed ? unitsToRun(failed.value) : LEAST_UNITS);
-    if (failed) await saveParked(ports, { ...failed.value, status: 'retrying' }, failed);
+    const stored = failed ? await saveParked(ports, { ...failed.value, status: 'retrying' }, failed) : named;
     if (!sequence || named?.value.isDiscarded) await wakeDueChains(ports, ingress, table.successions, group, chain);
-    else await ingress.signal(group, { kind: 'recall', chain, sequence, index, round });
+    // A signal that finds its record not yet retried could come again once it is, after later messages of its key.
+    else if (stored?.value.status === 'retrying')
+      await ingress.signal(group, { kind: 'recall', chain, sequence, index, round: stored.value.round });
     return;
   }
   let units = LEAST_UNITS;

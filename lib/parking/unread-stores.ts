@@ -14,6 +14,7 @@ import { committersOf } from './chain';
 import { redirectFor } from './redirects';
 
 const WHY_KEPT = 'Discarded: it will not run again, and waits for a node to send what it may have committed';
+export const KEPT_AS_DISCARDED = { isDiscarded: true, error: WHY_KEPT } as const;
 const whyStillKept = (endpoint: string) =>
   `${WHY_KEPT}; nothing shows that another endpoint has the store of ${endpoint}, so start a node of that, or discard it with --drop-sends`;
 
@@ -24,15 +25,23 @@ export function mayHaveCommittedAt(record: Parked): string[] {
 
 /** Those of a record's committers whose stores a node of this endpoint may not see, as after a redirect. It has loaded `book`. */
 export function committersElsewhere(
-  { stores = {} }: RoutingTable,
+  table: RoutingTable,
   record: Parked,
   endpoint: string,
   book?: Bookkeeping,
 ): string[] {
-  return committersOf(record).filter((other) => {
-    const store = other === endpoint ? undefined : own(stores, other);
-    return store && !isSameStore(own(stores, endpoint), book, store, other);
-  });
+  return committersOf(record).filter((other) => hasOtherStore(table, other, endpoint, book));
+}
+
+/** Whether `other` has a store, and that may not be the one from which a node of this endpoint has loaded `book`. */
+export function hasOtherStore(
+  { stores = {} }: RoutingTable,
+  other: string,
+  endpoint: string,
+  book?: Bookkeeping,
+): boolean {
+  const store = other === endpoint ? undefined : own(stores, other);
+  return store !== undefined && !isSameStore(own(stores, endpoint), book, store, other);
 }
 
 export function mayShareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {

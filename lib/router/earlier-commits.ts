@@ -12,7 +12,7 @@ import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
 import { withRivals } from '../routing/subscriptions';
-import { formerOutboxOf, isBelowMark, streamOf } from '../state/bookkeeping';
+import { formerOutboxOf, formerPlacesOf, isBelowMark, streamOf } from '../state/bookkeeping';
 import { totalIds } from '../state/id-log';
 import { proofFor } from '../state/id-search';
 import { readBookkeepings } from '../state/store';
@@ -59,8 +59,10 @@ export class EarlierCommits {
     for (const [name, book] of await this.booksOf(record)) {
       const known = proofFor(message, name, WIDEST_WINDOW);
       if (known?.isFinished) continue;
-      const isFinished = isBelowMark(book, arrival) || undefined;
+      let isFinished = isBelowMark(book, arrival) || undefined;
       if (isFinished) await this.sendOutboxOnce(name, book, streamOf(arrival));
+      // A stray's commit can land after it has been parked.
+      for (const stray of formerPlacesOf(arrival)) if (await this.finishStrayIn(book, group, stray)) isFinished = true;
       const { found, behind } = await this.search(group, book, arrival);
       // A node has compared it with these ids under its own window, and has found it to be a new command under an old id.
       if (!isFinished && behind && totalIds(book) - behind.newerIds <= (record.soughtAmong ?? 0)) continue;
@@ -73,13 +75,16 @@ export class EarlierCommits {
 
   /** Whether a message of a retired generation has been applied, as a node would find. Its outbox has gone out if so. */
   async finishStray(group: string, arrival: Arrival): Promise<boolean> {
-    for (const book of (await this.booksOf({ group })).values()) {
-      if (!isBelowMark(book, arrival) || !(await this.search(group, book, arrival)).found) continue;
-      const [stream, former] = [streamOf(arrival), formerOutboxOf(book, arrival)];
-      await this.sendOutbox(former ? { ...book, outbox: { [stream]: former } } : book, stream);
-      return true;
-    }
+    for (const book of (await this.booksOf({ group })).values())
+      if (await this.finishStrayIn(book, group, arrival)) return true;
     return false;
+  }
+
+  private async finishStrayIn(book: Bookkeeping, group: string, arrival: Arrival): Promise<boolean> {
+    if (!isBelowMark(book, arrival) || !(await this.search(group, book, arrival)).found) return false;
+    const [stream, former] = [streamOf(arrival), formerOutboxOf(book, arrival)];
+    await this.sendOutbox(former ? { ...book, outbox: { [stream]: former } } : book, stream);
+    return true;
   }
 
   private booksOf({ group }: Pick<Parked, 'group'>): Promise<Map<string, Bookkeeping>> {

@@ -16,14 +16,24 @@ export function streamOf({ source, endpoint }: Pick<Arrival, 'source' | 'endpoin
   return `${source} ${endpoint}`;
 }
 
-/** Whether this very message has been applied. */
+/** Whether this very message has been applied, unless it `mayBeOvertaken`. */
 export function isBelowMark(book: Bookkeeping, arrival: Arrival): boolean {
   return !isAfter(arrival.message, own(book.marks, streamOf(arrival)));
 }
 
+/**
+ * Whether the mark has passed a message under a later generation. The key may then have gone on in another lane while a dead node
+ * kept the message hidden, and only its id or its token shows whether it has been applied.
+ */
+export function mayBeOvertaken(book: Bookkeeping, arrival: Arrival): boolean {
+  const mark = own(book.marks, streamOf(arrival));
+  return mark !== undefined && mark.generation > arrival.generation && !isAfter(arrival.message, mark);
+}
+
 export function withApplied(book: Bookkeeping, arrival: Arrival, idEntries: string): Bookkeeping {
   const { message, generation } = arrival;
-  const marks = { ...book.marks, [streamOf(arrival)]: { ...positionOf(message), generation } };
+  const mark = { [streamOf(arrival)]: { ...positionOf(message), generation } };
+  const marks = isBelowMark(book, arrival) ? book.marks : { ...book.marks, ...mark };
   return { ...book, marks, ids: book.ids + idEntries, sentAt: Math.max(book.sentAt ?? 0, message.sentAt) };
 }
 
@@ -31,4 +41,13 @@ export function withApplied(book: Bookkeeping, arrival: Arrival, idEntries: stri
 export function formerOutboxOf({ formerOutboxes }: Bookkeeping, arrival: Arrival): string | undefined {
   return formerOutboxes?.find(({ stream, mark }) => stream === streamOf(arrival) && !isAfter(arrival.message, mark))
     ?.payload;
+}
+
+/** The message as it stood each time that it was parked as a stray. */
+export function formerPlacesOf<T extends Arrival>(arrival: T): T[] {
+  const { message } = arrival;
+  return (message.strayedFrom ?? []).map(({ source, endpoint, sequence, index }) => ({
+    ...arrival,
+    ...{ source, endpoint, message: { ...message, sequence, index } },
+  }));
 }

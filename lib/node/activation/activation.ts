@@ -276,6 +276,8 @@ export class Activation implements KeyWorker {
         const hasComeBefore = task.record !== undefined || this.progress.isRedelivery;
         const isDuplicate = (hasComeBefore && (await outboxes.wasAppliedElsewhere(task))) || work.isDuplicate(task);
         if (isDuplicate || task.isDiscarded) await outboxes.finishEarlierCommit(work.base, task);
+        // A record has been parked already, and an operator has had it retried.
+        else if (!task.record && work.isOvertaken(task)) await tenure.fence.parkOvertaken(task);
         else await this.execute(tenure, retrier, work, task, watch);
         const mayCommitLate = isDuplicate ? work.hasExpired(task) : task.isDiscarded;
         if (mayCommitLate && !isLoose(task.endpoint)) work.passOver(task);

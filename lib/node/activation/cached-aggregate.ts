@@ -8,7 +8,7 @@ import { own } from '../../protocol/json';
 import type { Arrival } from '../../protocol/message';
 import type { IdSearch } from '../../protocol/parked';
 import type { Inquiry } from '../../protocol/results';
-import { isBelowMark, streamOf } from '../../state/bookkeeping';
+import { isBelowMark, mayBeOvertaken, streamOf } from '../../state/bookkeeping';
 import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
 import { totalIds } from '../../state/id-log';
 import { proofFor } from '../../state/id-search';
@@ -154,8 +154,9 @@ export class CachedAggregate implements AppliedMessages {
       this.hasUnsureSave = true;
       throw error;
     });
+    // A database's client that repeats a write whose reply is lost meets a conflict with its own first try.
+    this.hasUnsureSave = !saved && (isUserCode || this.hasUnsureSave);
     if (!this.remember(saved && asHandled(saved, work))) return false;
-    this.hasUnsureSave = false;
     trimmed.onCommitted?.();
     history.sealInBackground(change.book, keepMs);
     return true;
@@ -188,12 +189,23 @@ export class CachedAggregate implements AppliedMessages {
     return true;
   }
 
-  /** Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. */
-  async wasApplied(arrival: Arrival): Promise<boolean> {
+  /**
+   * Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. It is undefined if
+   * the store fails or AWS refuses the outbox. The message must then stay, so that an operator can retry it.
+   */
+  async wasApplied(arrival: Arrival): Promise<boolean | undefined> {
     const stored = await this.loadIfPossible(arrival.message.key);
-    if (!stored || !isBelowMark(stored.book, arrival)) return false;
-    // If AWS refuses its outbox, the message must stay, so that an operator can retry it.
-    return this.outboxes.resendOutbox(stored, arrival).then(() => true, unlessAttemptFailed(false));
+    if (!stored || !isBelowMark(stored.book, arrival)) return stored && false;
+    const finish = async () => {
+      if (mayBeOvertaken(stored.book, arrival) && !(await this.hasRun(stored.book, arrival))) return false;
+      await this.outboxes.resendOutbox(stored, arrival);
+      return true;
+    };
+    return finish().catch(unlessAttemptFailed(undefined));
+  }
+
+  private async hasRun(book: Bookkeeping, { message, endpoint }: Arrival): Promise<boolean> {
+    return (await this.history.find(book, message, probeFor(message, endpoint, book))).found !== undefined;
   }
 
   /**
@@ -201,12 +213,10 @@ export class CachedAggregate implements AppliedMessages {
    * alone proves nothing, and its outbox may have been replaced.
    */
   async wasStrayApplied(arrival: Arrival): Promise<boolean> {
-    const { message, endpoint } = arrival;
-    const stored = await this.loadIfPossible(message.key);
+    const stored = await this.loadIfPossible(arrival.message.key);
     if (!stored || !isBelowMark(stored.book, arrival)) return false;
-    const { book } = stored;
     const finish = async () => {
-      if (!(await this.history.find(book, message, probeFor(message, endpoint, book))).found) return false;
+      if (!(await this.hasRun(stored.book, arrival))) return false;
       await this.outboxes.resendStraysOutbox(stored, arrival);
       return true;
     };

@@ -10,7 +10,8 @@ import { own } from '../../protocol/json';
 import type { Arrival, Proof } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import { otherAggregates } from '../../routing/aggregates';
-import { formerOutboxOf, isBelowMark, streamOf } from '../../state/bookkeeping';
+import { formerOutboxOf, formerPlacesOf, isBelowMark, streamOf } from '../../state/bookkeeping';
+import { totalIds } from '../../state/id-log';
 import { proofFor } from '../../state/id-search';
 import { repositoryFor, type LoadedAggregate } from '../../state/repository';
 import { rewriteUnlessApplied } from '../../state/rewrite';
@@ -21,7 +22,7 @@ import { sendEffects } from './outbox';
 
 /** Sends what an earlier commit of one key may have left unsent. Its methods throw Interrupted and AttemptError. */
 export class EarlierOutboxes {
-  /** The aggregate, stream and watermark of the last outbox that has been sent a second time. */
+  /** Names the last outbox that has been sent a second time. An overtaken command's commit adds an id, and leaves the watermark. */
   private resent?: string;
   private otherBooks?: WeakMap<LaneDelivery, Map<string, Bookkeeping>>;
 
@@ -41,12 +42,9 @@ export class EarlierOutboxes {
    * at an old one, that outbox may have yet to go out too, since whoever parked it may not have been able to read this store.
    */
   async finishEarlierCommit(stored: LoadedAggregate, arrival: Task): Promise<void> {
-    const { message } = arrival;
     if (isBelowMark(stored.book, arrival)) await this.resendOutbox(stored, arrival);
-    for (const { source, endpoint, sequence, index } of message.strayedFrom ?? []) {
-      const stray = { ...arrival, message: { ...message, sequence, index }, source, endpoint };
+    for (const stray of formerPlacesOf(arrival))
       if (isBelowMark(stored.book, stray)) await this.resendStraysOutbox(stored, stray);
-    }
   }
 
   /**
@@ -96,7 +94,7 @@ export class EarlierOutboxes {
   private async sendOnce(aggregate: string | undefined, book: Bookkeeping, arrival: Arrival): Promise<void> {
     const stream = streamOf(arrival);
     const mark = own(book.marks, stream);
-    const name = mark && `${aggregate} ${stream} ${formatPosition(mark)}`;
+    const name = mark && `${aggregate} ${stream} ${formatPosition(mark)} ${totalIds(book)}`;
     if (this.resent === name) return;
     await this.sendStored(arrival, () => readOutbox(this.owner.ports, book, stream));
     this.resent = name;

@@ -6,7 +6,7 @@ import { forwardedTo, resultEffect, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
 import { PROTOCOL } from '../../protocol/version';
-import { isBelowMark, withApplied } from '../../state/bookkeeping';
+import { isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
 import {
   findId,
@@ -93,7 +93,15 @@ export class UnitOfWork {
     const { tick } = arrival.message;
     if (tick) return !isAwaited(this.book, tick) && !(this.isMisrouted(tick) && !tick.instead);
     if (!this.settings.aggregate) return false;
-    return isBelowMark(this.book, arrival) || this.earlierCopy(arrival) !== undefined;
+    return (isBelowMark(this.book, arrival) && !this.isOvertaken(arrival)) || this.earlierCopy(arrival) !== undefined;
+  }
+
+  /** Whether later messages of its key have been applied, and it has not. */
+  isOvertaken(arrival: Arrival): boolean {
+    if (!mayBeOvertaken(this.book, arrival)) return false;
+    const { tick } = arrival.message;
+    if (tick) return isAwaited(this.book, tick);
+    return !this.earlierCopy(arrival) && this.searches.get(arrival)?.expiredIds === undefined;
   }
 
   /** Whether a tick is dropped only because its state has expired, which nothing that is stored shows yet. */

@@ -72,7 +72,7 @@ class KeyDrainer implements KeyWorker {
     await progress.begin(delivery);
     const listener = {
       searchFor: () => ({}),
-      wasApplied: async () => false,
+      wasApplied: async () => undefined,
       bookOf: async () => undefined,
       onParked,
     };
