@@ -18,6 +18,7 @@ const SLOW = [
     'faults/changing-subscribers',
     'faults/late-steps',
     'faults/coincidences',
+    'faults/overtaking-copies',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

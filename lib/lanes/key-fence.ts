@@ -10,7 +10,7 @@ import type { FenceAck } from '../protocol/fence-ack';
 import type { Arrival, Message, QueryMessage } from '../protocol/message';
 import { isAfter, latest, parsePosition, positionOf, type Position } from '../protocol/position';
 import { oldestGeneration } from '../protocol/routing-table';
-import { addFenceAck, belongsIn } from '../routing/fence';
+import { addFenceAck, belongsIn, hadInItsPlace } from '../routing/fence';
 import { readFenceAck, writeFenceAck } from '../routing/fence-store';
 import type { Decoded } from './decode';
 import type { KeyOwner } from './key-owner';
@@ -64,15 +64,19 @@ export class KeyFence {
     if (step.kind === 'marker') return this.release(step).then(() => NOTHING);
     const { source, generation, waits } = step;
     if (generation < (lane.entry.drainedFor ?? 0) && (await this.isBehindMarker(generation))) return NOTHING;
-    const settledElsewhere = waits && (await this.pass(waits, generation));
+    const released = waits ? await this.pass(waits, generation) : [];
 
     // Its generation has retired, so no fence guards it any more, and the key may have another writer by now.
     const isLate = generation <= (lane.entry.clearedOf ?? 0);
     if (step.kind === 'wake') return isLate ? this.hold.wakeAgain(step.chain).then(() => NOTHING) : step;
     if (step.kind === 'inquiry') return step;
     if (step.kind === 'query') return isLate && !this.isStillHere(step.query, generation) ? NOTHING : step;
+    const isSettledElsewhere = (message: Message) =>
+      released.some(
+        ({ wait, settled }) => !isAfter(message, settled) && hadInItsPlace(this.owner.table, wait, endpoint, message),
+      );
     const arrivals = step.messages
-      .filter((message) => isAfter(message, settledElsewhere))
+      .filter((message) => !isSettledElsewhere(message))
       .map((message) => ({ message, source, generation, endpoint }));
     return { kind: 'commands', arrivals: isLate ? await this.withoutStrays(arrivals) : arrivals };
   }
@@ -121,10 +125,10 @@ export class KeyFence {
     return candidates.flatMap((mark) => (mark?.source === source ? [mark] : []));
   }
 
-  /** Waits until each older lane has released the key. Returns the position up to which they have settled it. */
-  private async pass(waits: readonly Wait[], generation: number): Promise<Position | undefined> {
+  /** Waits until each older lane has released the key. Returns the position up to which each has settled it. */
+  private async pass(waits: readonly Wait[], generation: number) {
     const passed = (this.passed ??= new Map<string, Position | undefined>());
-    let settled: Position | undefined;
+    const released: { wait: Wait; settled: Position | undefined }[] = [];
     for (const wait of waits) {
       // A fence that fell when its generation retired says nothing of a later one in the same lane.
       const name = `${wait.join()} ${generation}`;
@@ -134,9 +138,9 @@ export class KeyFence {
         this.crossings++;
         this.hold.doubt();
       }
-      settled = latest(settled, passed.get(name));
+      released.push({ wait, settled: passed.get(name) });
     }
-    return settled;
+    return released;
   }
 
   private async awaitRelease([oldLane, oldGeneration]: Wait, generation: number): Promise<Position | undefined> {

@@ -47,12 +47,21 @@ export function resultEffect(message: Message, result: StoredResult, isFinal: bo
 export function forwardEffect(message: Message, from: string, forwardTo: string, id: string): Effect {
   // A tick has used up its token by now, and a stray has run, so either goes on as an ordinary command.
   const { tick: _used, strayedFrom: _ran, ...command } = message;
-  const cameThrough = [...(message.cameThrough ?? []), message.forwardTo ?? from];
-  return {
-    kind: 'forward',
-    id,
-    message: { ...command, forwardTo, cameThrough, forwards: (message.forwards ?? 0) + 1 },
-  };
+  const cameThrough = [...new Set([...(message.cameThrough ?? []), message.forwardTo ?? from, from])];
+  const retraces = retracedAt(message, from)?.filter((endpoint) => endpoint !== from);
+  const forwards = (message.forwards ?? 0) + 1;
+  return { kind: 'forward', id, message: { ...command, forwardTo, cameThrough, retraces, forwards } };
+}
+
+/**
+ * A retry can bring a forwarded command back to an endpoint that has forwarded it: by a redirect, or by its route if its destination is
+ * gone. These endpoints have done their part, so where they forward it once more, nothing else that they do counts.
+ */
+export function retracedAt(
+  { forwardTo, cameThrough, retraces }: Message,
+  endpoint: string,
+): readonly string[] | undefined {
+  return forwardTo === endpoint ? retraces : cameThrough;
 }
 
 /** The next endpoint answers a forwarded request. Until it has, what an earlier copy was told no longer holds. */

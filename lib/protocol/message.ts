@@ -65,7 +65,7 @@ export const messageSchema = z.object({
   id: z.string(),
   /** For what a handler with no aggregate sent: the ids that a copy has if its command first came under protocol 1. */
   formerIds: z.optional(z.array(z.string())),
-  /** For what comes of a message with `rivals`: the stems that it has if that went to one of those. */
+  /** For what comes of a message with `rivals`: the stems that it has if that went to one of those. Under protocol 1: its stem under 2. */
   rivalIds: z.optional(z.array(z.string())),
   /** Empty if the sender gave none. */
   type: z.string(),
@@ -82,7 +82,7 @@ export const messageSchema = z.object({
   isDirect: flag,
   /** The other subscriptions that were given this copy, if any were. */
   alongside: z.optional(z.array(z.string())),
-  /** Those that may have had another copy in its place, with '' for its type's routes. A node adds them: see `withRivals`. */
+  /** Those that may have had an earlier copy in its place, with '' for one that was a command. A node adds them: see `withRivals`. */
   rivals: z.optional(z.array(z.string())),
   /** The sender waits for a result. */
   reply: flag,
@@ -108,14 +108,18 @@ export const messageSchema = z.object({
   forwards: z.optional(z.number()),
   /** For each forward, the name in the bookkeeping of the aggregate that made it, or '' if there was none. */
   via: z.optional(z.array(z.string())),
-  /** For each forward, the endpoint to which the command had come. */
+  /** The endpoints that have forwarded it, and any from which it was redirected to one of those. */
   cameThrough: z.optional(z.array(z.string())),
+  /** Those of them that it has yet to pass again, since a retry has brought it back. See `retracedAt`. */
+  retraces: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */
   sent: z.optional(z.array(z.string())),
   /** Tells it from the copies that were forwarded to other endpoints with it. See lib/protocol/id-lineage.ts. */
   branch: z.optional(z.string()),
   /** For a repeat that is forwarded again: when the entry queue accepted the copy that was forwarded first. */
   firstSentAt: z.optional(z.number()),
+  /** And that copy's `causeSentAt`, unless its id has an origin. It may have had another delay. */
+  firstCauseAt: z.optional(z.number()),
   /** It was parked with no lane, and has been routed afresh. Even if its sender did not ask, a result may say that it is parked. */
   recalled: flag,
   /** A router has had it before, so another copy may have reached its lane. */

@@ -165,17 +165,12 @@ const storeSchema = z.object({
 const endedSubscriptionSchema = z.object({
   /** It may be a prefix. */
   type: z.string(),
-  /** '' stands for the type's routes. */
   name: z.string(),
   /** The subscription that has taken its place, if any has. */
   heir: z.optional(z.string()),
-  /** That is the same endpoint's. */
-  isRenamed: flag,
-  /** The type had no route, so it also got what was sent straight to the entry queue. */
-  wasDirect: flag,
   /** The type's other subscriptions until then. */
   beside: z.optional(z.array(z.string())),
-  /** When it ended, by a leader's clock, if there were any. */
+  /** When it ended, by a leader's clock. */
   at: z.optional(z.number()),
 });
 

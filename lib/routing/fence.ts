@@ -3,7 +3,7 @@ import type { FenceAck } from '../protocol/fence-ack';
 import { own } from '../protocol/json';
 import { formatPosition, type Position } from '../protocol/position';
 import { currentGeneration, type Generation, type Lane, type RoutingTable } from '../protocol/routing-table';
-import { endpointsFor, laneIn, typeMatches, type Routable } from './rules';
+import { endpointsFor, isEvent, laneIn, subscriptionName, typeMatches, type Routable } from './rules';
 
 export type LaneTarget = { readonly endpoint: string; readonly lane: number; readonly waits: readonly Wait[] };
 export type ExternalTarget = { readonly endpoint: string; readonly url: string; readonly lane?: undefined };
@@ -51,6 +51,24 @@ function formerEndpoints(
   if (message.firstTry && table.generations.some(skipsFence)) return [];
   const before = endpointsFor(older.rules, message, message.body) ?? [];
   return before.includes(endpoint) ? [] : before.filter((former) => !now.includes(former));
+}
+
+/**
+ * Whether an old lane that has settled a message has done so in this endpoint's place. An event goes to several lanes, and a router
+ * can die between two, so only the lane of its own subscription counts. Otherwise the event runs, unless the state has its id.
+ */
+export function hadInItsPlace(
+  table: RoutingTable,
+  [lane, generation]: Wait,
+  endpoint: string,
+  message: Routable,
+): boolean {
+  const { type, subscription } = message;
+  const former = table.lanes.find(({ id }) => id === lane)?.endpoint;
+  if (former === endpoint) return true;
+  const rules = table.generations.find(({ number }) => number === generation)?.rules;
+  if (subscription === undefined) return !rules || !isEvent(rules, message);
+  return rules !== undefined && former !== undefined && subscriptionName(rules, type, former) === subscription;
 }
 
 /**

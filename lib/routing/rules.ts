@@ -43,7 +43,7 @@ export function subscriptionsTo(rules: Rules, type: string): string[] {
   return typeRules(rules, type).subscribers.map((endpoint) => subscriptionName(rules, type, endpoint));
 }
 
-export const hasRoute = (rules: Rules, type: string): boolean => typeRules(rules, type).routes.length > 0;
+const hasRoute = (rules: Rules, type: string): boolean => typeRules(rules, type).routes.length > 0;
 
 /** Every type and prefix that the rules name. */
 export function namedTypes({ routes, subscriptions, movedEvents }: Rules): string[] {

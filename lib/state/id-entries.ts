@@ -18,7 +18,12 @@ const FORWARDED = '#$%&()*+';
 /** A note has this much text, then its command's bucket, so that the two stay together in the archive, then its kind. */
 const NOTE_LENGTH = 9;
 const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<', cameBy: '?' };
-const NOTE_KINDS = Object.values(NOTES).join('');
+/**
+ * An alias is the hash that a rival's copy of the command has, with this for its last character. Only that copy matches it. Any other
+ * subscriber has the same rival, and must still apply its own.
+ */
+const ALIAS = '^';
+const NOTE_KINDS = Object.values(NOTES).join('') + ALIAS;
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
 
@@ -39,7 +44,9 @@ export interface Remembered {
 /** What a message is looked for by, in one aggregate's log. */
 export interface Probe extends Lineage {
   readonly hash: string;
-  /** Those of the message's `formerIds` and `rivalIds`, and those by which its `rivals` would remember it. */
+  /** Those of its `rivalIds`, and those by which its `rivals` would remember it. */
+  readonly rivalHashes?: readonly string[];
+  /** The same, and those of its `formerIds`. */
   readonly formerHashes?: readonly string[];
   /** How often this aggregate has forwarded the message on its way here. */
   readonly passes: number;
@@ -69,13 +76,11 @@ export function probeFor(
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
   const hashOf = (text: string) => idHash({ id: text, event, subscription }, endpoint);
-  const formerHashes = (formerIds ?? rivalIds ?? rivals) && [
-    ...[...(formerIds ?? []), ...(rivalIds ?? [])].map(hashOf),
-    ...(rivals ?? []).map((rival) =>
-      idHash({ id: stem, event: rival ? true : undefined, subscription: rival }, endpoint),
-    ),
-  ];
-  return { stem, origin, branch, passes, hash: hashOf(stem), formerHashes };
+  const asRival = (rival: string) =>
+    idHash({ id: stem, event: rival ? true : undefined, subscription: rival }, endpoint);
+  const rivalHashes = (rivalIds ?? rivals) && [...(rivalIds ?? []).map(hashOf), ...(rivals ?? []).map(asRival)];
+  const formerHashes = formerIds ? [...formerIds.map(hashOf), ...(rivalHashes ?? [])] : rivalHashes;
+  return { stem, origin, branch, passes, hash: hashOf(stem), rivalHashes, formerHashes };
 }
 
 /** The entry of a command that has just run, with its notes. */
@@ -92,6 +97,8 @@ export function idEntries(message: Message, probe: Probe, { ending, forwardedTo,
   for (const to of forwardedTo) note(NOTES.forwardedTo, to);
   for (const receiver of sent) note(NOTES.sent, receiver);
   if (ending === 'forwarded') for (const step of stepsOf(message.branch)) note(NOTES.cameBy, step);
+  if (hasCurrentProtocol(message))
+    for (const rival of probe.rivalHashes ?? []) entries += rival.slice(0, IDENTITY_LENGTH) + ALIAS;
   return entries;
 }
 
@@ -131,6 +138,10 @@ function findHash(ids: string, hash: string, probe: Probe): Remembered | undefin
   for (let at = ids.indexOf(identity); at >= 0; at = ids.indexOf(identity, at + 1)) {
     if (at % ID_ENTRY_LENGTH !== 0) continue;
     const mark = markAt(ids, at);
+    if (mark === ALIAS) {
+      if (hash === probe.hash) found ??= { ending: 'handled', forwardedTo: [], sent: [] };
+      continue;
+    }
     const ending = FORWARDED.includes(mark) ? 'forwarded' : mark === REJECTED ? 'rejected' : 'handled';
     if (ending === 'forwarded' && FORWARDED.indexOf(mark) !== probe.passes) continue;
     const notes = (kind: string) => notesAfter(ids, at, kind);

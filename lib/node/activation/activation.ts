@@ -117,10 +117,10 @@ export class Activation implements KeyWorker {
   }
 
   private withRivals(arrivals: readonly Arrival[]): readonly Arrival[] {
-    const { table } = this.owner;
-    return table.endedSubscriptions
-      ? arrivals.map((one) => ({ ...one, message: withRivals(table, one.message) }))
-      : arrivals;
+    return arrivals.map((one) => {
+      const message = withRivals(this.owner.table, one.message);
+      return message === one.message ? one : { ...one, message };
+    });
   }
 
   /** 3. Hold: commands run only while nothing of their key is parked. The others are parked behind that, in order. */

@@ -4,6 +4,7 @@ import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
 import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
+import { lineageOf } from '../../protocol/id-lineage';
 import { oldestCopyMs, sendingAt } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
@@ -121,7 +122,10 @@ export class Repeats {
     // It goes on as the first copy did. A later aggregate may be busier than this one, or have a shorter window, and must
     // look as far back. And what a later handler sends must not seem to come of another branch.
     const firstSentAt = Math.min(earlier.sentAt ?? message.sentAt, message.firstSentAt ?? Infinity);
-    const repeat = isRepeat ? { ...message, firstSentAt, branch: earlier.branch } : message;
+    const firstCauseAt = lineageOf(message.id).origin
+      ? undefined
+      : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
+    const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, branch: earlier.branch } : message;
     const ids = new SentIds(repeat, memory);
     // A forward's branch depends on the whole set of destinations, so all are made, and those that are owed are picked afterwards.
     const forwards = destinations.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));

@@ -3,7 +3,7 @@ import { suggest } from '../../config/suggest';
 import { HandlerSpan, withTrace } from '../../platform/telemetry/tracing';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '../../protocol/delays';
-import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../../protocol/effects';
+import { forwardEffect, resultEffect, retracedAt, withdrawnResult, type Effect } from '../../protocol/effects';
 import { toExactJson } from '../../protocol/exact-json';
 import { own, parseJson } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
@@ -210,9 +210,14 @@ class HandlerContext implements Context {
   finish(value: unknown): Outcome {
     this.#finished = true;
     const { message, state: before } = this.#invocation;
+    const forwards = this.#effects.filter(({ kind }) => kind === 'forward');
+    if (forwards.length > 0 && retracedAt(message, this.#options.endpoint)?.includes(this.#options.endpoint)) {
+      const effects = [...this.#ids.withJourney(forwards, message.sent ?? []), ...withdrawnResult(message)];
+      return { kind: 'handled', state: before, effects, timers: new Map() };
+    }
     const effects = this.#ids.withJourney(this.#effects);
     const state = this.#state ? this.#storable(this.#state.value) : before;
-    if (effects.some(({ kind }) => kind === 'forward')) {
+    if (forwards.length > 0) {
       effects.push(...withdrawnResult(message));
     } else if (message.reply) {
       effects.push(

@@ -82,7 +82,6 @@ export class SentIds {
   next(...receiver: string[]): Pick<Message, 'id' | 'formerIds' | 'rivalIds'> {
     const { message, memory } = this;
     const inRow = this.total++;
-    if (!hasCurrentProtocol(message)) return { id: this.ofProtocol1(message.id, inRow) };
     const { key, type, subscription, sent, formerIds = [], rivals = [], rivalIds = [] } = message;
     const { stem, origin, branch } = lineageOf(message.id);
     const name = JSON.stringify(receiver);
@@ -97,6 +96,11 @@ export class SentIds {
     });
     // The earlier copy of an event may have gone to another subscription, here or further up the chain.
     const others = [...rivals.map((rival) => stemAfter(stem, rival)), ...rivalIds.map((cause) => stemAfter(cause))];
+    if (!hasCurrentProtocol(message)) {
+      // A second copy may run under protocol 2, and what that sends may arrive first.
+      const later = memory ? undefined : [stemAfter(rivalIds[0] ?? stem)];
+      return { id: this.ofProtocol1(message.id, inRow), rivalIds: later };
+    }
     const ids = { id, rivalIds: others.length > 0 ? others.slice(0, LIMITS.rivals) : undefined };
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
     if (memory) return ids;
@@ -188,8 +192,9 @@ function newName(message: Message, { endpoint }: Memory): string {
 }
 
 /** The time of the command's cause. For a repeat that an aggregate has forwarded again, it is that of the first copy's. */
-function firstCauseAt({ sentAt, causeSentAt = sentAt, delayedMs = 0, firstSentAt = Infinity }: Message): number {
-  return Math.min(causeSentAt, firstSentAt - delayedMs);
+function firstCauseAt(message: Message): number {
+  const { sentAt, causeSentAt = sentAt, delayedMs = 0, firstSentAt = Infinity } = message;
+  return Math.min(causeSentAt, message.firstCauseAt ?? firstSentAt - delayedMs);
 }
 
 function originOf(message: Message, { idWindowMs, forgottenUpTo = -Infinity }: Memory): Origin {
