@@ -19,6 +19,7 @@ const SLOW = [
     'faults/late-steps',
     'faults/coincidences',
     'faults/overtaking-copies',
+    'faults/several-changes',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

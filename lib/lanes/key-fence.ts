@@ -182,10 +182,10 @@ export class KeyFence {
 
   /**
    * Whether the key has gone on in another lane while this message was hidden. A node can hide one and die, and a leader
-   * that has never heard that node retires the generation. How far the key has come then says nothing of the message.
+   * that has never heard that node retires the generation. How far the key has come then says nothing of the message, or of those
+   * behind it that no receive has had yet.
    */
   private async isOvertaken({ message, source, generation }: Arrival): Promise<boolean> {
-    if (!this.progress.isRedelivery) return false;
     const marks = await this.marksOf(message.key, source);
     return marks.some((mark) => mark.generation > generation && !isAfter(message, mark));
   }

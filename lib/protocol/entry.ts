@@ -185,7 +185,7 @@ function fieldsFrom(meta: Meta): Partial<Message> {
   const { reply, cause, causeSentAt, delayedMs, excusedMs, repeatMs, depth } = meta;
   return {
     formerIds: meta.formerIds?.slice(0, LIMITS.formerIds),
-    rivalIds: meta.rivalIds?.slice(0, LIMITS.rivals),
+    rivalIds: meta.rivalIds?.slice(0, LIMITS.rivalIds),
     reply,
     copy: meta.copy?.slice(0, LIMITS.idBytes),
     cause: cause && { id: cause.id, type: cause.type, key: cause.key },

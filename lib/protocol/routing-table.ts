@@ -206,6 +206,8 @@ const storedTableSchema = z.object({
   ),
   /** The latest subscriptions to have ended, the newest first. */
   endedSubscriptions: z.optional(z.array(endedSubscriptionSchema)),
+  /** And the latest to have begun, each with the type's subscriptions from before. */
+  addedSubscriptions: z.optional(z.array(z.object({ type: z.string(), name: z.string(), after: z.array(z.string()) }))),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
   /** How often nodes read this table, while they are too many for the usual interval: see lib/cluster/node-limit.ts. */

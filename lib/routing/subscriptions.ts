@@ -2,6 +2,7 @@
 // A deploy between two copies of an event must not hide the first from whoever gets the second. So a subscription keeps its name
 // where it is certain who takes it over. Otherwise its name ends, and becomes a rival of the type's other subscriptions: they look
 // for an event under that name too, and leave an alias under it for a first copy that is still on its way.
+import { own } from '../protocol/json';
 import { sendingAt } from '../protocol/lateness';
 import { LIMITS } from '../protocol/limits';
 import type { Message } from '../protocol/message';
@@ -9,11 +10,12 @@ import { currentGeneration, type RoutingTable, type Rules } from '../protocol/ro
 import { CLOCKS_APART_MS, HOUR_MS } from '../protocol/timing';
 import { hasCurrentProtocol } from '../protocol/version';
 import { eventEndpoints, namedTypes, subscriptionName, subscriptionsTo, typeMatches } from './rules';
+import { mayBeSameStore } from './same-store';
 
 type Ended = NonNullable<RoutingTable['endedSubscriptions']>[number];
 
 /** This bounds the routing table's size. */
-const MOST_ENDED = 256;
+const MOST_LISTED = 256;
 
 /** What is sent straight to the entry queue is a command while its type has a route, and an event otherwise. */
 const AS_COMMAND = '';
@@ -47,21 +49,39 @@ export function nameSubscriptions(
   return Object.fromEntries(sorted.map(({ type, names }) => [type, Object.fromEntries(names)]));
 }
 
-/** The table's `endedSubscriptions`, once its rules have changed from `before` to `after`. */
-export function withEndedSubscriptions(
-  ended: RoutingTable['endedSubscriptions'] = [],
-  before: Rules,
-  after: Rules,
-): RoutingTable['endedSubscriptions'] {
-  const types = new Set([...namedTypes(before), ...namedTypes(after)]);
-  const ending = [...types].flatMap((type) => {
+type History = Pick<RoutingTable, 'endedSubscriptions' | 'addedSubscriptions'>;
+
+/** The table's lists of subscriptions, once its rules have changed from `before` to `after`. */
+export function subscriptionHistory(known: History, before: Rules, after: Rules): History {
+  const changes = [...new Set([...namedTypes(before), ...namedTypes(after)])].map((type) => {
     const [had, has] = [subscriptionsTo(before, type), subscriptionsTo(after, type)];
     const added = has.filter((name) => !had.includes(name));
     const beside = unlessEmpty(has.filter((name) => had.includes(name)));
-    return had.flatMap((name) => (has.includes(name) ? [] : { type, name, heir: added.shift(), beside }));
+    return {
+      added: added.map((name) => ({ type, name, after: had })),
+      ended: had
+        .filter((name) => !has.includes(name))
+        .map((name, index) => ({ type, name, heir: added[index], beside })),
+    };
   });
-  const older = ended.filter((one) => !ending.some(({ type, name }) => type === one.type && name === one.name));
-  return unlessEmpty([...ending, ...older].slice(0, MOST_ENDED));
+  return {
+    endedSubscriptions: withLatest<Ended>(
+      changes.flatMap(({ ended }) => ended),
+      known.endedSubscriptions,
+    ),
+    addedSubscriptions: withLatest(
+      changes.flatMap(({ added }) => added),
+      known.addedSubscriptions,
+    ),
+  };
+}
+
+function withLatest<T extends Pick<Ended, 'type' | 'name'>>(
+  latest: readonly T[],
+  known: readonly T[] = [],
+): T[] | undefined {
+  const older = known.filter((one) => !latest.some(({ type, name }) => type === one.type && name === one.name));
+  return unlessEmpty([...latest, ...older].slice(0, MOST_LISTED));
 }
 
 const unlessEmpty = <T>(list: T[]) => (list.length > 0 ? list : undefined);
@@ -81,26 +101,56 @@ export function lastHeirOf(table: RoutingTable, type: string, name: string | und
   return (table.endedSubscriptions ?? []).reduceRight(follow, name);
 }
 
-/**
- * The message with the subscriptions that may have had an earlier copy in its own one's place. Those that were given the very same
- * copy are no rivals, since subscribers that share an aggregate must each apply it. A router that died may have given that copy to a
- * subscription which has ended before the next router came, and which that one therefore does not name.
- */
+/** The message with the subscriptions that may have had an earlier copy in its own one's place. */
 export function withRivals(table: RoutingTable, message: Message): Message {
-  const { type, isDirect, subscription, alongside = [], resent, sentAt, firstSentAt = sentAt } = message;
+  const { type, isDirect, subscription, alongside = [], sentAt, firstSentAt = sentAt } = message;
   // A router of the first release does not say who else has been given a copy.
   if (subscription === undefined || !(table.endedSubscriptions ?? isDirect) || !hasCurrentProtocol(message))
     return message;
   const current = subscriptionsTo(currentGeneration(table).rules, type);
   const earliestCopyAt = Math.min(sendingAt(message), firstSentAt) - LIMITS.idWindowHours * HOUR_MS;
-  const isRival = ({ type: pattern, name, beside, at = Infinity }: Ended) => {
-    const mayShareCopy = resent && beside?.includes(subscription) && sentAt < at + CLOCKS_APART_MS;
-    return typeMatches(pattern, type) && !current.includes(name) && at > earliestCopyAt && !mayShareCopy;
-  };
-  const ended = (table.endedSubscriptions ?? []).filter(isRival).map(({ name }) => name);
-  const ownLine = ended.filter((name) => lastHeirOf(table, type, name) === subscription);
-  const names = [...new Set([...ownLine, ...ended])].filter(
-    (name) => name !== subscription && !alongside.includes(name),
+  const recent = (table.endedSubscriptions ?? []).filter(
+    ({ type: pattern, name, at = Infinity }) =>
+      typeMatches(pattern, type) && !current.includes(name) && at > earliestCopyAt,
   );
-  return { ...message, rivals: unlessEmpty([...(isDirect ? [AS_COMMAND] : []), ...names].slice(0, LIMITS.rivals)) };
+  // Subscribers that share an aggregate must each apply a copy that they were both given.
+  const peers = recent.filter((ended) => mayShareCopy(table, ended, subscription, message)).map(({ name }) => name);
+  const ended = recent.map(({ name }) => name).filter((name) => ![subscription, ...alongside, ...peers].includes(name));
+  const ownLine = ended.filter((name) => lastHeirOf(table, type, name) === subscription);
+  const rivals = new Set([...(isDirect ? [AS_COMMAND] : []), ...ownLine, ...ended]);
+  return { ...message, rivals: unlessEmpty([...rivals].slice(0, LIMITS.rivals)) };
+}
+
+/**
+ * Whether a subscription was given, or is owed, any copy that an ended one has had. That is so if it is no younger. And a router that
+ * died may have given this very copy to the ended one, which the next router therefore does not name.
+ */
+function mayShareCopy(
+  table: RoutingTable,
+  ended: Ended,
+  subscription: string,
+  { type, resent, sentAt }: Message,
+): boolean {
+  const { name, beside, heir, at = Infinity } = ended;
+  const mayBeHalfDelivered = resent && sentAt < at + CLOCKS_APART_MS;
+  if (!beside?.includes(subscription))
+    return (
+      !!mayBeHalfDelivered &&
+      heir !== undefined &&
+      heir !== subscription &&
+      shareAggregate(table, type, [heir, subscription])
+    );
+  const isYounger = table.addedSubscriptions?.some(
+    (added) => typeMatches(added.type, type) && added.name === subscription && added.after.includes(name),
+  );
+  return !isYounger || !!mayBeHalfDelivered;
+}
+
+/** Of two new subscribers with one aggregate, only one can stand for an old one there. */
+function shareAggregate(table: RoutingTable, type: string, names: readonly string[]): boolean {
+  const { rules } = currentGeneration(table);
+  const [one, other] = eventEndpoints(rules, type)
+    .filter((endpoint) => names.includes(subscriptionName(rules, type, endpoint)))
+    .map((endpoint) => own(table.stores ?? {}, endpoint));
+  return one !== undefined && mayBeSameStore(one, other);
 }

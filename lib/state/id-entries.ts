@@ -19,7 +19,7 @@ const FORWARDED = '#$%&()*+';
 const NOTE_LENGTH = 9;
 const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<', cameBy: '?' };
 /**
- * An alias is the hash that a rival's copy of the command has, with this for its last character. Only that copy matches it. Any other
+ * An alias is the hash that a rival's copy of the command has, with this for its last character, and notes of its own. Only that copy matches it. Any other
  * subscriber has the same rival, and must still apply its own.
  */
 const ALIAS = '^';
@@ -77,8 +77,10 @@ export function probeFor(
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
   const hashOf = (text: string) => idHash({ id: text, event, subscription }, endpoint);
   const asRival = (rival: string) =>
-    idHash({ id: stem, event: rival ? true : undefined, subscription: rival }, endpoint);
-  const rivalHashes = (rivalIds ?? rivals) && [...(rivalIds ?? []).map(hashOf), ...(rivals ?? []).map(asRival)];
+    [stem, ...(rivalIds ?? [])].map((text) =>
+      idHash({ id: text, event: rival ? true : undefined, subscription: rival }, endpoint),
+    );
+  const rivalHashes = (rivalIds ?? rivals) && [...(rivalIds ?? []).map(hashOf), ...(rivals ?? []).flatMap(asRival)];
   const formerHashes = formerIds ? [...formerIds.map(hashOf), ...(rivalHashes ?? [])] : rivalHashes;
   return { stem, origin, branch, passes, hash: hashOf(stem), rivalHashes, formerHashes };
 }
@@ -87,19 +89,25 @@ export function probeFor(
 export function idEntries(message: Message, probe: Probe, { ending, forwardedTo, sent }: Remembered): string {
   const { hash, origin, branch, passes } = probe;
   const mark = ending === 'rejected' ? REJECTED : FORWARDED.charAt(passes);
-  let entries = ending === 'handled' ? hash : hash.slice(0, IDENTITY_LENGTH) + mark;
   // A node of the first release would count notes among the few ids that it keeps.
-  const originAt = origin?.sentAt ?? (hasCurrentProtocol(message) ? message.causeSentAt : undefined);
-  const note = (kind: string, text: string) => (entries += text.padStart(NOTE_LENGTH, '0') + bucketOf(hash) + kind);
-  if (originAt !== undefined) note(NOTES.originAt, formatMs(originAt));
-  for (const step of stepsOf(branch)) note(NOTES.branch, step);
-  if (ending === 'forwarded' && hasCurrentProtocol(message)) note(NOTES.sentAt, formatMs(message.sentAt));
-  for (const to of forwardedTo) note(NOTES.forwardedTo, to);
-  for (const receiver of sent) note(NOTES.sent, receiver);
-  if (ending === 'forwarded') for (const step of stepsOf(message.branch)) note(NOTES.cameBy, step);
-  if (hasCurrentProtocol(message))
-    for (const rival of probe.rivalHashes ?? []) entries += rival.slice(0, IDENTITY_LENGTH) + ALIAS;
+  const isCurrent = hasCurrentProtocol(message);
+  const originAt = origin?.sentAt ?? (isCurrent ? message.causeSentAt : undefined);
+  const lineage = (of: string) =>
+    notesOf(of, NOTES.originAt, originAt === undefined ? [] : [formatMs(originAt)]) +
+    notesOf(of, NOTES.branch, stepsOf(branch));
+  let entries = (ending === 'handled' ? hash : hash.slice(0, IDENTITY_LENGTH) + mark) + lineage(hash);
+  if (ending === 'forwarded') {
+    entries += notesOf(hash, NOTES.sentAt, isCurrent ? [formatMs(message.sentAt)] : []);
+    entries += notesOf(hash, NOTES.forwardedTo, forwardedTo) + notesOf(hash, NOTES.sent, sent);
+    entries += notesOf(hash, NOTES.cameBy, stepsOf(message.branch));
+  }
+  for (const rival of (isCurrent && probe.rivalHashes) || [])
+    entries += rival.slice(0, IDENTITY_LENGTH) + ALIAS + lineage(rival);
   return entries;
+}
+
+function notesOf(hash: string, kind: string, texts: readonly string[]): string {
+  return texts.map((text) => text.padStart(NOTE_LENGTH, '0') + bucketOf(hash) + kind).join('');
 }
 
 /** Searching goes by a hash's first character, so the bucket is chosen by another. */
@@ -138,10 +146,7 @@ function findHash(ids: string, hash: string, probe: Probe): Remembered | undefin
   for (let at = ids.indexOf(identity); at >= 0; at = ids.indexOf(identity, at + 1)) {
     if (at % ID_ENTRY_LENGTH !== 0) continue;
     const mark = markAt(ids, at);
-    if (mark === ALIAS) {
-      if (hash === probe.hash) found ??= { ending: 'handled', forwardedTo: [], sent: [] };
-      continue;
-    }
+    if (mark === ALIAS && hash !== probe.hash) continue;
     const ending = FORWARDED.includes(mark) ? 'forwarded' : mark === REJECTED ? 'rejected' : 'handled';
     if (ending === 'forwarded' && FORWARDED.indexOf(mark) !== probe.passes) continue;
     const notes = (kind: string) => notesAfter(ids, at, kind);
@@ -158,7 +163,7 @@ function findHash(ids: string, hash: string, probe: Probe): Remembered | undefin
 
 function notesAfter(ids: string, entryAt: number, kind: string): string[] {
   const texts: string[] = [];
-  for (let at = entryAt + ID_ENTRY_LENGTH; isNoteAt(ids, at); at += ID_ENTRY_LENGTH) {
+  for (let at = entryAt + ID_ENTRY_LENGTH; isNoteAt(ids, at) && markAt(ids, at) !== ALIAS; at += ID_ENTRY_LENGTH) {
     if (markAt(ids, at) === kind) texts.push(ids.slice(at, at + NOTE_LENGTH));
   }
   return texts;

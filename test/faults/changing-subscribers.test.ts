@@ -1,5 +1,5 @@
 // A message comes twice, and between the copies a deploy changes several subscribers, or a route for a subscription.
-import { Count, enqueue, MINUTE_MS, skip } from './kit';
+import { enqueue, MINUTE_MS, skip } from './kit';
 import { configOf, counter, credit, isDelete, start } from './small-contexts';
 
 /** The first node sends its outbox and dies. Its successor sends that again, after these deploys and SQS's five minutes. */

@@ -273,7 +273,7 @@ export class Activation implements KeyWorker {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
-        const hasComeBefore = task.record !== undefined || this.progress.isRedelivery;
+        const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent;
         const isDuplicate = (hasComeBefore && (await outboxes.wasAppliedElsewhere(task))) || work.isDuplicate(task);
         if (isDuplicate || task.isDiscarded) await outboxes.finishEarlierCommit(work.base, task);
         // A record has been parked already, and an operator has had it retried.

@@ -95,13 +95,16 @@ export class SentIds {
       branch: message.branch ?? branch,
     });
     // The earlier copy of an event may have gone to another subscription, here or further up the chain.
-    const others = [...rivals.map((rival) => stemAfter(stem, rival)), ...rivalIds.map((cause) => stemAfter(cause))];
+    const others = [
+      ...rivalIds.map((cause) => stemAfter(cause)),
+      ...rivals.flatMap((rival) => [stem, ...rivalIds].map((cause) => stemAfter(cause, rival))),
+    ];
     if (!hasCurrentProtocol(message)) {
       // A second copy may run under protocol 2, and what that sends may arrive first.
       const later = memory ? undefined : [stemAfter(rivalIds[0] ?? stem)];
       return { id: this.ofProtocol1(message.id, inRow), rivalIds: later };
     }
-    const ids = { id, rivalIds: others.length > 0 ? others.slice(0, LIMITS.rivals) : undefined };
+    const ids = { id, rivalIds: others.length > 0 ? others.slice(0, LIMITS.rivalIds) : undefined };
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
     if (memory) return ids;
     // Protocol 2 may have come into force after this handler's earlier call, or after that of any handler before it.
