@@ -20,6 +20,7 @@ const SLOW = [
     'faults/coincidences',
     'faults/overtaking-copies',
     'faults/several-changes',
+    'faults/late-commits',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

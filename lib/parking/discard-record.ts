@@ -67,8 +67,21 @@ export async function discardRecord(
   const wasAnswered = hasResult && (await storeResult(key, whole, copies, earlier));
   // If that write is refused, whoever has changed the record has set it going.
   if (kept) await saveParked(ports, { ...claimed.value, status: 'waiting' }, claimed);
-  else await deleteParked(ports, record);
-  return { mayHaveApplied: isInDoubt || wasAnswered, isKept: kept !== undefined };
+  else if (isUntouched) await deleteParked(ports, record);
+  const isKept = kept !== undefined || (!isUntouched && !(await deleteUnlessClaimed(ports, record)));
+  return { mayHaveApplied: isInDoubt || wasAnswered, isKept };
+}
+
+/**
+ * Deletes a record that a retry has set going during its discard. One that a node has claimed stays, since it may be the last thing
+ * that would have a commit's outbox sent. The discard's mark keeps it from running again. Returns whether it is gone.
+ */
+async function deleteUnlessClaimed(ports: Ports, record: Parked): Promise<boolean> {
+  for (;;) {
+    const current = await readParked(ports, addressOf(record));
+    if (current?.value.mayHaveCommitted) return false;
+    if (!current || (await deleteParked(ports, current.value, current.rev))) return true;
+  }
 }
 
 /** Returns whether the result that was stored until now shows a copy of the command as applied. */

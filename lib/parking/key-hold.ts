@@ -63,8 +63,8 @@ export interface SettledMessages {
 export interface HoldListener {
   /** What has come of looking for the id of a message that is to be parked, if the key's aggregate could be read. */
   searchFor(arrival: Arrival): IdSearch;
-  /** Whether the key's state proves that the message has been applied. Its outbox has gone out if so. Undefined: it cannot tell. */
-  wasApplied(arrival: Arrival): Promise<boolean | undefined>;
+  /** Whether the key's state proves that the message has been applied. Its outbox has gone out if so. */
+  wasApplied(arrival: Arrival): Promise<boolean>;
   /** The bookkeeping in this endpoint's store, if that can be read. */
   bookOf(key: string): Promise<Bookkeeping | undefined>;
   onParked(record: Parked): void;
@@ -130,13 +130,13 @@ export class KeyHold {
   }
 
   /**
-   * A node may have committed a message whose other copy is discarded, and have died before it sent the outbox. That is the stream's
-   * last, so the first message of a delivery stands for them all. Returns whether it has been parked, since the store cannot be read.
+   * An earlier node may have begun a message whose other copy is discarded. Its commit may be made, with the outbox unsent, or be on its
+   * way. Unless the state shows it, the message is parked as discarded, so that a node commits past it. One commit serves for the
+   * whole delivery. Returns whether it has been parked.
    */
   private async keepForItsOutbox(arrival: Arrival): Promise<boolean> {
     const { table, endpoint } = this.owner;
-    if ((await this.listener.wasApplied(arrival)) !== undefined || !own(table.stores ?? {}, endpoint)?.isOwn)
-      return false;
+    if ((await this.listener.wasApplied(arrival)) || !own(table.stores ?? {}, endpoint)) return false;
     await this.park([arrival], undefined, true, KEPT_AS_DISCARDED);
     return true;
   }
@@ -347,7 +347,7 @@ export class KeyHold {
     const applied = await this.listener.wasApplied(arrivalOf(record.value));
     if (applied) await this.remove([record]);
     else this.unappliedRev = record.rev;
-    return applied === true;
+    return applied;
   }
 
   private async announce(record: Parked): Promise<void> {

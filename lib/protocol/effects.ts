@@ -61,7 +61,8 @@ export function retracedAt(
   { forwardTo, cameThrough, retraces }: Message,
   endpoint: string,
 ): readonly string[] | undefined {
-  return forwardTo === endpoint ? retraces : cameThrough;
+  const isBack = forwardTo === undefined || (forwardTo !== endpoint && cameThrough?.includes(endpoint));
+  return isBack ? cameThrough : retraces;
 }
 
 /** The next endpoint answers a forwarded request. Until it has, what an earlier copy was told no longer holds. */

@@ -5,7 +5,7 @@ import { KeyFence } from '../../lanes/key-fence';
 import type { KeyOwner } from '../../lanes/key-owner';
 import { KeyProgress } from '../../lanes/key-progress';
 import type { KeyWorker } from '../../lanes/lane-set';
-import { isLoose, type Failure } from '../../parking/chain';
+import type { Failure } from '../../parking/chain';
 import { KeyHold, type DueCommand } from '../../parking/key-hold';
 import { AttemptError } from '../../platform/attempt-error';
 import { backoff } from '../../protocol/backoff';
@@ -280,7 +280,7 @@ export class Activation implements KeyWorker {
         else if (!task.record && work.isOvertaken(task)) await tenure.fence.parkOvertaken(task);
         else await this.execute(tenure, retrier, work, task, watch);
         const mayCommitLate = isDuplicate ? work.hasExpired(task) : task.isDiscarded;
-        if (mayCommitLate && !isLoose(task.endpoint)) work.passOver(task);
+        if (mayCommitLate) work.passOver(task);
         done++;
       }
       return { kind: 'committed', done };

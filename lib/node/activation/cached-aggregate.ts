@@ -189,19 +189,17 @@ export class CachedAggregate implements AppliedMessages {
     return true;
   }
 
-  /**
-   * Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. It is undefined if
-   * the store fails or AWS refuses the outbox. The message must then stay, so that an operator can retry it.
-   */
-  async wasApplied(arrival: Arrival): Promise<boolean | undefined> {
+  /** Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. */
+  async wasApplied(arrival: Arrival): Promise<boolean> {
     const stored = await this.loadIfPossible(arrival.message.key);
-    if (!stored || !isBelowMark(stored.book, arrival)) return stored && false;
+    if (!stored || !isBelowMark(stored.book, arrival)) return false;
     const finish = async () => {
       if (mayBeOvertaken(stored.book, arrival) && !(await this.hasRun(stored.book, arrival))) return false;
       await this.outboxes.resendOutbox(stored, arrival);
       return true;
     };
-    return finish().catch(unlessAttemptFailed(undefined));
+    // If AWS refuses its outbox, the message must stay, so that an operator can retry it.
+    return finish().catch(unlessAttemptFailed(false));
   }
 
   private async hasRun(book: Bookkeeping, { message, endpoint }: Arrival): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { isLoose } from '../../parking/chain';
 import { AttemptError, runUserCode } from '../../platform/attempt-error';
 import type { Clock } from '../../platform/ports';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
@@ -164,7 +165,8 @@ export class UnitOfWork {
    * it may still be on its way from an earlier attempt, with nobody left to send its outbox. This commit makes that one fail.
    */
   passOver(arrival: Arrival): void {
-    this.book = withApplied(this.book, arrival, '');
+    // A stray has no place in any order.
+    if (!isLoose(arrival.endpoint)) this.book = withApplied(this.book, arrival, '');
     this.executed.push({ arrival, kind: 'passed over', effects: [], calledAt: this.clock.wall() });
   }
 

@@ -72,7 +72,7 @@ class KeyDrainer implements KeyWorker {
     await progress.begin(delivery);
     const listener = {
       searchFor: () => ({}),
-      wasApplied: async () => undefined,
+      wasApplied: async () => false,
       bookOf: async () => undefined,
       onParked,
     };
