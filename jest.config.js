@@ -21,6 +21,7 @@ const SLOW = [
     'faults/overtaking-copies',
     'faults/several-changes',
     'faults/late-commits',
+    'faults/redirected-copies',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

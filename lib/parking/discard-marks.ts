@@ -135,6 +135,12 @@ export async function markCancelled(ports: StorePorts, group: string, message: M
   await markDiscarded(ports, { group, chain: '', source: '', generation: 0, message: { ...message, sequence: '0' } });
 }
 
+/** Drops Laneway's own copies of a record that a redirect has had run in another store. Those that come by other paths may be its forwards. */
+export async function markRunElsewhere(ports: StorePorts, record: Parked): Promise<void> {
+  await markSendDropped(ports, record.group, { ...record.message, via: undefined });
+  await markDiscarded(ports, record);
+}
+
 export async function markDiscarded(
   ports: StorePorts,
   record: Pick<Parked, 'group' | 'chain' | 'message' | 'source' | 'generation'>,

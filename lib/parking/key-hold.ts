@@ -19,7 +19,7 @@ import {
   type Failure,
   type Predecessor,
 } from './chain';
-import { markDiscarded, mayBeSentAgain } from './discard-marks';
+import { markRunElsewhere, mayBeSentAgain } from './discard-marks';
 import { withParkedTime } from './excused-time';
 import type { HeldKeys } from './held-keys';
 import type { HoldOwner } from './hold-owner';
@@ -254,8 +254,8 @@ export class KeyHold {
     );
     const book = redirected && (await this.listener.bookOf(redirected.value.message.key));
     const removeOne = async (stored: Stored<Parked>) => {
-      // Its first endpoint may still have it in a lane, and no mark in that one's store says that it has run.
-      if (hasOtherStore(table, stored.value.chain, endpoint, book)) await markDiscarded(ports, stored.value);
+      // Its first endpoint may get another copy, and no mark in that one's store says that it has run.
+      if (hasOtherStore(table, stored.value.chain, endpoint, book)) await markRunElsewhere(ports, stored.value);
       const record = withCommitters(stored.value, committersElsewhere(table, stored.value, endpoint, book));
       const kept = record.mayHaveCommitted && keptForNode(table, [], record, { hasTriedHeir: record.isDiscarded });
       return kept ? saveParked(ports, { ...record, ...kept, status: 'waiting' }, stored) : deleteParked(ports, record);

@@ -53,7 +53,7 @@ export const parseMs = (text: string) => parseInt(text, 36);
 
 export const stepsOf = (branch = ''): string[] => branch.match(STEP) ?? [];
 
-/** The branch on which a command goes on to `to`, one of all the endpoints that its handler has forwarded it to. */
+/** The branch on which a command goes on to `to`, where `all` has a hash of each endpoint that its handler has forwarded it to. */
 export function branchFor(branch: string | undefined, all: readonly string[], to: string): string | undefined {
   const endpoints = [...new Set(all)].sort();
   if (endpoints.length < 2) return branch;

@@ -3,7 +3,7 @@
 
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { digest } from '../protocol/json';
-import type { Message } from '../protocol/message';
+import type { Arrival, Message } from '../protocol/message';
 import { hasCurrentProtocol } from '../protocol/version';
 import { areSiblings, formatMs, lineageOf, parseMs, stepsOf, type Lineage } from '../protocol/id-lineage';
 
@@ -104,6 +104,20 @@ export function idEntries(message: Message, probe: Probe, { ending, forwardedTo,
   for (const rival of (isCurrent && probe.rivalHashes) || [])
     entries += rival.slice(0, IDENTITY_LENGTH) + ALIAS + lineage(rival);
   return entries;
+}
+
+/** The bookkeeping with the ids of commands that its aggregate has not run, so that no copy of one does. */
+export function withRemembered(
+  book: Bookkeeping,
+  commands: readonly (Pick<Arrival, 'message' | 'endpoint'> & { readonly remembered: Remembered })[],
+): Bookkeeping {
+  let { ids, sentAt } = book;
+  for (const { message, endpoint, remembered } of commands) {
+    const probe = probeFor(message, endpoint, book);
+    if (!findId(ids, probe)) ids += idEntries(message, probe, remembered);
+    sentAt = Math.max(sentAt ?? 0, message.sentAt);
+  }
+  return { ...book, ids, sentAt };
 }
 
 function notesOf(hash: string, kind: string, texts: readonly string[]): string {

@@ -1,6 +1,6 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Arrival } from '../protocol/message';
-import { findId, idEntries, probeFor, type Remembered } from './id-entries';
+import { withRemembered, type Remembered } from './id-entries';
 
 /** A command that is erased before it has run. */
 export interface ErasedCommand extends Pick<Arrival, 'message' | 'endpoint'> {
@@ -29,11 +29,8 @@ export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[])
  * run: whoever asks about that one must still hear how it ended.
  */
 export function withErased(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
-  let { ids, sentAt } = book;
-  for (const { message, endpoint, earlier } of erased) {
-    const probe = probeFor(message, endpoint, book);
-    if (!findId(ids, probe)) ids += idEntries(message, probe, earlier ?? NEVER_RUN);
-    sentAt = Math.max(sentAt ?? 0, message.sentAt);
-  }
-  return { ...book, ids, sentAt };
+  return withRemembered(
+    book,
+    erased.map(({ earlier = NEVER_RUN, ...arrival }) => ({ ...arrival, remembered: earlier })),
+  );
 }

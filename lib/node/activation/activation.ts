@@ -18,6 +18,7 @@ import type { NodeServices } from '../services';
 import { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 import { KeyQueries } from './queries';
+import { tellFirstEndpoint } from './redirected-ids';
 import { refusePossibleCopy, Repeats } from './repeats';
 
 /**
@@ -247,6 +248,7 @@ export class Activation implements KeyWorker {
     progress.mayHaveSent = true;
     await sendEffects(owner, head.message, work.effects, node.settings.idWindowMs);
     await tenure.repeats.afterCommit(work, tasks.slice(0, pass.done));
+    if (head.record) await tellFirstEndpoint(owner, node, work, tasks.slice(0, pass.done));
     // These commands are about to be settled, and the ones after them have not run.
     progress.mayHaveSent = mayHaveSent;
     for (const { arrival, kind, calledAt } of work.executed) {

@@ -3,7 +3,7 @@ import { resultOfRepeat, reviseResult } from '../../messaging/results';
 import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
-import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
+import { forwardEffect, withdrawnResult } from '../../protocol/effects';
 import { lineageOf } from '../../protocol/id-lineage';
 import { oldestCopyMs, sendingAt } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
@@ -127,11 +127,9 @@ export class Repeats {
       : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
     const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, branch: earlier.branch } : message;
     const ids = new SentIds(repeat, memory);
-    // A forward's branch depends on the whole set of destinations, so all are made, and those that are owed are picked afterwards.
-    const forwards = destinations.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
+    const forwards = owed.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
-    const effects = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier.sent);
-    const sent = effects.filter((effect) => forwardedTo([effect]).some((to) => owed.includes(to)));
+    const sent = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier);
     await sendEffects(this.owner, message, [...sent, ...withdrawnResult(message)], this.settings.idWindowMs);
   }
 

@@ -212,7 +212,7 @@ class HandlerContext implements Context {
     const { message, state: before } = this.#invocation;
     const forwards = this.#effects.filter(({ kind }) => kind === 'forward');
     if (forwards.length > 0 && retracedAt(message, this.#options.endpoint)?.includes(this.#options.endpoint)) {
-      const effects = [...this.#ids.withJourney(forwards, message.sent ?? []), ...withdrawnResult(message)];
+      const effects = [...this.#ids.withJourney(forwards, { sent: message.sent ?? [] }), ...withdrawnResult(message)];
       return { kind: 'handled', state: before, effects, timers: new Map() };
     }
     const effects = this.#ids.withJourney(this.#effects);

@@ -7,7 +7,7 @@ import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
-import { shortHash } from '../../state/id-entries';
+import { shortHash, type Remembered } from '../../state/id-entries';
 import { branchFor, formatLineage, lineageOf, type Origin } from '../../protocol/id-lineage';
 
 /**
@@ -145,17 +145,17 @@ export class SentIds {
   }
 
   /**
-   * The call's effects, with each forwarded command told of the way that it has come. `sent` is given where an earlier
-   * call has done the sending.
+   * The call's effects, with each forwarded command told of the way that it has come. `earlier` has the short hashes of what an earlier
+   * call has sent, and of its fork, some of whose endpoints may be gone.
    */
-  withJourney(effects: Effect[], sent?: readonly string[]): Effect[] {
+  withJourney(effects: Effect[], earlier: Partial<Pick<Remembered, 'sent' | 'forwardedTo'>> = {}): Effect[] {
     const { message, memory } = this;
-    const all = forwardedTo(effects);
+    const all = earlier.forwardedTo ?? forwardedTo(effects).map(shortHash);
     // A node of the first release would drop an aggregate's name from its bookkeeping.
     if (all.length === 0 || !hasCurrentProtocol(message)) return effects;
     const journey = {
       via: [...(message.via ?? []), memory ? (memory.name ?? newName(message, memory)) : ''],
-      sent: [...(sent ?? this.sentSoFar())],
+      sent: [...(earlier.sent ?? this.sentSoFar())],
     };
     const branch = message.branch ?? lineageOf(message.id).branch;
     return effects.map((effect) => {
