@@ -22,6 +22,7 @@ const SLOW = [
     'faults/several-changes',
     'faults/late-commits',
     'faults/redirected-copies',
+    'faults/redirected-twins',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

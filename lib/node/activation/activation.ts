@@ -18,7 +18,7 @@ import type { NodeServices } from '../services';
 import { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 import { KeyQueries } from './queries';
-import { tellFirstEndpoint } from './redirected-ids';
+import { findElsewhere, tellFirstEndpoint } from './redirected-ids';
 import { refusePossibleCopy, Repeats } from './repeats';
 
 /**
@@ -276,7 +276,8 @@ export class Activation implements KeyWorker {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
         const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent;
-        const isDuplicate = (hasComeBefore && (await outboxes.wasAppliedElsewhere(task))) || work.isDuplicate(task);
+        const isDuplicate =
+          (hasComeBefore && (await this.hasRunElsewhere(tenure, work, task))) || work.isDuplicate(task);
         if (isDuplicate || task.isDiscarded) await outboxes.finishEarlierCommit(work.base, task);
         // A record has been parked already, and an operator has had it retried.
         else if (!task.record && work.isOvertaken(task)) await tenure.fence.parkOvertaken(task);
@@ -293,6 +294,16 @@ export class Activation implements KeyWorker {
       if (error instanceof AttemptError || error instanceof Interrupted) return { kind: 'committed', done, error };
       throw error;
     }
+  }
+
+  /** Whether another aggregate has applied this very message, or for a redirected one, any copy of it. */
+  private async hasRunElsewhere({ aggregate }: Tenure, work: UnitOfWork, task: Task): Promise<boolean> {
+    const isCommitted = await aggregate.outboxes.wasAppliedElsewhere(task);
+    const found =
+      task.isDiscarded || work.isDuplicate(task) ? undefined : await findElsewhere(this.owner, this.node, task);
+    if (found && !isCommitted) work.searches.set(task, { found });
+    if (found && isCommitted && found.ending !== 'forwarded') work.passOver(task, found);
+    return isCommitted || found !== undefined;
   }
 
   /** Makes one attempt at a command, under the node's leases and timeouts. */

@@ -1,44 +1,75 @@
+// A redirect has a parked command run at an endpoint whose aggregate may be another than that of the endpoint that parked it. It
+// changes no route, so other copies of the command go to the first. Where the aggregates are in Laneway's own store, each
+// therefore learns from the other whether it has had the command's id. These functions throw Interrupted and AttemptError.
 import type { KeyOwner } from '../../lanes/key-owner';
+import { committersOf } from '../../parking/chain';
 import { own } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
-import { withRemembered } from '../../state/id-entries';
+import { idWindowMsAt } from '../../routing/aggregates';
+import { probeFor, withRemembered, type Remembered } from '../../state/id-entries';
 import { repositoryFor } from '../../state/repository';
 import { endingOf, type UnitOfWork } from '../execution/unit-of-work';
 import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { IdHistory } from './id-history';
 
+/** The repository of an endpoint's aggregate, if that is in Laneway's own store and is not this node's. */
+function otherRepository(owner: KeyOwner, { settings }: NodeServices, endpoint: string) {
+  const store = endpoint === owner.endpoint ? undefined : own(owner.table.stores ?? {}, endpoint);
+  if (!store || store.isOwn || (store.name === settings.aggregateName && !settings.hasOwnStore)) return undefined;
+  return repositoryFor(owner.ports, { name: store.name });
+}
+
+const REFUSAL_FAILS = { refusalFails: true };
+
+/** What the endpoint that has parked a command remembers of its id, or one that it has been redirected to before. */
+export async function findElsewhere(
+  owner: KeyOwner,
+  node: NodeServices,
+  { record, message, endpoint }: Task,
+): Promise<Remembered | undefined> {
+  if (!record || message.tick) return undefined;
+  for (const other of new Set([endpoint, ...committersOf(record.value)])) {
+    const repository = otherRepository(owner, node, other);
+    if (!repository) continue;
+    const { book } = await owner.retryWhileOwned('load state', () => repository.load(message.key), REFUSAL_FAILS);
+    const history = new IdHistory(owner, node.idPages, {
+      ...node.settings,
+      idWindowMs: idWindowMsAt(owner.table, other),
+    });
+    const { found } = await history.find(book, message, probeFor(message, endpoint, book));
+    if (found) return found;
+  }
+  return undefined;
+}
+
 /**
- * A redirect changes no route, so the next copy of a command that has run here goes to the endpoint that parked it. If that has
- * another aggregate in Laneway's own store, this gives it the ids. A forwarded command gets none, since it may be on its way there.
- * The tasks are of one chain. Throws Interrupted and AttemptError.
+ * Gives the endpoint that has parked these commands their ids. They are of one chain. A forwarded command is left out, since it may
+ * be on its way there.
  */
 export async function tellFirstEndpoint(
   owner: KeyOwner,
-  { settings, idPages }: NodeServices,
+  node: NodeServices,
   work: UnitOfWork,
   tasks: readonly Task[],
 ): Promise<void> {
   const [first] = tasks;
-  const store = first && first.endpoint !== owner.endpoint && own(owner.table.stores ?? {}, first.endpoint);
-  if (!store || store.isOwn || (store.name === settings.aggregateName && !settings.hasOwnStore)) return;
+  const repository = first && otherRepository(owner, node, first.endpoint);
+  if (!repository) return;
   const commands = tasks.flatMap((task) => {
-    const executed = work.executed.find(({ arrival }) => arrival === task);
-    if (executed?.kind === 'passed over') return [];
-    const ending = executed ? endingOf(executed.kind, executed.effects) : work.earlierCopy(task)?.ending;
+    const ran = work.executed.find(({ arrival }) => arrival === task);
+    const ending = ran && ran.kind !== 'passed over' ? endingOf(ran.kind, ran.effects) : work.earlierCopy(task)?.ending;
     return ending && ending !== 'forwarded' ? { ...task, remembered: { ending, forwardedTo: [], sent: [] } } : [];
   });
   if (commands.length === 0) return;
   const { key } = first.message;
-  const repository = repositoryFor(owner.ports, { name: store.name });
   // Its own nodes may keep more ids out of the archive than this one does.
-  const history = new IdHistory(owner, idPages, { ...settings, idWindow: LIMITS.idWindow });
-  const call = <T>(what: string, task: () => Promise<T>) => owner.retryWhileOwned(what, task, { refusalFails: true });
+  const history = new IdHistory(owner, node.idPages, { ...node.settings, idWindow: LIMITS.idWindow });
   for (;;) {
-    const base = await call('load state', () => repository.load(key));
+    const base = await owner.retryWhileOwned('load state', () => repository.load(key), REFUSAL_FAILS);
     const change = { state: base.state, book: withRemembered(base.book, commands), executed: [] };
     const trimmed = await history.trim(base.book, change.book, repository.keepMs(change));
-    if (await call('save state', () => repository.save(key, base, { ...change, book: trimmed.book })))
-      return trimmed.onCommitted?.();
+    const save = () => repository.save(key, base, { ...change, book: trimmed.book });
+    if (await owner.retryWhileOwned('save state', save, REFUSAL_FAILS)) return trimmed.onCommitted?.();
   }
 }

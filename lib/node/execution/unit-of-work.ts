@@ -14,6 +14,7 @@ import {
   idEntries,
   probeFor,
   shortHash,
+  withRemembered,
   type Ending,
   type Probe,
   type Remembered,
@@ -163,8 +164,10 @@ export class UnitOfWork {
   /**
    * Moves the mark past a discarded command or an expired tick, and does not remember its id, so that its sender can send it again. A commit of
    * it may still be on its way from an earlier attempt, with nobody left to send its outbox. This commit makes that one fail.
+   * With `elsewhere`, another aggregate has applied the command, and its id is remembered.
    */
-  passOver(arrival: Arrival): void {
+  passOver(arrival: Arrival, elsewhere?: Remembered): void {
+    if (elsewhere) this.book = withRemembered(this.book, [{ ...arrival, remembered: elsewhere }]);
     // A stray has no place in any order.
     if (!isLoose(arrival.endpoint)) this.book = withApplied(this.book, arrival, '');
     this.executed.push({ arrival, kind: 'passed over', effects: [], calledAt: this.clock.wall() });
