@@ -23,6 +23,7 @@ const SLOW = [
     'faults/late-commits',
     'faults/redirected-copies',
     'faults/redirected-twins',
+    'faults/no-false-copies',
     'faults/crashes',
     'faults/resent-commands',
     'faults/doubtful-discards',

@@ -166,7 +166,10 @@ const endedSubscriptionSchema = z.object({
   /** It may be a prefix. */
   type: z.string(),
   name: z.string(),
-  /** The subscription that has taken its place, if any has. */
+  /** The endpoint that had it, and where that kept its state. */
+  endpoint: z.optional(z.string()),
+  store: z.optional(z.pick(storeSchema, { name: true, isOwn: true })),
+  /** The subscription that the same deploy has added in its place, going by the order of the lists. */
   heir: z.optional(z.string()),
   /** The type's other subscriptions until then. */
   beside: z.optional(z.array(z.string())),

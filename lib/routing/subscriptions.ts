@@ -52,16 +52,15 @@ export function nameSubscriptions(
 type History = Pick<RoutingTable, 'endedSubscriptions' | 'addedSubscriptions'>;
 
 /** The table's lists of subscriptions, once its rules have changed from `before` to `after`. */
-export function subscriptionHistory(known: History, before: Rules, after: Rules): History {
+export function subscriptionHistory(known: RoutingTable, before: Rules, after: Rules): History {
   const changes = [...new Set([...namedTypes(before), ...namedTypes(after)])].map((type) => {
     const [had, has] = [subscriptionsTo(before, type), subscriptionsTo(after, type)];
     const added = has.filter((name) => !had.includes(name));
     const beside = unlessEmpty(has.filter((name) => had.includes(name)));
+    const ended = subscribers(known, before, type).filter(({ name }) => !has.includes(name));
     return {
       added: added.map((name) => ({ type, name, after: had })),
-      ended: had
-        .filter((name) => !has.includes(name))
-        .map((name, index) => ({ type, name, heir: added[index], beside })),
+      ended: ended.map((one, index) => ({ type, ...one, heir: added[index], beside })),
     };
   });
   return {
@@ -74,6 +73,17 @@ export function subscriptionHistory(known: History, before: Rules, after: Rules)
       known.addedSubscriptions,
     ),
   };
+}
+
+function subscribers({ stores = {} }: RoutingTable, rules: Rules, type: string) {
+  return eventEndpoints(rules, type).map((endpoint) => {
+    const store = own(stores, endpoint);
+    return {
+      name: subscriptionName(rules, type, endpoint),
+      endpoint,
+      store: store && { name: store.name, isOwn: store.isOwn },
+    };
+  });
 }
 
 function withLatest<T extends Pick<Ended, 'type' | 'name'>>(
@@ -95,9 +105,12 @@ export function withEndTimes(table: RoutingTable, wall: number): RoutingTable {
 
 /** The subscription that stands in this one's place today, which gets a parked copy that was for it. */
 export function lastHeirOf(table: RoutingTable, type: string, name: string | undefined): string | undefined {
-  const current = subscriptionsTo(currentGeneration(table).rules, type);
-  const follow = (heir: string | undefined, { type: pattern, ...ended }: Ended) =>
-    heir === ended.name && typeMatches(pattern, type) && !current.includes(heir) ? (ended.heir ?? heir) : heir;
+  const current = subscribers(table, currentGeneration(table).rules, type);
+  const follow = (heir: string | undefined, ended: Ended) => {
+    if (heir !== ended.name || !typeMatches(ended.type, type) || current.some((one) => one.name === heir)) return heir;
+    // An endpoint that subscribes again takes its own place.
+    return ended.heir ?? current.find(({ endpoint }) => endpoint === ended.endpoint)?.name ?? heir;
+  };
   return (table.endedSubscriptions ?? []).reduceRight(follow, name);
 }
 
@@ -113,44 +126,34 @@ export function withRivals(table: RoutingTable, message: Message): Message {
     ({ type: pattern, name, at = Infinity }) =>
       typeMatches(pattern, type) && !current.includes(name) && at > earliestCopyAt,
   );
-  // Subscribers that share an aggregate must each apply a copy that they were both given.
-  const peers = recent.filter((ended) => mayShareCopy(table, ended, subscription, message)).map(({ name }) => name);
+  const peers = recent.filter((ended) => isPeer(table, ended, subscription, message)).map(({ name }) => name);
   const ended = recent.map(({ name }) => name).filter((name) => ![subscription, ...alongside, ...peers].includes(name));
   const ownLine = ended.filter((name) => lastHeirOf(table, type, name) === subscription);
   const rivals = new Set([...(isDirect ? [AS_COMMAND] : []), ...ownLine, ...ended]);
   return { ...message, rivals: unlessEmpty([...rivals].slice(0, LIMITS.rivals)) };
 }
 
-/**
- * Whether a subscription was given, or is owed, any copy that an ended one has had. That is so if it is no younger. And a router that
- * died may have given this very copy to the ended one, which the next router therefore does not name.
- */
-function mayShareCopy(
-  table: RoutingTable,
-  ended: Ended,
-  subscription: string,
-  { type, resent, sentAt }: Message,
-): boolean {
-  const { name, beside, heir, at = Infinity } = ended;
-  const mayBeHalfDelivered = resent && sentAt < at + CLOCKS_APART_MS;
-  if (!beside?.includes(subscription))
-    return (
-      !!mayBeHalfDelivered &&
-      heir !== undefined &&
-      heir !== subscription &&
-      shareAggregate(table, type, [heir, subscription])
+/** Whether a subscription must apply a message although an ended one may have, since it does not stand in that one's place. */
+function isPeer(table: RoutingTable, ended: Ended, subscription: string, { type, resent, sentAt }: Message): boolean {
+  const { beside = [], heir, store, at = Infinity } = ended;
+  // One that is no younger was given every copy that the ended one has had.
+  const isYounger = (name: string) =>
+    !beside.includes(name) ||
+    table.addedSubscriptions?.some(
+      (one) => typeMatches(one.type, type) && one.name === name && one.after.includes(ended.name),
     );
-  const isYounger = table.addedSubscriptions?.some(
-    (added) => typeMatches(added.type, type) && added.name === subscription && added.after.includes(name),
+  // A router that died may have given this very copy to the ended one, which the next router therefore does not name.
+  const mayBeHalfDelivered = resent === true && sentAt < at + CLOCKS_APART_MS;
+  if (!isYounger(subscription) || (mayBeHalfDelivered && beside.includes(subscription))) return true;
+  const withItsStore = subscribers(table, currentGeneration(table).rules, type)
+    .filter((one) => store && mayBeSameStore(one.store, store) && isYounger(one.name))
+    .map(({ name }) => name);
+  // Its aggregate shows who continues it. Where several have that, or none has, there is only the order of the lists to go by.
+  if (withItsStore.length > 0 && !withItsStore.includes(subscription)) return true;
+  return (
+    mayBeHalfDelivered &&
+    heir !== undefined &&
+    heir !== subscription &&
+    (withItsStore.length === 0 || withItsStore.includes(heir))
   );
-  return !isYounger || !!mayBeHalfDelivered;
-}
-
-/** Of two new subscribers with one aggregate, only one can stand for an old one there. */
-function shareAggregate(table: RoutingTable, type: string, names: readonly string[]): boolean {
-  const { rules } = currentGeneration(table);
-  const [one, other] = eventEndpoints(rules, type)
-    .filter((endpoint) => names.includes(subscriptionName(rules, type, endpoint)))
-    .map((endpoint) => own(table.stores ?? {}, endpoint));
-  return one !== undefined && mayBeSameStore(one, other);
 }

@@ -184,7 +184,7 @@ it.each([0, 1000])(
     await untilFailed(world, 'Pay');
     await world.deploy(configOf('as', { Count: 's', '*': 'a' }));
     await repeat(world);
-    for (const _ of range(2)) {
+    for (let count = 0; count < 2; count++) {
       await skip(world, 25 * HOUR_MS);
       for (const n of range(200)) enqueue(world, 'Other', 'k', { n });
       await settle(world);
@@ -195,46 +195,6 @@ it.each([0, 1000])(
   },
 );
 
-describe('a process dies at its nth call for a command that sends in every way', () => {
-  const cases = ['node', 'router'].flatMap((who) =>
-    ['a move', 'more lanes'].flatMap((change) => range(8, 1).map((n) => [who, n, change])),
-  );
-  it.each(cases)('the %s, call %i, then %s and a repeat', async (who, n, change) => {
-    const handlers = {
-      Pay(command, ctx) {
-        Pay(command, ctx);
-        ctx.send('Count', 'k', {}, { afterMs: 500 });
-        ctx.publish('Paid', {});
-        ctx.schedule('t', 'Tick', {}, { afterMs: 500 });
-        ctx.forward('s');
-      },
-      Tick: credit,
-    };
-    const node = (endpoint) => ({ endpoint, aggregate: { name: 'accounts', ttlMs: HOUR_MS }, handlers });
-    const configTo = (to) => configOf('abs', { Count: 's', '*': to }, { subscriptions: { Paid: ['s'] } });
-    const config = configTo('a');
-    const world = await start(
-      [node('a'), node('b'), { ...shop, handlers: { Count, Pay: Count, Paid: Count } }],
-      config,
-    );
-    const process = who === 'node' ? world.nodes[0] : world.leader();
-    const isWrite = ({ operation, target }) =>
-      /put|send|delete|publish/i.test(operation) && !/control|lease/i.test(target);
-    await pay(world);
-    for (const _ of range(n)) await world.untilCall({ process, where: isWrite });
-    process.crash();
-    await skip(world, 6 * MINUTE_MS);
-    await world.deploy(
-      change === 'a move' ? configTo('b') : { ...config, endpoints: { ...config.endpoints, a: { lanes: 4 } } },
-    );
-    await pay(world);
-    if (who === 'node') await world.startNode(node('a'));
-    else world.startRouter(2);
-    await world.advance(45_000);
-    expect(outcome(world)).toEqual({ ...ONCE, credited: 5 });
-  });
-});
-
 it.each(['first', 'second'])('the %s of two copies is delayed for three days on a busy key', async (delayed) => {
   const node = { endpoint: 'a', aggregate: { name: 'accounts' }, handlers: { Pay, Other: Pass } };
   const world = await start([node, shop], configOf('as', { Count: 's', '*': 'a' }));
@@ -243,7 +203,7 @@ it.each(['first', 'second'])('the %s of two copies is delayed for three days on 
     await world.advance(2000);
     await skip(world, 20 * HOUR_MS);
   }
-  for (const _ of range(3)) {
+  for (let count = 0; count < 3; count++) {
     for (const n of range(200)) enqueue(world, 'Other', 'k', { n });
     await world.advance(20_000);
     await skip(world, 25 * HOUR_MS);
