@@ -20,7 +20,7 @@ const DECISIONS = [
   'protocol/',
   'text/',
   'config/',
-  'routing/(fence|generations|groups|key-lanes|moves|overrides|park-orders|refusals|requests|rules|steering|subscriptions).ts',
+  'routing/(fence|generations|groups|key-lanes|moves|overrides|park-orders|refusals|requests|rivals|rules|same-store|steering|subscriptions).ts',
   'cluster/(hidden-messages|lane-assignment|lease|membership|outages|ownership|placement|strain|turns|upgrade).ts',
   'scaling/(damper|endpoints|load|mode|node-count|plan|rest|seats|shortage|traffic).ts',
   'parking/(chain|redirects).ts',

@@ -6,7 +6,7 @@ import { own } from '../protocol/json';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
 import type { Position } from '../protocol/position';
-import { withRivals } from '../routing/subscriptions';
+import { withRivals } from '../routing/rivals';
 import {
   addressOf,
   arrivalOf,

@@ -11,7 +11,7 @@ import type { Arrival, Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
-import { withRivals } from '../routing/subscriptions';
+import { withRivals } from '../routing/rivals';
 import { formerOutboxOf, formerPlacesOf, isBelowMark, streamOf } from '../state/bookkeeping';
 import { totalIds } from '../state/id-log';
 import { proofFor } from '../state/id-search';

@@ -1,24 +1,15 @@
 // An aggregate knows an event by its id and the name of its subscription, so that subscribers which share it each apply the event.
 // A deploy between two copies of an event must not hide the first from whoever gets the second. So a subscription keeps its name
-// where it is certain who takes it over. Otherwise its name ends, and becomes a rival of the type's other subscriptions: they look
-// for an event under that name too, and leave an alias under it for a first copy that is still on its way.
+// where it is certain who takes it over. Otherwise its name ends, and the table lists it for rivals.ts.
 import { own } from '../protocol/json';
-import { sendingAt } from '../protocol/lateness';
-import { LIMITS } from '../protocol/limits';
-import type { Message } from '../protocol/message';
 import { currentGeneration, type RoutingTable, type Rules } from '../protocol/routing-table';
-import { CLOCKS_APART_MS, HOUR_MS } from '../protocol/timing';
 import { hasCurrentProtocol } from '../protocol/version';
 import { eventEndpoints, namedTypes, subscriptionName, subscriptionsTo, typeMatches } from './rules';
-import { mayBeSameStore } from './same-store';
 
-type Ended = NonNullable<RoutingTable['endedSubscriptions']>[number];
+export type Ended = NonNullable<RoutingTable['endedSubscriptions']>[number];
 
 /** This bounds the routing table's size. */
 const MOST_LISTED = 256;
-
-/** What is sent straight to the entry queue is a command while its type has a route, and an event otherwise. */
-const AS_COMMAND = '';
 
 /**
  * The `subscriptionNames` of the rules that follow `before`. A name is handed on by an operator's move, or where one subscriber
@@ -75,7 +66,7 @@ export function subscriptionHistory(known: RoutingTable, before: Rules, after: R
   };
 }
 
-function subscribers({ stores = {} }: RoutingTable, rules: Rules, type: string) {
+export function subscribers({ stores = {} }: RoutingTable, rules: Rules, type: string) {
   return eventEndpoints(rules, type).map((endpoint) => {
     const store = own(stores, endpoint);
     return {
@@ -112,48 +103,4 @@ export function lastHeirOf(table: RoutingTable, type: string, name: string | und
     return ended.heir ?? current.find(({ endpoint }) => endpoint === ended.endpoint)?.name ?? heir;
   };
   return (table.endedSubscriptions ?? []).reduceRight(follow, name);
-}
-
-/** The message with the subscriptions that may have had an earlier copy in its own one's place. */
-export function withRivals(table: RoutingTable, message: Message): Message {
-  const { type, isDirect, subscription, alongside = [], sentAt, firstSentAt = sentAt } = message;
-  // A router of the first release does not say who else has been given a copy.
-  if (subscription === undefined || !(table.endedSubscriptions ?? isDirect) || !hasCurrentProtocol(message))
-    return message;
-  const current = subscriptionsTo(currentGeneration(table).rules, type);
-  const earliestCopyAt = Math.min(sendingAt(message), firstSentAt) - LIMITS.idWindowHours * HOUR_MS;
-  const recent = (table.endedSubscriptions ?? []).filter(
-    ({ type: pattern, name, at = Infinity }) =>
-      typeMatches(pattern, type) && !current.includes(name) && at > earliestCopyAt,
-  );
-  const peers = recent.filter((ended) => isPeer(table, ended, subscription, message)).map(({ name }) => name);
-  const ended = recent.map(({ name }) => name).filter((name) => ![subscription, ...alongside, ...peers].includes(name));
-  const ownLine = ended.filter((name) => lastHeirOf(table, type, name) === subscription);
-  const rivals = new Set([...(isDirect ? [AS_COMMAND] : []), ...ownLine, ...ended]);
-  return { ...message, rivals: unlessEmpty([...rivals].slice(0, LIMITS.rivals)) };
-}
-
-/** Whether a subscription must apply a message although an ended one may have, since it does not stand in that one's place. */
-function isPeer(table: RoutingTable, ended: Ended, subscription: string, { type, resent, sentAt }: Message): boolean {
-  const { beside = [], heir, store, at = Infinity } = ended;
-  // One that is no younger was given every copy that the ended one has had.
-  const isYounger = (name: string) =>
-    !beside.includes(name) ||
-    table.addedSubscriptions?.some(
-      (one) => typeMatches(one.type, type) && one.name === name && one.after.includes(ended.name),
-    );
-  // A router that died may have given this very copy to the ended one, which the next router therefore does not name.
-  const mayBeHalfDelivered = resent === true && sentAt < at + CLOCKS_APART_MS;
-  if (!isYounger(subscription) || (mayBeHalfDelivered && beside.includes(subscription))) return true;
-  const withItsStore = subscribers(table, currentGeneration(table).rules, type)
-    .filter((one) => store && mayBeSameStore(one.store, store) && isYounger(one.name))
-    .map(({ name }) => name);
-  // Its aggregate shows who continues it. Where several have that, or none has, there is only the order of the lists to go by.
-  if (withItsStore.length > 0 && !withItsStore.includes(subscription)) return true;
-  return (
-    mayBeHalfDelivered &&
-    heir !== undefined &&
-    heir !== subscription &&
-    (withItsStore.length === 0 || withItsStore.includes(heir))
-  );
 }

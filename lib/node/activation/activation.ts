@@ -10,7 +10,7 @@ import { KeyHold, type DueCommand } from '../../parking/key-hold';
 import { AttemptError } from '../../platform/attempt-error';
 import { backoff } from '../../protocol/backoff';
 import type { Arrival } from '../../protocol/message';
-import { withRivals } from '../../routing/subscriptions';
+import { withRivals } from '../../routing/rivals';
 import type { UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';

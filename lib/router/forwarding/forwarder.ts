@@ -1,6 +1,6 @@
 import { shareResult, writeQueryResult } from '../../messaging/results';
 import { looseChain } from '../../parking/chain';
-import { isDroppedSend, lastDroppedCauseAt, mayBeSentAgain } from '../../parking/discard-marks';
+import { isDroppedSend, mayBeSentAgain } from '../../parking/discard-marks';
 import { claimParked, deleteParked, parkLoose, reviseParkedResult } from '../../parking/store';
 import { warnSparingly } from '../../platform/async/loop';
 import type { Ports, Received } from '../../platform/ports';
@@ -158,11 +158,9 @@ export class Forwarder {
     const { ports } = this;
     const { set, group, sentAt, resent } = order;
     const message = set && { ...set.command, sentAt };
-    if (message?.cause && !message.tick) {
-      // SQS does not drop a handler's second copy if a deploy has given it another id, however soon that comes.
-      const lastCauseAt = await lastDroppedCauseAt(ports, group);
-      if (lastCauseAt && (await isDroppedSend(ports, group, { message }, sentAt, lastCauseAt))) return undefined;
-    }
+    // SQS does not drop a handler's second copy if a deploy has given it another id, so the marks are read however soon it comes.
+    const isHandlers = message?.cause && !message.tick;
+    if (isHandlers && (await isDroppedSend(ports, group, { message }, sentAt, Infinity))) return undefined;
     const dueAt = await applyTimerOrder(ports, order, resent ?? (!!message && mayBeSentAgain(message, sentAt)));
     if (dueAt !== undefined) await this.notices?.stored(dueAt);
     return dueAt;
