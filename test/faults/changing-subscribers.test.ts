@@ -11,7 +11,7 @@ async function sendTwice(world, sender, configs) {
   expect(calls).not.toEqual([]);
   for (const config of configs) {
     await world.deploy(config);
-    await world.advance(MINUTE_MS);
+    await world.advance(20_000);
   }
   await skip(world, 6 * MINUTE_MS);
   await world.startNode(sender);

@@ -18,7 +18,7 @@ const start = (nodes, Paid) =>
 async function deploy(world, steps) {
   for (const subscriptions of steps) {
     await world.deploy({ ...config, routes, subscriptions });
-    await world.advance(MINUTE_MS);
+    await world.advance(20_000);
   }
 }
 

@@ -14,7 +14,7 @@ const subscribed = (Paid) => configOf('abcdefgz', { Pay: 'a', Count: 'z' }, { su
 async function deploy(world, ...configs) {
   for (const config of configs) {
     await world.deploy(config);
-    await world.advance(MINUTE_MS);
+    await world.advance(20_000);
   }
 }
 
@@ -119,7 +119,7 @@ describe("b's copy of an event waits in its node, while c takes over b's subscri
     const world = await start([old, counter('c', 'shop', 'Paid')], subscribed('b'));
     await publish(world);
     await deploy(world, subscribed('bc'), subscribed('c'));
-    await world.advance(4 * MINUTE_MS);
+    await world.advance(5 * MINUTE_MS);
     await publish(world);
     expect([callsOf(world, 'Paid').includes('b'), stateOf(world, 'shop')]).toEqual([true, 1]);
     if (isReplaced) {

@@ -13,7 +13,7 @@ const subscribed = (Paid) => configOf('bcdexyz', { Count: 'z' }, { subscriptions
 async function deploy(world, ...configs) {
   for (const config of configs) {
     await world.deploy(config);
-    await world.advance(MINUTE_MS);
+    await world.advance(20_000);
   }
 }
 
