@@ -44,7 +44,9 @@ function isPeer(table: RoutingTable, ended: Ended, subscription: string, { type,
   // A router that died may have given this very copy to the ended one, which the next router therefore does not name.
   const mayBeHalfDelivered = resent === true && sentAt < at + CLOCKS_APART_MS;
   if (!isYounger(subscription) || (mayBeHalfDelivered && beside.includes(subscription))) return true;
-  const withItsStore = subscribers(table, currentGeneration(table).rules, type)
+  const current = subscribers(table, currentGeneration(table).rules, type);
+  // One that has ended too is not among those, and may have continued it in between.
+  const withItsStore = (current.some(({ name }) => name === subscription) ? current : [])
     .filter((one) => store && mayBeSameStore(one.store, store) && isYounger(one.name))
     .map(({ name }) => name);
   // Its aggregate shows who continues it. Where several have that, or none has, there is only the order of the lists to go by.

@@ -104,3 +104,24 @@ it('a command and its event both count, in the days after their type has gained 
   await world.untilIdle();
   expect(world.inspect.state('shop', 'k')).toBe(3);
 });
+
+it('an event that is routed again is applied once, if its new subscription ends too before it runs', async () => {
+  const subscribed = (Paid) => configOf('abz', {}, { subscriptions: { Paid: [...Paid] } });
+  const world = await start([counter('a', 'shop', 'Paid'), counter('z', 'audit', 'Paid')], subscribed('az'));
+  const leader = world.leader();
+  world.hold({ process: leader, where: isDelete });
+  await world.publish('Paid', 'k');
+  await world.until(() => world.inspect.state('shop', 'k'));
+  const receives = world.hold({ operation: 'receive', target: world.deployment.entryQueueUrl });
+  leader.crash();
+  await world.deploy(subscribed('bz'));
+  await world.until(() => world.inspect.table.endedSubscriptions);
+  receives.release();
+  await world.untilCall({ operation: 'send', target: world.inspect.laneOf('b', 'k').url });
+  await world.advance(1000);
+  await world.deploy(subscribed('az'));
+  await world.advance(8000);
+  await world.startNode(counter('b', 'shop', 'Paid'));
+  await world.untilIdle();
+  expect([world.inspect.state('shop', 'k'), world.inspect.parked()]).toEqual([1, []]);
+});
