@@ -24,6 +24,8 @@ import type { Report } from './violation';
 
 /** One time that the entry queue accepted a message. A message that is sent again under its id has several. */
 export interface Sending {
+  /** Copies of one send have other ids if only one has passed an aggregate, and SQS cannot drop those. */
+  readonly id?: string;
   readonly acceptedAt: number;
   /** How often the entry queue has accepted a forward of it. */
   forwards: number;
@@ -88,9 +90,13 @@ const dutyName = (tag: string, endpoint?: string) =>
 /** An event and a command may have the same id. */
 const idName = ({ id, type }: Named) => (type === EVENT ? `event ${id}` : id);
 
-function addSending(duty: Duty, { sentAt, causeSentAt }: Pick<Message, 'sentAt' | 'causeSentAt'>, acceptedAt: number) {
+function addSending(
+  duty: Duty,
+  { id, sentAt, causeSentAt }: Pick<Message, 'sentAt' | 'causeSentAt'> & { id?: string },
+  acceptedAt: number,
+) {
   const twins = (duty.sendings.get(sentAt)?.twins ?? -1) + 1;
-  duty.sendings.set(sentAt, { acceptedAt, causeSentAt, twins, forwards: 0, discardedRecords: new Set() });
+  duty.sendings.set(sentAt, { id, acceptedAt, causeSentAt, twins, forwards: 0, discardedRecords: new Set() });
 }
 
 /** Follows every message through the model's queues and table, and checks that none is lost, overtaken or doubled. */
@@ -290,9 +296,11 @@ export class Ledger {
    * Whatever has no aggregate relies on SQS to drop a repeat, which it cannot do inside a pack. What a handler sends for a sender's
    * repeat must get past, however close the two calls were, since the first may have been discarded.
    */
-  private checkRepeat(duty: Duty, { causeSentAt }: Message, at: number): void {
+  private checkRepeat(duty: Duty, { id, causeSentAt }: Message, at: number): void {
     const isSoon = (earlier: Sending) =>
-      at - earlier.acceptedAt < deduplicationMsOf(this.plan) && causeSentAt === earlier.causeSentAt;
+      at - earlier.acceptedAt < deduplicationMsOf(this.plan) &&
+      causeSentAt === earlier.causeSentAt &&
+      id === (earlier.id ?? id);
     // A gate has an aggregate or none, whatever the workers have.
     const isStateless = this.plan.store === 'none' && duty.type !== RELAY;
     if ((duty.isExternal || isStateless) && [...duty.sendings.values()].some(isSoon))
