@@ -4,9 +4,8 @@ import { retry } from '../../lib/admin/retry';
 import { changeRedirects } from '../../lib/parking/redirect-store';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, ownStore, skip } from './kit';
-import { callsOf, configOf, counter, credit, isDelete, start } from './small-contexts';
+import { callsOf, configOf, counter, credit, isDelete, settle, start } from './small-contexts';
 
-const settle = async (world) => (await world.advance(2000), world.untilIdle());
 const subscribed = (Paid, names = 'abcdez') =>
   configOf(names, { Pay: 'a', Count: 'z' }, { subscriptions: { Paid: [...Paid] } });
 const relay = (endpoint, name?) => ({ endpoint, aggregate: name && { name }, handlers: { Paid: credit } });

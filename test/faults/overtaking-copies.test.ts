@@ -1,29 +1,21 @@
 // A deploy comes between two copies of a message, and the second copy may arrive before the first.
-import { discard } from '../../lib/admin/discard';
-import { retry } from '../../lib/admin/retry';
 import { Unavailable } from '../../lib/node/errors';
-import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
-import { callsOf, configOf, counter, credit, isDelete, start } from './small-contexts';
+import { discardAll } from './payers';
+import {
+  callsOf,
+  configOf,
+  counter,
+  credit,
+  deploy,
+  isDelete,
+  publish,
+  retryAll,
+  start,
+  stateOf,
+} from './small-contexts';
 
-const stateOf = (world, aggregate) => world.inspect.state(aggregate, 'k');
-const retryAll = (world) => world.run(retry(world.ports, OPERATOR, {}));
-const discardAll = (world) => world.run(discard(world.ports, OPERATOR, {}));
 const subscribed = (Paid) => configOf('abcdefgz', { Pay: 'a', Count: 'z' }, { subscriptions: { Paid: [...Paid] } });
-
-async function deploy(world, ...configs) {
-  for (const config of configs) {
-    await world.deploy(config);
-    await world.advance(20_000);
-  }
-}
-
-/** The client publishes one event. A later call repeats it, once SQS has forgotten its id. */
-async function publish(world, { isRepeat = false } = {}) {
-  if (isRepeat) await skip(world, 6 * MINUTE_MS);
-  await world.publish('Paid', 'k', {}, { id: 'x' });
-  await world.advance(10_000);
-}
 
 describe("an event has reached b's lane and not c's, when both subscriptions change", () => {
   const nodes = [

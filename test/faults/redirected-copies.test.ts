@@ -7,10 +7,9 @@ import { PARTITIONS } from '../../lib/protocol/partitions';
 import { startWorld } from '../model/world';
 import { OPERATOR } from '../stories/kit';
 import { Count, defaultWorld, MINUTE_MS, ownStore, skip } from './kit';
-import { callsOf, configOf, counter, credit, isDelete, start } from './small-contexts';
+import { callsOf, configOf, counter, credit, isDelete, settle, start } from './small-contexts';
 
 const Pay = (command, ctx) => (Count(command, ctx), credit(command, ctx));
-const settle = async (world) => (await world.advance(2000), world.untilIdle());
 
 describe('a sender repeats a command that was redirected', () => {
   it.each([

@@ -4,13 +4,12 @@ import { changeRedirects } from '../../lib/parking/redirect-store';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { OPERATOR, range } from '../stories/kit';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
-import { callsOf, configOf, counter, credit, isDelete, start } from './small-contexts';
+import { callsOf, configOf, counter, credit, isDelete, settle, start } from './small-contexts';
 
 const Pay = (command, ctx) => (Count(command, ctx), credit(command, ctx));
 const Fail = () => JSON.parse('');
 const Pass = () => {};
 const shop = counter('s', 'shop');
-const settle = async (world) => (await world.advance(2000), world.untilIdle());
 const parked = (world) => world.inspect.parked().map(({ message, status }) => `${message.type} ${status}`);
 const untilFailed = (world, type) => world.until(() => parked(world).includes(`${type} failed`), 10 * MINUTE_MS);
 const pay = (world) => world.send('Pay', 'k', {}, { id: 'pay-1' });

@@ -1,28 +1,22 @@
 // A message is hidden, half delivered or repeated, while more than one thing changes around it.
-import { retry } from '../../lib/admin/retry';
 import { Unavailable } from '../../lib/node/errors';
 import { laneOf } from '../../lib/protocol/key';
-import { OPERATOR, range } from '../stories/kit';
+import { range } from '../stories/kit';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
-import { callsOf, configOf, counter, credit, isDelete, start } from './small-contexts';
+import {
+  callsOf,
+  configOf,
+  counter,
+  credit,
+  deploy,
+  isDelete,
+  publish,
+  retryAll,
+  start,
+  stateOf,
+} from './small-contexts';
 
-const stateOf = (world, aggregate) => world.inspect.state(aggregate, 'k');
-const retryAll = (world) => world.run(retry(world.ports, OPERATOR, {}));
 const subscribed = (Paid) => configOf('bcdexyz', { Count: 'z' }, { subscriptions: { Paid: [...Paid] } });
-
-async function deploy(world, ...configs) {
-  for (const config of configs) {
-    await world.deploy(config);
-    await world.advance(20_000);
-  }
-}
-
-/** The client publishes one event. A later call repeats it, once SQS has forgotten its id. */
-async function publish(world, { isRepeat = false } = {}) {
-  if (isRepeat) await skip(world, 6 * MINUTE_MS);
-  await world.publish('Paid', 'k', {}, { id: 'x' });
-  await world.advance(10_000);
-}
 
 describe('a dead node has put a key back with a backlog behind it, and later commands overtake that in a new lane', () => {
   const configWith = (lanes) => ({ ...configOf('a', { '*': 'a' }), endpoints: { a: { lanes } } });

@@ -1,5 +1,7 @@
 // Contexts whose endpoints are named by a letter, and have one lane each.
-import { Count, defaultWorld } from './kit';
+import { retry } from '../../lib/admin/retry';
+import { OPERATOR } from '../stories/kit';
+import { Count, defaultWorld, MINUTE_MS, skip } from './kit';
 
 export const configOf = (names, types, more = {}) => ({
   name: 'faults',
@@ -17,3 +19,20 @@ export const isDelete = ({ operation, service }) => service === 'SQS' && /delete
 export const callsOf = (world, type) =>
   world.calls.filter((call) => call.type === type).map(({ endpoint }) => endpoint);
 export const start = (nodes, config, options = {}) => defaultWorld(nodes, { config, recordCalls: true, ...options });
+export const stateOf = (world, aggregate) => world.inspect.state(aggregate, 'k');
+export const retryAll = (world) => world.run(retry(world.ports, OPERATOR, {}));
+export const settle = async (world) => (await world.advance(2000), world.untilIdle());
+
+export async function deploy(world, ...configs) {
+  for (const config of configs) {
+    await world.deploy(config);
+    await world.advance(20_000);
+  }
+}
+
+/** The client publishes one event. A later call repeats it, once SQS has forgotten its id. */
+export async function publish(world, { isRepeat = false } = {}) {
+  if (isRepeat) await skip(world, 6 * MINUTE_MS);
+  await world.publish('Paid', 'k', {}, { id: 'x' });
+  await world.advance(10_000);
+}
