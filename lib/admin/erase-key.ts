@@ -72,8 +72,7 @@ async function writeTombstones(
   aggregates: readonly string[],
 ): Promise<number> {
   const commands = await readDelayedCommands(ports, group);
-  for await (const { value } of listParked(ports, group))
-    addLatest(commands, { message: value.message, endpoint: value.chain });
+  for await (const { value } of listParked(ports, group)) addLatest(commands, value.message);
   // A key whose very first command is parked has no item yet, and needs one to remember that command by.
   return rewriteAggregates(ports, group, commands.length > 0 ? aggregates : [], async ({ book }) => {
     const outbox = scope.mayOweSends(group) ? trimmedOutboxes(book, scope) : {};
@@ -99,14 +98,14 @@ async function readDelayedCommands(ports: Ports, group: string): Promise<ErasedC
   const commands: ErasedCommand[] = [];
   for await (const { value } of readTimersOf(ports, group)) {
     const message = { ...value.command, sentAt: value.command.causeSentAt ?? 0, sequence: '0' };
-    if (value.status !== 'cancelled') addLatest(commands, { message, endpoint: '' });
+    if (value.status !== 'cancelled') addLatest(commands, message);
   }
   return commands;
 }
 
 /** Keeps the latest commands, without their bodies. A tick goes by its token, and needs no id. */
-function addLatest(commands: ErasedCommand[], { message, endpoint }: ErasedCommand): void {
-  if (!message.tick) commands.push({ message: { ...message, raw: '', attributes: undefined }, endpoint });
+function addLatest(commands: ErasedCommand[], message: ErasedCommand['message']): void {
+  if (!message.tick) commands.push({ message: { ...message, raw: '', attributes: undefined } });
   if (commands.length > MOST_ERASED_IDS) commands.shift();
 }
 

@@ -104,8 +104,8 @@ export const SWITCH_MAPPING = ['lambda:GetEventSourceMapping', 'lambda:UpdateEve
 /** Lambda polls a mapped queue with its function's role, and asks for the queue's attributes. */
 export const forwarder = ({ entry, externalQueues, control }: Resources): Needs => ({
   table: {
-    GetItem: ['table', 'rules', 'lease', 'result', 'note', 'timer', 'pack', ...PARKING],
-    Query: ['mailbox'],
+    GetItem: ['table', 'rules', 'lease', 'result', 'timer', 'pack', ...PARKING],
+    Query: ['note', 'mailbox'],
     PutItem: ['wake', 'result', 'pack', ...PARKING, ...TIMERS],
     DeleteItem: [...PARKING, ...TIMERS],
   },

@@ -12,12 +12,17 @@ import { isAfter, latest, parsePosition, positionOf, type Position } from '../pr
 import { oldestGeneration } from '../protocol/routing-table';
 import { addFenceAck, belongsIn, hadInItsPlace } from '../routing/fence';
 import { readFenceAck, writeFenceAck } from '../routing/fence-store';
+import { hadOtherSubscriptionUntil } from '../routing/subscriptions';
 import type { Decoded } from './decode';
 import type { KeyOwner } from './key-owner';
 import type { KeyProgress } from './key-progress';
 
 /** With many keys waiting, each looks less often, so that a node reads at most 200 times a second. */
 const MS_PER_WAITER = 5;
+
+const CAME_LATE = 'it came to its old lane after the move had ended, and may be a late copy; retry it if it never ran';
+const WAS_DISPLACED =
+  'its subscription has moved to an endpoint that has had the event for another one; retry it if it never ran for this one';
 
 /** What the key's state proves. A worker that keeps no state proves nothing. */
 export interface AppliedMessages {
@@ -78,12 +83,14 @@ export class KeyFence {
     const arrivals = step.messages
       .filter((message) => !isSettledElsewhere(message))
       .map((message) => ({ message, source, generation, endpoint }));
-    return { kind: 'commands', arrivals: isLate ? await this.withoutStrays(arrivals) : arrivals };
+    if (isLate) return { kind: 'commands', arrivals: await this.withoutStrays(arrivals) };
+    const hasResentEvent = step.messages.some(({ resent, event }) => resent && event);
+    return { kind: 'commands', arrivals: hasResentEvent ? await this.withoutDisplaced(arrivals) : arrivals };
   }
 
   /** For a message that was admitted, and that the state then shows as overtaken. Throws Interrupted. */
-  async parkOvertaken(arrival: Arrival): Promise<void> {
-    for (const undiscarded of await this.hold.discards.without([arrival], true)) await this.parkLate(undiscarded);
+  async parkOvertaken(arrival: Arrival, why = CAME_LATE): Promise<void> {
+    for (const undiscarded of await this.hold.discards.without([arrival], true)) await this.parkLate(undiscarded, why);
   }
 
   /** A message that comes behind a newer marker is dropped: its router cannot have confirmed it, and routes it again. */
@@ -181,6 +188,22 @@ export class KeyFence {
   }
 
   /**
+   * A router can give an event to some of its subscribers, and to the rest only after one has moved to the endpoint of another. That
+   * endpoint has had the event's position, and so would drop it. It is parked, since a retry gives it a new one.
+   */
+  private async withoutDisplaced(arrivals: readonly Arrival[]): Promise<Arrival[]> {
+    const kept: Arrival[] = [];
+    for (const arrival of arrivals) {
+      const { message, source, endpoint } = arrival;
+      const until = message.resent ? hadOtherSubscriptionUntil(this.owner.table, endpoint, message) : 0;
+      const marks = until > 0 ? await this.marksOf(message.key, source) : [];
+      if (!marks.some((mark) => mark.generation < until && !isAfter(message, mark))) kept.push(arrival);
+      else if (!(await this.state.wasStrayApplied(arrival))) await this.parkOvertaken(arrival, WAS_DISPLACED);
+    }
+    return kept;
+  }
+
+  /**
    * Whether the key has gone on in another lane while this message was hidden. A node can hide one and die, and a leader
    * that has never heard that node retires the generation. How far the key has come then says nothing of the message, or of those
    * behind it that no receive has had yet.
@@ -195,8 +218,7 @@ export class KeyFence {
     return belongsIn(table, lane.entry, generation, { ...message, group, body: lazyBody(message.raw) });
   }
 
-  private parkLate(arrival: Arrival): Promise<void> {
-    const why = 'it came to its old lane after the move had ended, and may be a late copy; retry it if it never ran';
+  private parkLate(arrival: Arrival, why = CAME_LATE): Promise<void> {
     const { message, source, endpoint } = arrival;
     const strayedFrom = [...(message.strayedFrom ?? []), { ...positionOf(message), source, endpoint }];
     return this.parkStray({ ...arrival, message: { ...message, strayedFrom } }, why);

@@ -109,6 +109,14 @@ export class KeyProgress {
     return this.settled?.source === source && !isAfter(message, this.settled);
   }
 
+  /** Whether a delivery has anything that this worker has settled, as a router's second copy may be. */
+  hasSettledAnyOf({ steps }: LaneDelivery): boolean {
+    return steps.some(
+      ({ envelope }) =>
+        envelope?.kind === 'run' && envelope.messages.some((message) => this.isSettled({ ...envelope, message })),
+    );
+  }
+
   settle({ message, source, generation }: Pick<Arrival, 'source' | 'generation'> & { message: Position }): void {
     if (this.settled?.source === source && !isAfter(message, this.settled)) return;
     this.settled = { sequence: message.sequence, index: message.index, source, generation };

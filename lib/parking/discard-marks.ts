@@ -5,10 +5,11 @@
 // What a handler sends or forwards can also enter the entry queue twice, at two positions, if its node dies before it has
 // acknowledged its own command. Nobody has asked for that repeat, so it has a second mark that does not go by position. That is
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
-import type { ItemKey } from '../platform/ports';
-import { fromItem, read, readFirstItems, write, type StorePorts } from '../platform/store/items';
+import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { CHECKPOINT } from '../protocol/checkpoint';
+import { areSiblings } from '../protocol/branch';
+import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
+import { lineageOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
@@ -16,7 +17,6 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
-import { formatLineage, lineageOf } from '../protocol/id-lineage';
 
 // The marks lie beside the key's checkpoints, whose sort keys are the names of endpoints and so have no space.
 const PREFIX = '* ';
@@ -35,9 +35,9 @@ const AWAITING_COPIES = `${PARTITIONS.note} awaiting copies`;
 const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
-type Sent = Pick<Message, 'id' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
-  Pick<Message, 'subscription' | 'forwards' | 'forwardTo' | 'branch' | 'via' | 'sent'> &
-  Pick<Message, 'cameThrough' | 'rivals' | 'rivalIds'>;
+type Sent = Subscribed &
+  Pick<Message, 'id' | 'laterId' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
+  Pick<Message, 'forwards' | 'forwardTo' | 'forks' | 'via' | 'sent' | 'cameThrough'>;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
@@ -48,34 +48,26 @@ export const mayComeTwice = (message: Sent) => isFromHandler(message) || message
  * What such copies have in common, also across a deploy that changes the rest of their id. A sender's own repeat leads to the same
  * ids with another time, so what that sends may run.
  */
-export function sendNameOf(message: Sent): string {
-  const { subscription, forwards, forwardTo, branch } = message;
-  const { stem, branch: ownBranch } = lineageOf(message.id);
-  const name = digest(JSON.stringify([stem, ownBranch, subscription, forwards, forwardTo, branch]));
-  return `${String(sendingAt(message)).padStart(15, '0')} ${name}`;
+function stemNameOf(message: Sent): string {
+  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(lineageOf(message.id).stem)}`;
 }
 
-const sendKeyOf = (group: string, message: Sent) => ({
-  pk: PARTITIONS.note + group,
-  sk: SENT_PREFIX + sendNameOf(message),
-});
+const branchOf = (message: Sent) => lineageOf(message.id).branch + ownStepOf(message);
+const pathOf = ({ forwards, forwardTo, forks }: Sent) => digest(JSON.stringify([forwards, forwardTo, forks]));
 
-/** Stands for every endpoint in `pathlessKeyOf`. */
+/** What those of them have in common that have come the same way. */
+export const sendNameOf = (message: Sent): string =>
+  `${stemNameOf(message)} ${digest(branchOf(message) + pathOf(message))}`;
+
 const ANYWHERE = '*';
 
-/** A deploy can give a forwarded command's second copy another path. This mark stops it at `endpoint`, however it has come. */
-function pathlessKeyOf(group: string, message: Sent, endpoint: string) {
-  const { pk, sk } = sendKeyOf(group, { ...message, forwards: undefined, forwardTo: undefined, branch: undefined });
-  return { pk, sk: `${sk} ${endpoint}` };
-}
-
 /**
- * Where the other copies of a forwarded command are dropped with it. If its forwarders have done nothing else, that is anywhere.
- * If one has also sent something, or forwarded it to another endpoint, it may have yet to finish that, and a branch is no copy.
- * Then it is only at the endpoint that has parked it, and only for a copy that comes there straight.
+ * A deploy can give a forwarded command's second copy another path. If its forwarders have done nothing else, that is dropped anywhere.
+ * If one has also sent something, or forwarded it to another endpoint, it may have yet to finish that, and a sibling is no copy.
+ * Then it is dropped only at the endpoint that has parked it, and only if it comes there straight.
  */
-function reachOfMark({ id, forwardTo, via, sent = [], branch }: Sent): string | undefined {
-  return via && sent.length === 0 && branch === lineageOf(id).branch ? ANYWHERE : forwardTo;
+function reachOfMark({ forwardTo, via, sent = [], forks }: Sent): string | undefined {
+  return via && sent.length === 0 && !forks ? ANYWHERE : forwardTo;
 }
 
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
@@ -86,9 +78,15 @@ export function mayBeSentAgain(message: Sent, at: number): boolean {
 /** Records that an operator has discarded or cancelled a message, if it may come twice. */
 export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
   if (!mayComeTwice(message)) return;
-  const reach = reachOfMark(message);
-  for (const key of [sendKeyOf(group, message), ...(reach ? [pathlessKeyOf(group, message, reach)] : [])])
-    await write(ports, CHECKPOINT, key, { discardedFrom: message.forwardTo }, { keepMs: OUTLIVES_COPIES_MS });
+  const key = { pk: PARTITIONS.note + group, sk: SENT_PREFIX + sendNameOf(message) };
+  const droppedSend = { branch: branchOf(message), path: pathOf(message), reach: reachOfMark(message) };
+  await write(
+    ports,
+    CHECKPOINT,
+    key,
+    { droppedSend, discardedFrom: message.forwardTo },
+    { keepMs: OUTLIVES_COPIES_MS },
+  );
 }
 
 /** The latest cause of any of a key's dropped sends, by SQS's clock. */
@@ -109,24 +107,21 @@ export async function isDroppedSend(
   lastCauseAt = -Infinity,
 ): Promise<boolean> {
   if (!mayBeSentAgain(message, at) && sendingAt(message) > lastCauseAt) return false;
-  const reaches = message.forwards || !endpoint ? [ANYWHERE] : [ANYWHERE, endpoint];
-  const { rivals = [], rivalIds = [], cameThrough = [] } = message;
-  const { origin, branch } = lineageOf(message.id);
-  const copies = [
-    message,
-    ...rivals.map((rival) => ({ ...message, subscription: rival || undefined })),
-    ...rivalIds.map((stem) => ({ ...message, id: formatLineage({ stem, origin, branch }) })),
-  ];
+  for (const copy of [message, ...(message.laterId ? [{ ...message, id: message.laterId }] : [])]) {
+    const marks = readAll(ports, CHECKPOINT, PARTITIONS.note + group, { prefix: SENT_PREFIX + stemNameOf(copy) });
+    for await (const { value } of marks)
+      if (value.droppedSend && stops(value.droppedSend, value.discardedFrom, copy, endpoint)) return true;
+  }
+  return false;
+}
+
+/** Whether the mark of a send with its stem, which was parked at `parkedAt` if it had been forwarded, is for a message. */
+function stops({ branch, path, reach }: DroppedSend, parkedAt: string | undefined, message: Sent, endpoint?: string) {
+  if (areSiblings(branch, branchOf(message))) return false;
+  if (path === pathOf(message)) return true;
+  const isReached = reach === ANYWHERE || (reach !== undefined && reach === endpoint && !message.forwards);
   // What has come out of the endpoint that parked a command was forwarded by a run of it there, and is owed to the next endpoint.
-  const stopsOtherPaths = async (key: ItemKey) => {
-    const mark = (await read(ports, CHECKPOINT, key))?.value;
-    return mark && !cameThrough.some((passed) => passed === mark.discardedFrom);
-  };
-  const marks = copies.flatMap((copy) => [
-    read(ports, CHECKPOINT, sendKeyOf(group, copy)),
-    ...reaches.map((reach) => stopsOtherPaths(pathlessKeyOf(group, copy, reach))),
-  ]);
-  return (await Promise.all(marks)).some(Boolean);
+  return isReached && !message.cameThrough?.some((passed) => passed === parkedAt);
 }
 
 /** A timer has no position yet. But a node looks for a send's mark only at a key with that of a position, so it gets one that nothing has. */

@@ -9,9 +9,9 @@ import { mayShareStore } from './unread-stores';
 
 export function mayHaveTakenEffect(table: RoutingTable, record: Parked): boolean {
   const { mayHaveCommitted, wasPossibleCopy, wasForwarded, message } = record;
-  const { via = [], sent = [], branch } = message;
+  const { via = [], sent = [], forks } = message;
   // A handler that has forwarded it may have changed its own state, sent something, or forwarded it elsewhere too.
-  const hasLeftTraces = via.some(Boolean) || sent.length > 0 || branch !== undefined;
+  const hasLeftTraces = via.some(Boolean) || sent.length > 0 || forks !== undefined;
   return [mayHaveCommitted, wasPossibleCopy, wasForwarded, hasLeftTraces, mayHaveUnseenTwin(table, record)].some(
     Boolean,
   );

@@ -6,7 +6,6 @@ import { own } from '../protocol/json';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
 import type { Position } from '../protocol/position';
-import { withRivals } from '../routing/rivals';
 import {
   addressOf,
   arrivalOf,
@@ -317,7 +316,7 @@ export class KeyHold {
         if (error instanceof MissingPayload) await deleteParked(ports, record.value, record.rev);
         throw error;
       });
-      const due = withRivals(table, withParkedTime(message, record.value, ports.clock.wall()));
+      const due = withParkedTime(message, record.value, ports.clock.wall());
       return { ...arrivalOf(record.value), message: due, record };
     };
     return this.reading(() => Promise.all((end < 0 ? records : records.slice(0, end)).map(open)));

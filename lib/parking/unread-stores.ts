@@ -65,9 +65,9 @@ export function keptForNode(
   const isAble = (endpoint: string) => mayShareStore(table, endpoint, place) && own(abilities, endpoint)?.length;
   const runner = hasTriedHeir ? place : ([place, ...others].find(isAble) ?? place);
   return {
-    isDiscarded: true,
+    ...KEPT_AS_DISCARDED,
+    ...(hasTriedHeir && { error: whyStillKept(place) }),
     destination: runner === record.chain ? undefined : runner,
-    error: hasTriedHeir ? whyStillKept(place) : WHY_KEPT,
     stack: undefined,
   };
 }

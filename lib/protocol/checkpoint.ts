@@ -7,11 +7,23 @@ import { positionFields } from './position';
 
 const strikes = z.optional(z.object({ call: z.string(), count: z.number() }));
 
+const droppedSendSchema = z.object({
+  branch: z.string(),
+  /** A hash of the forwards that it had come by. */
+  path: z.string(),
+  /** Where a copy that comes by other forwards is dropped too: at this endpoint, or with "*" at any. */
+  reach: z.optional(z.string()),
+});
+
+/** What a mark has of a handler's send that an operator has discarded or cancelled. See lib/parking/discard-marks.ts. */
+export type DroppedSend = Shape<typeof droppedSendSchema>;
+
 const schema = z.object({
   /** How far the key had come when its lane was given up in the middle of a run. */
   settled: z.optional(z.extend(watermarkSchema, { source: z.string() })),
   /** Only in the mark that a discard leaves: the chain that held the message at `settled`, or the endpoint that it was forwarded to. */
   discardedFrom: z.optional(z.string()),
+  droppedSend: z.optional(droppedSendSchema),
   /** The attempts of a command that was still being tried. */
   failing: z.optional(
     z.object({

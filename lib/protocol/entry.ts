@@ -17,7 +17,7 @@ const metaSchema = z.object({
   key: z.optional(z.string()),
   id: z.optional(z.string()),
   formerIds: z.optional(z.array(z.string())),
-  rivalIds: z.optional(z.array(z.string())),
+  laterId: z.optional(z.string()),
   reply: flag,
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
@@ -140,9 +140,9 @@ export function readEntry(queued: Queued, eventsTopicArn: string, followedTopicA
 /** Gives an event its ids in this context, if `tag` says that it is another context's. */
 function fromTopic(tag: string | undefined, opened: Opened): Opened {
   if (tag === undefined) return opened;
-  const { id, formerIds, rivalIds } = opened.message;
+  const { id, formerIds, laterId } = opened.message;
   const here = (theirs: string) => followedId(tag, theirs);
-  const ids = { id: here(id), formerIds: formerIds?.map(here), rivalIds: rivalIds?.map(here) };
+  const ids = { id: here(id), formerIds: formerIds?.map(here), laterId: laterId && here(laterId) };
   return { ...opened, message: { ...opened.message, ...ids } };
 }
 
@@ -185,7 +185,7 @@ function fieldsFrom(meta: Meta): Partial<Message> {
   const { reply, cause, causeSentAt, delayedMs, excusedMs, repeatMs, depth } = meta;
   return {
     formerIds: meta.formerIds?.slice(0, LIMITS.formerIds),
-    rivalIds: meta.rivalIds?.slice(0, LIMITS.rivalIds),
+    laterId: meta.laterId?.slice(0, LIMITS.idBytes),
     reply,
     copy: meta.copy?.slice(0, LIMITS.idBytes),
     cause: cause && { id: cause.id, type: cause.type, key: cause.key },

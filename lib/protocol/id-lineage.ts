@@ -3,9 +3,10 @@
 // each other, unless the rest of their ids proves that they are not, in one of two ways:
 //
 // - An aggregate has forgotten a command's id, and has run it again as a new command. See `Origin`.
-// - A handler has forwarded its command to several endpoints, and each has sent the same. See `branchFor`.
-
-import { digest } from './json';
+// - An event or a command has gone to several endpoints, and each has sent the same. See branch.ts.
+import { BRANCH_PATTERN, subscriptionStep } from './branch';
+import type { Message } from './message';
+import { hasCurrentProtocol } from './version';
 
 /** Set by the first handler with an aggregate in a chain of sends, and passed on by the later ones. */
 export interface Origin {
@@ -18,32 +19,28 @@ export interface Origin {
 export interface Lineage {
   readonly stem: string;
   readonly origin?: Origin;
-  readonly branch?: string;
+  /** The legs of the messages that led to this one. */
+  readonly branch: string;
 }
-
-/** A branch has a step for each fork on the way: a hash of the fork's endpoints, and then one of the path taken. */
-const FORK_LENGTH = 4;
-const PATH_LENGTH = 5;
-const STEP = /.{9}/g;
-/** Sends pass their branch on, so in a chain that does not end the last step stands for all further forks. */
-const MOST_STEPS = 8;
 
 /**
  * It is strict at both ends, so that an id which a user has built from such an id is a stem of its own. What `followedId`
  * puts before the id of another context's event is part of the stem.
  */
 const SUFFIX = '~sent';
-const SENT_ID = /^((?:from~[\w-]{8}~)?[\w-]{43})~(?:([0-9a-z]{1,9})\.([0-9a-z]{1,9}))?~((?:[\w-]{9}){1,8})?~sent$/;
+const SENT_ID = new RegExp(
+  `^((?:from~[\\w-]{8}~)?[\\w-]{43})~(?:([0-9a-z]{1,9})\\.([0-9a-z]{1,9}))?~(${BRANCH_PATTERN}\\.)?${SUFFIX}$`,
+);
 
-export function formatLineage({ stem, origin, branch = '' }: Lineage): string {
+export function formatLineage({ stem, origin, branch }: Lineage): string {
   if (!origin && !branch) return stem;
   return `${stem}~${origin ? `${formatMs(origin.sentAt)}.${formatMs(origin.spanMs)}` : ''}~${branch}${SUFFIX}`;
 }
 
 /** Any other id is all stem. */
 export function lineageOf(id: string): Lineage {
-  const [, stem, sentAt, spanMs, branch] = (id.endsWith(SUFFIX) && SENT_ID.exec(id)) || [];
-  if (!stem) return { stem: id };
+  const [, stem, sentAt, spanMs, branch = ''] = (id.endsWith(SUFFIX) && SENT_ID.exec(id)) || [];
+  if (!stem) return { stem: id, branch };
   return { stem, origin: sentAt && spanMs ? { sentAt: parseMs(sentAt), spanMs: parseMs(spanMs) } : undefined, branch };
 }
 
@@ -51,22 +48,12 @@ export function lineageOf(id: string): Lineage {
 export const formatMs = (ms: number) => Math.round(Math.abs(ms)).toString(36).slice(-9);
 export const parseMs = (text: string) => parseInt(text, 36);
 
-export const stepsOf = (branch = ''): string[] => branch.match(STEP) ?? [];
+export type Subscribed = Pick<Message, 'subscription' | 'isDirect' | 'alongside' | 'protocol'>;
 
-/** The branch on which a command goes on to `to`, where `all` has a hash of each endpoint that its handler has forwarded it to. */
-export function branchFor(branch: string | undefined, all: readonly string[], to: string): string | undefined {
-  const endpoints = [...new Set(all)].sort();
-  if (endpoints.length < 2) return branch;
-  const steps = stepsOf(branch);
-  const fork = (steps[MOST_STEPS - 1] ?? digest(endpoints.join())).slice(0, FORK_LENGTH);
-  return steps.slice(0, MOST_STEPS - 1).join('') + fork + digest(`${branch} ${to}`).slice(0, PATH_LENGTH);
-}
-
-/**
- * Whether two branches part at one fork. Where they part at different forks, or one has none, they come of different runs
- * of a handler, and so prove nothing.
- */
-export function areSiblings(one: readonly string[], other: readonly string[]): boolean {
-  const parting = one.findIndex((step, index) => step !== other[index]);
-  return parting >= 0 && one[parting]?.slice(0, FORK_LENGTH) === other[parting]?.slice(0, FORK_LENGTH);
+/** The step that an event's subscription adds to the branch in its id. A command has none. */
+export function ownStepOf(message: Subscribed): string {
+  const { subscription, isDirect = false, alongside = '' } = message;
+  if (subscription === undefined) return '';
+  // A router or a node of the first release does not say who else has been given a copy.
+  return subscriptionStep(subscription, isDirect, hasCurrentProtocol(message) ? alongside : undefined);
 }

@@ -54,10 +54,6 @@ export const LIMITS = {
   forwards: 8,
   /** Through this many handlers with no aggregate in a row, a send is matched with a copy from before protocol 2. */
   formerIds: 4,
-  /** A message is looked for as a command and under four ended subscriptions. */
-  rivals: 5,
-  /** Rivals at several steps of a chain multiply the ids that an earlier copy of a send may have. This many are looked for. */
-  rivalIds: 15,
   /** A chain of more sends than this is reported as a likely loop. It is not stopped. */
   chainDepth: 1000,
   /** This many keys that fail, with no success of their types in between, are an outage and not bad commands. */

@@ -45,11 +45,12 @@ const tickSchema = z.object({
 export type Tick = Shape<typeof tickSchema>;
 
 const proofSchema = z.object({
-  /** These four are what the aggregate remembered of the command. */
+  /** These five are what the aggregate remembered of the command. */
   ending: z.enum(['handled', 'rejected', 'forwarded']),
   forwardedTo: z.array(z.string()),
   sent: z.array(z.string()),
-  branch: z.optional(z.string()),
+  forks: z.optional(z.string()),
+  claims: z.optional(z.string()),
   /** The message's `forwards` at that time. A command that comes back from a forward is no copy. */
   forwards: z.number(),
   /** How far back the id was, unless it was among the latest: behind this many, and with none that was sent later. */
@@ -65,8 +66,8 @@ export const messageSchema = z.object({
   id: z.string(),
   /** For what a handler with no aggregate sent: the ids that a copy has if its command first came under protocol 1. */
   formerIds: z.optional(z.array(z.string())),
-  /** For what comes of a message with `rivals`: the stems that it has if that went to one of those. Under protocol 1: its stem under 2. */
-  rivalIds: z.optional(z.array(z.string())),
+  /** For what such a handler sent under protocol 1: the id that a copy has under protocol 2. */
+  laterId: z.optional(z.string()),
   /** Empty if the sender gave none. */
   type: z.string(),
   key: z.string(),
@@ -80,10 +81,8 @@ export const messageSchema = z.object({
   subscription: z.optional(z.string()),
   /** It is an event only since its type has no route, and was sent straight to the entry queue. */
   isDirect: flag,
-  /** The other subscriptions that were given this copy, if any were. */
-  alongside: z.optional(z.array(z.string())),
-  /** Those that may have had an earlier copy in its place, with '' for one that was a command. A node adds them: see `withRivals`. */
-  rivals: z.optional(z.array(z.string())),
+  /** The other subscriptions that were given this copy, if any were, as `othersAmong` writes them. */
+  alongside: z.optional(z.string()),
   /** The sender waits for a result. */
   reply: flag,
   /**
@@ -114,8 +113,8 @@ export const messageSchema = z.object({
   retraces: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */
   sent: z.optional(z.array(z.string())),
-  /** Tells it from the copies that were forwarded to other endpoints with it. See lib/protocol/id-lineage.ts. */
-  branch: z.optional(z.string()),
+  /** A step for each time that it was forwarded to several endpoints at once. See branch.ts. */
+  forks: z.optional(z.string()),
   /** For a repeat that is forwarded again: when the entry queue accepted the copy that was forwarded first. */
   firstSentAt: z.optional(z.number()),
   /** And that copy's `causeSentAt`, unless its id has an origin. It may have had another delay. */

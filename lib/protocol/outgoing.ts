@@ -15,7 +15,7 @@ export interface Draft {
   readonly key: string;
   readonly id: string;
   readonly formerIds?: readonly string[];
-  readonly rivalIds?: readonly string[];
+  readonly laterId?: string;
   readonly body?: unknown;
   /** The body as text, sent untouched, in place of `body`. */
   readonly raw?: string;
@@ -68,7 +68,7 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     key: group === key ? undefined : key,
     id: deduplicationId === id ? undefined : id,
     formerIds,
-    rivalIds: draft.rivalIds,
+    laterId: draft.laterId,
     reply,
     copy,
     cause,

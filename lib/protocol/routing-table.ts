@@ -162,19 +162,16 @@ const storeSchema = z.object({
   since: z.number(),
 });
 
-const endedSubscriptionSchema = z.object({
+const formerSubscriptionSchema = z.object({
   /** It may be a prefix. */
   type: z.string(),
   name: z.string(),
-  /** The endpoint that had it, and where that kept its state. */
-  endpoint: z.optional(z.string()),
-  store: z.optional(z.pick(storeSchema, { name: true, isOwn: true })),
-  /** The subscription that the same deploy has added in its place, going by the order of the lists. */
+  /** The endpoint that had it. */
+  endpoint: z.string(),
+  /** The first generation in which that did not. */
+  until: z.number(),
+  /** Its own name if another endpoint has taken it over, or the one that the same deploy has added in its place, by the order of the lists. */
   heir: z.optional(z.string()),
-  /** The type's other subscriptions until then. */
-  beside: z.optional(z.array(z.string())),
-  /** When it ended, by a leader's clock. */
-  at: z.optional(z.number()),
 });
 
 const storedTableSchema = z.object({
@@ -207,10 +204,8 @@ const storedTableSchema = z.object({
   aggregatesHeard: z.optional(
     z.record(z.string(), z.array(z.object({ name: z.string(), until: z.optional(z.number()) }))),
   ),
-  /** The latest subscriptions to have ended, the newest first. */
-  endedSubscriptions: z.optional(z.array(endedSubscriptionSchema)),
-  /** And the latest to have begun, each with the type's subscriptions from before. */
-  addedSubscriptions: z.optional(z.array(z.object({ type: z.string(), name: z.string(), after: z.array(z.string()) }))),
+  /** The latest subscriptions to have left an endpoint, the newest first. */
+  formerSubscriptions: z.optional(z.array(formerSubscriptionSchema)),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
   /** How often nodes read this table, while they are too many for the usual interval: see lib/cluster/node-limit.ts. */

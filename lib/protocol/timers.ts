@@ -24,7 +24,7 @@ export const dueAtOf = (slot: string) => Number(slot.slice(0, TIME_DIGITS));
 const commandSchema = z.pick(messageSchema, {
   id: true,
   formerIds: true,
-  rivalIds: true,
+  laterId: true,
   type: true,
   key: true,
   raw: true,
@@ -44,10 +44,10 @@ export type TimedCommand = Shape<typeof commandSchema>;
 
 /** Leaves out every other field, such as a position, or whatever a sender has added to a signal. */
 export function timedCommandOf(message: TimedCommand | Message): TimedCommand {
-  const { id, formerIds, rivalIds, type, key, raw, attributes, cause, depth, traceHeader, tick } = message;
+  const { id, formerIds, laterId, type, key, raw, attributes, cause, depth, traceHeader, tick } = message;
   const { causeSentAt, delayedMs, excusedMs, repeatMs } = message;
   const times = { causeSentAt, delayedMs, excusedMs, repeatMs };
-  return { id, formerIds, rivalIds, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
+  return { id, formerIds, laterId, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
 }
 
 const delaySchema = z.union([z.object({ at: msSchema }), z.object({ afterMs: msSchema })]);

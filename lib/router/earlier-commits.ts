@@ -11,7 +11,6 @@ import type { Arrival, Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
-import { withRivals } from '../routing/rivals';
 import { formerOutboxOf, formerPlacesOf, isBelowMark, streamOf } from '../state/bookkeeping';
 import { totalIds } from '../state/id-log';
 import { proofFor } from '../state/id-search';
@@ -54,7 +53,7 @@ export class EarlierCommits {
   /** The record's proofs, with those that the stored state adds. It first sends the outboxes that may hold its sends. */
   async prove(record: Parked): Promise<Record<string, Proof>> {
     const { group, message } = record;
-    const arrival = { ...arrivalOf(record), message: withRivals(this.table, message) };
+    const arrival = arrivalOf(record);
     const proofs = new Map(Object.entries(message.proofs ?? {}));
     for (const [name, book] of await this.booksOf(record)) {
       const known = proofFor(message, name, WIDEST_WINDOW);

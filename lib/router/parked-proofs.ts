@@ -13,10 +13,9 @@ import { read, single, write, type Stored } from '../platform/store/items';
 import { unlessMissing } from '../platform/store/payloads';
 import { PROOF_ROUND, type Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
-import { positionOf } from '../protocol/position';
 import type { RoutingTable } from '../protocol/routing-table';
 import { DAY_MS } from '../protocol/timing';
-import { streamOf } from '../state/bookkeeping';
+import { formerPlacesOf, streamOf } from '../state/bookkeeping';
 import { prolongOutboxes } from '../state/outbox-index';
 import { EarlierCommits } from './earlier-commits';
 
@@ -70,8 +69,9 @@ async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<P
     return deleteDiscarded(ports, stored);
   const message = await messageOf(ports, record).catch(unlessMissing);
   if (!message) return;
-  for (const place of [{ ...arrivalOf(record), ...positionOf(message) }, ...(message.strayedFrom ?? [])])
-    await prolongOutboxes(ports, { group: record.group, stream: streamOf(place), position: place });
+  const arrival = arrivalOf({ ...record, message });
+  for (const place of [arrival, ...formerPlacesOf(arrival)])
+    await prolongOutboxes(ports, { group: record.group, stream: streamOf(place), position: place.message });
   const proofs = await commits.prove({ ...record, message });
   if (JSON.stringify(proofs) !== JSON.stringify(message.proofs ?? {}))
     await saveParked(ports, { ...record, message: { ...record.message, proofs } }, stored);

@@ -4,6 +4,7 @@ import { own } from '../protocol/json';
 import { formatPosition, type Position } from '../protocol/position';
 import { currentGeneration, type Generation, type Lane, type RoutingTable } from '../protocol/routing-table';
 import { endpointsFor, isEvent, laneIn, subscriptionName, typeMatches, type Routable } from './rules';
+import { hadOtherSubscriptionUntil } from './subscriptions';
 
 export type LaneTarget = { readonly endpoint: string; readonly lane: number; readonly waits: readonly Wait[] };
 export type ExternalTarget = { readonly endpoint: string; readonly url: string; readonly lane?: undefined };
@@ -50,7 +51,12 @@ function formerEndpoints(
   const skipsFence = (later: Generation) => later.number > older.number && later.unordered?.includes(message.type);
   if (message.firstTry && table.generations.some(skipsFence)) return [];
   const before = endpointsFor(older.rules, message, message.body) ?? [];
-  return before.includes(endpoint) ? [] : before.filter((former) => !now.includes(former));
+  const { rules } = currentGeneration(table);
+  // After two moves, the endpoint that had a subscription may have another's.
+  const hadSubscription = (former: string) =>
+    isEvent(rules, message) &&
+    subscriptionName(older.rules, message.type, former) === subscriptionName(rules, message.type, endpoint);
+  return before.filter((former) => hadSubscription(former) || !(before.includes(endpoint) || now.includes(former)));
 }
 
 /**
@@ -65,7 +71,7 @@ export function hadInItsPlace(
 ): boolean {
   const { type, subscription } = message;
   const former = table.lanes.find(({ id }) => id === lane)?.endpoint;
-  if (former === endpoint) return true;
+  if (former === endpoint) return hadOtherSubscriptionUntil(table, endpoint, message) <= generation;
   const rules = table.generations.find(({ number }) => number === generation)?.rules;
   if (subscription === undefined) return !rules || !isEvent(rules, message);
   return rules !== undefined && former !== undefined && subscriptionName(rules, type, former) === subscription;

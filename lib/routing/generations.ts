@@ -15,7 +15,7 @@ import { TIMING } from '../protocol/timing';
 import { resolveKeyLanes } from './key-lanes';
 import { movedEvents, movedRoutes, pruneOverrides, spreadsOf } from './overrides';
 import { eventEndpoints, namedTypes, routesFor, typeMatches } from './rules';
-import { nameSubscriptions, subscriptionHistory } from './subscriptions';
+import { formerSubscriptions, nameSubscriptions } from './subscriptions';
 
 // Each function here returns the table's next contents. Whoever writes them raises `version` by one.
 
@@ -110,7 +110,7 @@ export function regenerate(changed: RoutingTable, unordered?: readonly string[])
   return {
     ...table,
     rulesVersion,
-    ...subscriptionHistory(table, last.rules, rules),
+    formerSubscriptions: formerSubscriptions(table, last.rules, next),
     generations: [...table.generations.slice(0, -1), { ...last, drains }, next],
     lanes: table.lanes.map((lane) => (drains.includes(lane.id) ? { ...lane, drainedFor: next.number } : lane)),
     successions: unordered ? table.successions : addSuccessions(table.successions, changes, next.number),

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Test } from '../config/matchers';
 import { compilePattern } from '../config/pattern';
+import { othersAmong } from '../protocol/branch';
 import type { Config, Route } from '../protocol/config';
 import { own, parseJson } from '../protocol/json';
 import { laneOf } from '../protocol/key';
@@ -38,9 +39,28 @@ export function subscriptionName({ subscriptionNames: names = {} }: Rules, type:
   return own(nearest ?? {}, endpoint) ?? endpoint;
 }
 
-/** The names of all the subscriptions that get an event of this type. */
-export function subscriptionsTo(rules: Rules, type: string): string[] {
-  return typeRules(rules, type).subscribers.map((endpoint) => subscriptionName(rules, type, endpoint));
+type Addressed = Pick<Message, 'subscription' | 'alongside'>;
+
+/** What an endpoint's copy of an event says of its subscription. */
+export const addressFor = (rules: Rules, type: string, endpoint: string): Addressed | undefined =>
+  typeRules(rules, type).addresses.get(endpoint);
+
+function addressesOf(rules: Rules, type: string): Map<string, Addressed> {
+  const names = new Map(eventEndpoints(rules, type).map((to) => [to, subscriptionName(rules, type, to)]));
+  const addressOf = (subscription: string) => {
+    const others = [...names.values()].filter((name) => name !== subscription && !isRenewedAs(name, subscription));
+    return { subscription, alongside: othersAmong(others) || undefined };
+  };
+  return new Map([...names].map(([to, name]) => [to, addressOf(name)]));
+}
+
+/**
+ * An endpoint that has handed its subscription on, and subscribes again, gets its old name with a generation after it. What it has applied
+ * under the old name must not pass for a sibling's. The other's copy still names it, which tells the two apart from then on.
+ */
+export function isRenewedAs(name: string, later: string): boolean {
+  const [[endpoint, since = 0], [laterEndpoint, laterSince = 0]] = [name.split('~'), later.split('~')];
+  return endpoint === laterEndpoint && Number(since) < Number(laterSince);
 }
 
 const hasRoute = (rules: Rules, type: string): boolean => typeRules(rules, type).routes.length > 0;
@@ -65,6 +85,7 @@ export type Routable = Pick<Message, 'type' | 'event' | 'forwardTo' | 'subscript
 interface TypeRules {
   readonly routes: readonly { readonly matches?: Test; readonly to: readonly [string] }[];
   readonly subscribers: readonly string[];
+  readonly addresses: ReadonlyMap<string, Addressed>;
 }
 
 const compiled = new WeakMap<Rules, LRUCache<string, TypeRules>>();
@@ -75,13 +96,14 @@ function typeRules(rules: Rules, type: string): TypeRules {
   if (!cache) {
     cache = new LRUCache({
       maxSize: 1 << 20,
-      sizeCalculation: (_, name) => name.length + 64,
+      sizeCalculation: ({ subscribers }, name) => name.length + 64 * (1 + subscribers.length),
       memoMethod: (name): TypeRules => ({
         routes: routesFor(rules.routes, name).map(({ when, to }) => ({
           matches: when && compilePattern(when),
           to: [to],
         })),
         subscribers: eventEndpoints(rules, name),
+        addresses: addressesOf(rules, name),
       }),
     });
     compiled.set(rules, cache);

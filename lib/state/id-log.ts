@@ -14,7 +14,8 @@ import { invariant } from '../platform/invariant';
 import type { Bookkeeping, IdLog, IdPage } from '../protocol/bookkeeping';
 import { LIMITS } from '../protocol/limits';
 import type { Message } from '../protocol/message';
-import { bucketOf, countIds, ID_ENTRY_LENGTH, withoutLatest } from './id-entries';
+import { bucketOf, countIds, withoutLatest } from './id-entries';
+import { ID_ENTRY_LENGTH } from './id-probe';
 import { lineageOf } from '../protocol/id-lineage';
 
 const PAGE_ENTRIES = 32;

@@ -1,12 +1,16 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Message, Proof } from '../protocol/message';
-import { bucketOf, findId, type Probe, type Remembered } from './id-entries';
+import { copyAmong, hasComeSameWay, isSibling, type Remembered, type Sighting } from './id-copies';
+import { bucketOf, sightingsIn } from './id-entries';
 import { reachOf, totalIds, type IdWindow, type Sought } from './id-log';
 import type { IdPages } from './id-pages';
+import type { Probe } from './id-probe';
 
 export interface SearchResult {
   readonly found?: Remembered;
+  /** All that it has seen of the message's stem. A claim that is made later, by a sibling, may change what they come to. */
+  readonly sightings?: readonly Sighting[];
   /** Where that was, if in a page. */
   readonly behind?: Proof['behind'];
   /** Where the search has stopped short of the oldest id: no command that it left out was sent after this. */
@@ -14,6 +18,8 @@ export interface SearchResult {
   /** Where it has come to a page that is gone: how many of the oldest ids have expired. */
   readonly expiredIds?: number;
 }
+
+type End = Pick<SearchResult, 'forgottenUpTo' | 'expiredIds'>;
 
 /** Where one key's pages come from, and how far back to look in them. */
 export interface IdSource extends Pick<IdPages, 'cached' | 'extend'> {
@@ -37,37 +43,49 @@ export async function searchIds(
   source: IdSource,
 ): Promise<SearchResult> {
   const { idLog: log } = book;
-  const recent = findId(book.ids, probe);
-  if (recent || !log) return { found: recent };
+  let sightings: Sighting[] = [];
+  let behind: Proof['behind'];
+  /** Takes note of older ids. Returns whether one has come the same way. Any other may yet be outdone, or turn out to be claimed. */
+  const meets = (ids: string, place?: Proof['behind']): boolean => {
+    const seen = sightingsIn(ids, probe);
+    if (seen.length === 0) return false;
+    sightings = [...seen, ...sightings];
+    if (!seen.every(isSibling)) behind = place;
+    return seen.some(hasComeSameWay);
+  };
+  const conclude = (end?: End): SearchResult => {
+    const found = copyAmong(sightings);
+    return found ? { found, sightings, behind } : { sightings, ...end };
+  };
+  if (meets(book.ids) || !log) return conclude();
   const reach = reachOf(message, source.window);
   const total = totalIds(book);
-  /** Goes back from `end` to `floor`. `sentAt` in the result is that of the ids before the pages that it has seen. */
+  /** Goes back from `from` to `floor`, unless it comes to an `end`. `sentAt` in the result is that of the ids before the pages that it has seen. */
   const searchChain = async (
     bucket: string | undefined,
-    end: number,
+    from: number,
     floor: number,
     sentAt: number,
-  ): Promise<{ sentAt: number; result?: SearchResult }> => {
+  ): Promise<{ sentAt: number; end?: End }> => {
     const name = { group: source.group, log: log.name, bucket };
-    let chain = source.cached(name, end);
-    for (let cursor = end, index = 0; cursor > floor; index++) {
-      if (!reach(total - cursor, sentAt)) return { sentAt, result: { forgottenUpTo: sentAt } };
+    let chain = source.cached(name, from);
+    for (let cursor = from, index = 0; cursor > floor; index++) {
+      if (!reach(total - cursor, sentAt)) return { sentAt, end: { forgottenUpTo: sentAt } };
       while (index >= chain.pages.length && !chain.isCutOff) chain = await source.extend(name, chain);
       const page = chain.pages[index];
       // Archived ids have expired. Or another writer has archived this page, and then the commit will conflict.
-      if (!page && bucket !== undefined) return { sentAt, result: { expiredIds: cursor } };
+      if (!page && bucket !== undefined) return { sentAt, end: { expiredIds: cursor } };
       if (!page) break;
-      const found = findId(page.ids, probe);
-      if (found) return { sentAt, result: { found, behind: { newerIds: total - cursor, sentAt } } };
+      if (meets(page.ids, { newerIds: total - cursor, sentAt })) return { sentAt, end: {} };
       [cursor, sentAt] = [page.start, page.earlierSentAt];
     }
     return { sentAt };
   };
   const inPages = await searchChain(undefined, log.sealed, log.archived, log.sentAt);
-  if (inPages.result) return inPages.result;
-  const buckets = new Set([probe.hash, ...(probe.formerHashes ?? [])].map(bucketOf));
+  if (inPages.end) return conclude(inPages.end);
+  const buckets = new Set(probe.identities.map(({ hash }) => bucketOf(hash)));
   const inArchive = await Promise.all(
     [...buckets].map((bucket) => searchChain(bucket, log.archived, 0, inPages.sentAt)),
   );
-  return (inArchive.find(({ result }) => result?.found) ?? inArchive[0])?.result ?? {};
+  return conclude(inArchive[0]?.end);
 }

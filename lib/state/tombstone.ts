@@ -1,9 +1,10 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Arrival } from '../protocol/message';
-import { withRemembered, type Remembered } from './id-entries';
+import type { Remembered } from './id-copies';
+import { withRemembered } from './id-entries';
 
 /** A command that is erased before it has run. */
-export interface ErasedCommand extends Pick<Arrival, 'message' | 'endpoint'> {
+export interface ErasedCommand extends Pick<Arrival, 'message'> {
   /** What the aggregate remembers of another copy, which has run. */
   readonly earlier?: Remembered;
 }
@@ -31,6 +32,6 @@ export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[])
 export function withErased(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
   return withRemembered(
     book,
-    erased.map(({ earlier = NEVER_RUN, ...arrival }) => ({ ...arrival, remembered: earlier })),
+    erased.map(({ earlier = NEVER_RUN, message }) => ({ message, remembered: earlier })),
   );
 }

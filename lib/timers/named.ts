@@ -35,7 +35,7 @@ export function afterTick(message: Message, endpoint: string, id: string, now: n
   const token = slotFor(dueAt, message, 0, id);
   // The next tick comes of this one's commit alone, so it is not late, however long this one has waited.
   const times = { causeSentAt: message.sentAt, delayedMs: undefined, excusedMs: Math.round(now - message.sentAt) };
-  const next = { ...timedCommandOf(message), id, rivalIds: undefined, ...times, tick: { ...tick, token, endpoint } };
+  const next = { ...timedCommandOf(message), id, laterId: undefined, ...times, tick: { ...tick, token, endpoint } };
   return new Map([[tick.name, next]]);
 }
 

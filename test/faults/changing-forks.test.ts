@@ -1,4 +1,4 @@
-// A deploy changes a fork, or several subscribers, between two copies. Those that fail are the limits which docs/nodes.md states.
+// A deploy changes a fork, or several subscribers, between two copies.
 import { discard } from '../../lib/admin/discard';
 import { OPERATOR } from '../stories/kit';
 import { enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
@@ -38,9 +38,7 @@ async function forkAgain(later) {
   expect(world.inspect.state('shop', 'k')).toBe(2);
 }
 
-const forkAgainTitle = 'a gateway dies halfway through a fork to bc, and its successor forks to %s';
-it.each(['bc'])(forkAgainTitle, forkAgain);
-it.failing.each(['bcd'])(forkAgainTitle, forkAgain);
+it.each(['bc', 'bcd', 'cd'])('a gateway dies halfway through a fork to bc, and its successor forks to %s', forkAgain);
 
 it.each(['abcdz', 'abcz'])('a discarded branch of a fork to bcd is sent again among the endpoints %s', async (left) => {
   let isFixed = false;
@@ -87,12 +85,11 @@ async function replaceBoth(_name, repeats, afterMs) {
   expect(world.inspect.state('shop', 'k')).toBe(2);
 }
 
-const replaceBothTitle = 'two subscribers have delayed a send each, and one replaces both (%s)';
 it.each([
   ['no repeat', false, 0],
   ['a repeat whose send comes last', true, HOUR_MS],
-])(replaceBothTitle, replaceBoth);
-it.failing.each([['a repeat whose send comes first', true, 0]])(replaceBothTitle, replaceBoth);
+  ['a repeat whose send comes first', true, 0],
+])('two subscribers have delayed a send each, and one replaces both (%s)', replaceBoth);
 
 async function leadFrom(later) {
   const branches = (leading) =>
@@ -117,9 +114,7 @@ async function leadFrom(later) {
   expect(world.inspect.state('shop', 'k')).toBe(1);
 }
 
-const leadFromTitle = 'of the branches b and c, b leads to a handler, and after a deploy %s does';
-it.each(['b'])(leadFromTitle, leadFrom);
-it.failing.each(['c'])(leadFromTitle, leadFrom);
+it.each(['b', 'c'])('of the branches b and c, b leads to a handler, and after a deploy %s does', leadFrom);
 
 it.each(['delays', 'schedules'])(
   'a handler %s a command, which fires before its outbox goes out again',

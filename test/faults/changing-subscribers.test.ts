@@ -115,7 +115,7 @@ it('an event that is routed again is applied once, if its new subscription ends 
   const receives = world.hold({ operation: 'receive', target: world.deployment.entryQueueUrl });
   leader.crash();
   await world.deploy(subscribed('bz'));
-  await world.until(() => world.inspect.table.endedSubscriptions);
+  await world.until(() => world.inspect.table.formerSubscriptions);
   receives.release();
   await world.untilCall({ operation: 'send', target: world.inspect.laneOf('b', 'k').url });
   await world.advance(1000);

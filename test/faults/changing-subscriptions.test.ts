@@ -90,7 +90,7 @@ it.each([
   // The next router has the new rules before it has the event.
   const held = world.hold({ operation: 'receive', target: world.deployment.entryQueueUrl });
   world.startRouter(length);
-  await world.until(() => world.inspect.table.endedSubscriptions);
+  await world.until(() => world.inspect.table.formerSubscriptions);
   held.release();
   await world.advance(MINUTE_MS);
   expect(world.inspect.state('shop', 'k')).toBe(2);

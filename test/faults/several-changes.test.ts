@@ -109,12 +109,24 @@ describe("b and c share an aggregate, and an event has reached b's lane and not 
     ['b is moved to d, and c to e', both, (world) => move(world, 'b', 'd').then(() => move(world, 'c', 'e'))],
   ])('%s', countsBoth);
 
-  // A node takes the position for settled, whichever subscription had it. docs/nodes.md states this limit.
-  it.failing('b is moved to d, and c to b', () =>
-    countsBoth('', both, (world) => move(world, 'b', 'd').then(() => move(world, 'c', 'b'))),
-  );
+  it('b is moved to d, and c to b, which has had that position: the event is parked, and a retry applies it', async () => {
+    const world = await changeMidway(both, (w) => move(w, 'b', 'd').then(() => move(w, 'c', 'b')));
+    const errors = world.inspect.parked().map(({ error }) => error);
+    expect([stateOf(world, 'shop'), errors]).toEqual([
+      1,
+      [expect.stringMatching(/^Stray: its subscription has moved/)],
+    ]);
+    await retryAll(world);
+    await world.untilIdle();
+    expect([callsOf(world, 'Paid'), stateOf(world, 'shop'), world.inspect.parked()]).toEqual([['b', 'b'], 2, []]);
+  });
 
   async function countsBoth(_name, first, change) {
+    const world = await changeMidway(first, change);
+    expect([stateOf(world, 'shop'), world.inspect.parked()]).toEqual([2, []]);
+  }
+
+  async function changeMidway(first, change) {
     const nodes = [...'bcde'].map((endpoint) => counter(endpoint, 'shop', 'Paid'));
     const world = await start(nodes, config(first));
     const { url } = world.inspect.laneOf('c', 'k');
@@ -125,7 +137,7 @@ describe("b and c share an aggregate, and an event has reached b's lane and not 
     await world.until(() => world.inspect.table.generations.length > 1);
     mend();
     await world.untilIdle();
-    expect([stateOf(world, 'shop'), world.inspect.parked()]).toEqual([2, []]);
+    return world;
   }
 });
 

@@ -4,7 +4,8 @@ import { putRedirect } from '../../lib/admin/redirects';
 import { retry } from '../../lib/admin/retry';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { storeRequest } from '../../lib/routing/request-store';
-import { bucketOf, idHash } from '../../lib/state/id-entries';
+import { bucketOf } from '../../lib/state/id-entries';
+import { idHash } from '../../lib/state/id-probe';
 import { enqueue } from '../faults/kit';
 import { startWorld } from '../model/world';
 import { log, OPERATOR, range, sendEach } from '../stories/kit';
@@ -17,7 +18,7 @@ Error.stackTraceLimit = 0;
 
 /** The archive has 64 buckets. The sample keeps the one that its test looks in, as if the others had expired. */
 const isKept = ({ pk, sk }) =>
-  !pk.startsWith(PARTITIONS.ids) || ['.', bucketOf(idHash({ id: ARCHIVED_ID }, 'a'))].includes(sk.split(' ')[1]);
+  !pk.startsWith(PARTITIONS.ids) || ['.', bucketOf(idHash(ARCHIVED_ID))].includes(sk.split(' ')[1]);
 
 async function record() {
   const world = await startWorld({ config: CONFIG });

@@ -1,5 +1,6 @@
 import { ID_PAGE } from '../../lib/protocol/bookkeeping';
-import { idEntries, probeFor, shortHash } from '../../lib/state/id-entries';
+import { idEntries, shortHash } from '../../lib/state/id-entries';
+import { probeFor } from '../../lib/state/id-probe';
 import { NO_BOOKKEEPING } from '../../lib/state/bookkeeping';
 import { pagesToArchive, sortIntoBuckets } from '../../lib/state/id-log';
 import { range } from '../stories/kit';
@@ -11,7 +12,7 @@ function archive(sends) {
   const remembered = { ending: 'forwarded', forwardedTo: [], sent: Array(sends).fill(shortHash('shop')) };
   const sealed = range(IDS).map((start) => {
     const message = { id: `id ${start}`, sentAt: 0 };
-    const ids = idEntries(message, probeFor(message, 'a', NO_BOOKKEEPING), remembered);
+    const ids = idEntries(message, probeFor(message, NO_BOOKKEEPING), remembered);
     return { start, end: start + 1, earlierSentAt: 0, ids };
   });
   return pagesToArchive(sealed.reverse(), { sealed: IDS, archived: 0 }, WINDOW);

@@ -10,8 +10,7 @@ import { KeyHold, type DueCommand } from '../../parking/key-hold';
 import { AttemptError } from '../../platform/attempt-error';
 import { backoff } from '../../protocol/backoff';
 import type { Arrival } from '../../protocol/message';
-import { withRivals } from '../../routing/rivals';
-import type { UnitOfWork } from '../execution/unit-of-work';
+import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
@@ -97,7 +96,7 @@ export class Activation implements KeyWorker {
         // 2. Fence: if the key is changing lanes, wait until its old lane has released it.
         const admitted = await tenure.fence.admit(decoded);
         // 3 to 6.
-        if (admitted.kind === 'commands') await this.runOrPark(tenure, retrier, this.withRivals(admitted.arrivals));
+        if (admitted.kind === 'commands') await this.runOrPark(tenure, retrier, admitted.arrivals);
         if (admitted.kind === 'wake') await this.runParked(tenure, retrier, admitted.chain, true);
         if (admitted.kind === 'inquiry') await tenure.repeats.answerInquiry(admitted.about);
         if (admitted.kind === 'query')
@@ -110,18 +109,11 @@ export class Activation implements KeyWorker {
       if (!owner.lane.hasLease()) await this.leaveCheckpoint(delivery, retrier, true);
     } catch (error) {
       progress.giveUp(error);
-      await this.leaveCheckpoint(delivery, retrier, progress.settled !== settled);
+      await this.leaveCheckpoint(delivery, retrier, progress.settled !== settled || progress.hasSettledAnyOf(delivery));
       throw error;
     } finally {
       node.turns.end(owner);
     }
-  }
-
-  private withRivals(arrivals: readonly Arrival[]): readonly Arrival[] {
-    return arrivals.map((one) => {
-      const message = withRivals(this.owner.table, one.message);
-      return message === one.message ? one : { ...one, message };
-    });
   }
 
   /** 3. Hold: commands run only while nothing of their key is parked. The others are parked behind that, in order. */
@@ -251,8 +243,8 @@ export class Activation implements KeyWorker {
     if (head.record) await tellFirstEndpoint(owner, node, work, tasks.slice(0, pass.done));
     // These commands are about to be settled, and the ones after them have not run.
     progress.mayHaveSent = mayHaveSent;
-    for (const { arrival, kind, calledAt } of work.executed) {
-      if (kind === 'passed over' || arrival.message.tick?.instead) continue;
+    for (const { arrival, kind, calledAt } of work.executed.filter(hasRun)) {
+      if (arrival.message.tick?.instead) continue;
       node.stats.committed(arrival.message, kind, calledAt);
       retrier.committed(arrival, kind);
     }
@@ -268,7 +260,6 @@ export class Activation implements KeyWorker {
     watch?: CrashWatch,
   ): Promise<Committed> {
     const { clock } = this.owner.ports;
-    const { outboxes } = tenure.aggregate;
     const commitAt = clock.now() + COMMIT_EVERY_MS;
     let done = 0;
     try {
@@ -276,14 +267,12 @@ export class Activation implements KeyWorker {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
         const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent;
-        const isDuplicate =
-          (hasComeBefore && (await this.hasRunElsewhere(tenure, work, task))) || work.isDuplicate(task);
-        if (isDuplicate || task.isDiscarded) await outboxes.finishEarlierCommit(work.base, task);
+        if ((hasComeBefore && (await this.hasRunElsewhere(tenure, work, task))) || work.isDuplicate(task))
+          await this.skipDuplicate(tenure, work, task);
+        else if (task.isDiscarded) await this.skipDiscarded(tenure, work, task);
         // A record has been parked already, and an operator has had it retried.
         else if (!task.record && work.isOvertaken(task)) await tenure.fence.parkOvertaken(task);
         else await this.execute(tenure, retrier, work, task, watch);
-        const mayCommitLate = isDuplicate ? work.hasExpired(task) : task.isDiscarded;
-        if (mayCommitLate) work.passOver(task);
         done++;
       }
       return { kind: 'committed', done };
@@ -296,12 +285,23 @@ export class Activation implements KeyWorker {
     }
   }
 
+  private async skipDuplicate({ aggregate }: Tenure, work: UnitOfWork, task: Task): Promise<void> {
+    await aggregate.outboxes.finishEarlierCommit(work.base, task);
+    if (work.hasExpired(task)) work.passOver(task);
+    else work.claim(task);
+  }
+
+  private async skipDiscarded({ aggregate }: Tenure, work: UnitOfWork, task: Task): Promise<void> {
+    await aggregate.outboxes.finishEarlierCommit(work.base, task);
+    work.passOver(task);
+  }
+
   /** Whether another aggregate has applied this very message, or for a redirected one, any copy of it. */
   private async hasRunElsewhere({ aggregate }: Tenure, work: UnitOfWork, task: Task): Promise<boolean> {
     const isCommitted = await aggregate.outboxes.wasAppliedElsewhere(task);
     const found =
       task.isDiscarded || work.isDuplicate(task) ? undefined : await findElsewhere(this.owner, this.node, task);
-    if (found && !isCommitted) work.searches.set(task, { found });
+    if (found && !isCommitted) work.learn(task, found);
     if (found && isCommitted && found.ending !== 'forwarded') work.passOver(task, found);
     return isCommitted || found !== undefined;
   }

@@ -9,9 +9,10 @@ import type { Arrival } from '../../protocol/message';
 import type { IdSearch } from '../../protocol/parked';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, mayBeOvertaken, streamOf } from '../../state/bookkeeping';
-import { probeFor, type Ending, type Remembered } from '../../state/id-entries';
+import type { Ending, Remembered } from '../../state/id-copies';
 import { totalIds } from '../../state/id-log';
-import { proofFor } from '../../state/id-search';
+import { probeFor } from '../../state/id-probe';
+import { proofFor, type SearchResult } from '../../state/id-search';
 import {
   asHandled,
   migrated,
@@ -69,7 +70,7 @@ export class CachedAggregate implements AppliedMessages {
     if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     for (const arrival of arrivals) {
       const found = proofFor(arrival.message, settings.aggregateName, settings);
-      if (found) work.searches.set(arrival, { found });
+      if (found) work.learn(arrival, found);
     }
     return work;
   }
@@ -91,7 +92,7 @@ export class CachedAggregate implements AppliedMessages {
     if (version !== this.cached?.aggregate.version) this.remember(undefined);
     // It is looked for as a repeat would be that was sent with the inquiry. An id that is older may have been used again.
     const { id, sentAt = book.sentAt ?? 0, firstSentAt } = inquiry;
-    const probe = probeFor(inquiry, this.owner.endpoint, book);
+    const probe = probeFor(inquiry, book);
     const { found } = await this.history.find(book, { id, sentAt, firstSentAt }, probe);
     return { found, name: book.name, isUnread: !stored };
   }
@@ -103,9 +104,9 @@ export class CachedAggregate implements AppliedMessages {
     const stored = this.node.repository && arrivals[0] && (await this.loadIfPossible(arrivals[0].message.key));
     for (const arrival of arrivals) {
       if (!stored || isBelowMark(stored.book, arrival) || arrival.message.strayedFrom) continue;
-      const { message, endpoint } = arrival;
-      const search = this.history.find(stored.book, message, probeFor(message, endpoint, stored.book));
-      const result = await search.catch(unlessAttemptFailed(undefined));
+      const result = await this.search(stored.book, arrival).catch(unlessAttemptFailed(undefined));
+      // Only a commit can record a claim.
+      if (result?.found?.claims) continue;
       const ending = result?.found?.ending;
       if (ending && ending !== 'forwarded') repeats.set(arrival, ending);
       else if (result)
@@ -190,35 +191,34 @@ export class CachedAggregate implements AppliedMessages {
   }
 
   /** Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. */
-  async wasApplied(arrival: Arrival): Promise<boolean> {
-    const stored = await this.loadIfPossible(arrival.message.key);
-    if (!stored || !isBelowMark(stored.book, arrival)) return false;
-    const finish = async () => {
-      if (mayBeOvertaken(stored.book, arrival) && !(await this.hasRun(stored.book, arrival))) return false;
-      await this.outboxes.resendOutbox(stored, arrival);
-      return true;
-    };
-    // If AWS refuses its outbox, the message must stay, so that an operator can retry it.
-    return finish().catch(unlessAttemptFailed(false));
-  }
-
-  private async hasRun(book: Bookkeeping, { message, endpoint }: Arrival): Promise<boolean> {
-    return (await this.history.find(book, message, probeFor(message, endpoint, book))).found !== undefined;
+  wasApplied(arrival: Arrival): Promise<boolean> {
+    return this.finishIfApplied(arrival, false);
   }
 
   /**
    * The same for a message whose generation has retired. Later ones may have overtaken it in another lane, so the mark
    * alone proves nothing, and its outbox may have been replaced.
    */
-  async wasStrayApplied(arrival: Arrival): Promise<boolean> {
+  wasStrayApplied(arrival: Arrival): Promise<boolean> {
+    return this.finishIfApplied(arrival, true);
+  }
+
+  private async finishIfApplied(arrival: Arrival, isStray: boolean): Promise<boolean> {
     const stored = await this.loadIfPossible(arrival.message.key);
     if (!stored || !isBelowMark(stored.book, arrival)) return false;
+    const { outboxes } = this;
     const finish = async () => {
-      if (!(await this.hasRun(stored.book, arrival))) return false;
-      await this.outboxes.resendStraysOutbox(stored, arrival);
+      const needsId = isStray || mayBeOvertaken(stored.book, arrival);
+      if (needsId && !(await this.search(stored.book, arrival)).found) return false;
+      await (isStray ? outboxes.resendStraysOutbox(stored, arrival) : outboxes.resendOutbox(stored, arrival));
       return true;
     };
+    // If AWS refuses its outbox, the message must stay, so that an operator can retry it.
     return finish().catch(unlessAttemptFailed(false));
+  }
+
+  private search(book: Bookkeeping, { message }: Arrival): Promise<SearchResult> {
+    return this.history.find(book, message, probeFor(message, book));
   }
 
   async lastApplied(key: string, stream: Pick<Arrival, 'source' | 'endpoint'>): Promise<Watermark | undefined> {

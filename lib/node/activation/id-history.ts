@@ -5,7 +5,6 @@ import type { Bookkeeping, IdLog, IdPage } from '../../protocol/bookkeeping';
 import { digest } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { hasCurrentProtocol } from '../../protocol/version';
-import type { Probe } from '../../state/id-entries';
 import {
   isArchiveDue,
   nextPage,
@@ -16,6 +15,7 @@ import {
   type Sought,
 } from '../../state/id-log';
 import type { Chain, ChainName, IdPages } from '../../state/id-pages';
+import type { Probe } from '../../state/id-probe';
 import { searchIds, type SearchResult } from '../../state/id-search';
 import { planPageExpiry, withPageExpiry, type PageExpiry } from '../../state/page-expiry';
 

@@ -6,9 +6,12 @@ import { committersOf } from '../../parking/chain';
 import { own } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { idWindowMsAt } from '../../routing/aggregates';
-import { probeFor, withRemembered, type Remembered } from '../../state/id-entries';
+import { mayBeSameStore } from '../../routing/same-store';
+import type { Remembered } from '../../state/id-copies';
+import { withRemembered } from '../../state/id-entries';
+import { probeFor } from '../../state/id-probe';
 import { repositoryFor } from '../../state/repository';
-import { endingOf, type UnitOfWork } from '../execution/unit-of-work';
+import { endingOf, hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { IdHistory } from './id-history';
@@ -16,7 +19,8 @@ import { IdHistory } from './id-history';
 /** The repository of an endpoint's aggregate, if that is in Laneway's own store and is not this node's. */
 function otherRepository(owner: KeyOwner, { settings }: NodeServices, endpoint: string) {
   const store = endpoint === owner.endpoint ? undefined : own(owner.table.stores ?? {}, endpoint);
-  if (!store || store.isOwn || (store.name === settings.aggregateName && !settings.hasOwnStore)) return undefined;
+  const mine = { name: settings.aggregateName, isOwn: settings.hasOwnStore };
+  if (!store || store.isOwn || mayBeSameStore(store, mine)) return undefined;
   return repositoryFor(owner.ports, { name: store.name });
 }
 
@@ -37,7 +41,7 @@ export async function findElsewhere(
       ...node.settings,
       idWindowMs: idWindowMsAt(owner.table, other),
     });
-    const { found } = await history.find(book, message, probeFor(message, endpoint, book));
+    const { found } = await history.find(book, message, probeFor(message, book));
     if (found) return found;
   }
   return undefined;
@@ -58,7 +62,7 @@ export async function tellFirstEndpoint(
   if (!repository) return;
   const commands = tasks.flatMap((task) => {
     const ran = work.executed.find(({ arrival }) => arrival === task);
-    const ending = ran && ran.kind !== 'passed over' ? endingOf(ran.kind, ran.effects) : work.earlierCopy(task)?.ending;
+    const ending = hasRun(ran) ? endingOf(ran.kind, ran.effects) : work.earlierCopy(task)?.ending;
     return ending && ending !== 'forwarded' ? { ...task, remembered: { ending, forwardedTo: [], sent: [] } } : [];
   });
   if (commands.length === 0) return;
@@ -68,6 +72,7 @@ export async function tellFirstEndpoint(
   for (;;) {
     const base = await owner.retryWhileOwned('load state', () => repository.load(key), REFUSAL_FAILS);
     const change = { state: base.state, book: withRemembered(base.book, commands), executed: [] };
+    if (change.book.ids === base.book.ids) return;
     const trimmed = await history.trim(base.book, change.book, repository.keepMs(change));
     const save = () => repository.save(key, base, { ...change, book: trimmed.book });
     if (await owner.retryWhileOwned('save state', save, REFUSAL_FAILS)) return trimmed.onCommitted?.();

@@ -12,18 +12,19 @@ import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results
 import { DAY_MS } from '../../protocol/timing';
 import { endpointsWithAggregates, layoutOf } from '../../routing/aggregates';
 import { mayBeForgotten } from '../../state/expiry';
-import { shortHash, type Ending, type Remembered } from '../../state/id-entries';
+import type { Ending, Remembered } from '../../state/id-copies';
+import { shortHash } from '../../state/id-entries';
 import { NonRetryableError } from '../errors';
 import { SentIds, type Memory } from '../execution/sent-ids';
-import { endingOf, type UnitOfWork } from '../execution/unit-of-work';
+import { endingOf, hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
 import type { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 
 /**
- * For a command whose id its aggregate has not found. Throws AttemptError if the id of an earlier copy may have expired. A
- * tick goes by its token, which does not expire.
+ * For a command whose id its aggregate has not found. Throws AttemptError if the id of an earlier copy may have expired, or a
+ * sibling may have claimed that copy's run in its place. A tick goes by its token, which does not expire.
  */
 export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, settings: Settings): void {
   const { message } = task;
@@ -33,16 +34,23 @@ export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, se
   // Another copy may have run since this one was parked, so a search at that time answers only for the ids that there were then.
   const lacksProof = hasOwnStore && (work.searches.get(task)?.expiredIds ?? 0) > soughtAmong;
   const lateMs = oldestCopyMs(message, now, { lacksProof, wasPossibleCopy });
-  if (!aggregate || message.tick || !mayBeForgotten(lateMs, idWindowMs)) return;
-  const why =
-    `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long; ` +
-    'retry it if it was never applied, and discard it if it was';
-  throw new AttemptError(new NonRetryableError(POSSIBLE_COPY, why));
+  if (!aggregate || message.tick) return;
+  if (mayBeForgotten(lateMs, idWindowMs))
+    refuse(
+      `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long`,
+    );
+  if (!wasPossibleCopy && work.mayBeCopy(task))
+    refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
+}
+
+function refuse(why: string): never {
+  const wayOut = 'retry it if it was never applied, and discard it if it was';
+  throw new AttemptError(new NonRetryableError(POSSIBLE_COPY, `${why}; ${wayOut}`));
 }
 
 /** Two copies have the very same time too where they have shared a pack, or are branches of one command that meet here. */
-function isSameMessage({ sentAt, index, firstSentAt, branch }: Message, earlier: Remembered): boolean {
-  return sentAt === earlier.sentAt && index === undefined && firstSentAt === undefined && branch === earlier.branch;
+function isSameMessage({ sentAt, index, firstSentAt, forks }: Message, earlier: Remembered): boolean {
+  return sentAt === earlier.sentAt && index === undefined && firstSentAt === undefined && forks === earlier.forks;
 }
 
 /** The inquiry for the next endpoint that may have run the command, if there is one besides this. */
@@ -67,9 +75,10 @@ export class Repeats {
     const executions = new Map(work.executed.map((executed) => [executed.arrival, executed]));
     for (const task of tasks) {
       const { message, record } = task;
-      const executed = executions.get(task);
+      const execution = executions.get(task);
+      const executed = hasRun(execution) ? execution : undefined;
       const wasParked = (record ?? message.recalled) && !message.event;
-      if (executed?.kind === 'passed over' || (executed && !wasParked)) continue;
+      if (execution?.kind === 'passed over' || (executed && !wasParked)) continue;
       const earlier = executed ? undefined : work.earlierCopy(task);
       const ending = executed ? endingOf(executed.kind, executed.effects) : earlier?.ending;
       // A request that has run has its answer in the outbox, unless that is for the next endpoint to give.
@@ -125,7 +134,7 @@ export class Repeats {
     const firstCauseAt = lineageOf(message.id).origin
       ? undefined
       : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
-    const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, branch: earlier.branch } : message;
+    const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, forks: earlier.forks } : message;
     const ids = new SentIds(repeat, memory);
     const forwards = owed.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.

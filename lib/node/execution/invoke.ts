@@ -270,7 +270,7 @@ class HandlerContext implements Context {
   }
 
   #draft(
-    ids: Pick<Draft, 'id' | 'formerIds' | 'rivalIds'>,
+    ids: Pick<Draft, 'id' | 'formerIds' | 'laterId'>,
     type: string,
     key: string,
     body: unknown,

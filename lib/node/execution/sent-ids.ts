@@ -1,4 +1,6 @@
+import { branchOfSend, forkStep, forwardedSteps } from '../../protocol/branch';
 import { forwardedTo, type Effect } from '../../protocol/effects';
+import { formatLineage, lineageOf, ownStepOf, type Lineage, type Origin } from '../../protocol/id-lineage';
 import { digest } from '../../protocol/json';
 import { eventDeduplicationId, sendingDeduplicationId } from '../../protocol/key';
 import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
@@ -7,8 +9,8 @@ import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
-import { shortHash, type Remembered } from '../../state/id-entries';
-import { branchFor, formatLineage, lineageOf, type Origin } from '../../protocol/id-lineage';
+import type { Remembered } from '../../state/id-copies';
+import { shortHash } from '../../state/id-entries';
 
 /**
  * How much further the time of a chain moves on at each step, so that the steps' own durations do not add up for ever. A
@@ -34,6 +36,7 @@ export class SentIds {
   private counts?: Map<string, number>;
   /** How many messages the call has sent and forwarded. */
   private total = 0;
+  private lineage?: ReturnType<SentIds['lineageToPassOn']>;
 
   constructor(
     private readonly message: Message,
@@ -79,37 +82,32 @@ export class SentIds {
    * another order the next time. The numbers go on from those of the handlers that have forwarded the command, so they do
    * not depend on how many those are. `receiver` is the kind of message, and where it goes.
    */
-  next(...receiver: string[]): Pick<Message, 'id' | 'formerIds' | 'rivalIds'> {
+  next(...receiver: string[]): Pick<Message, 'id' | 'formerIds' | 'laterId'> {
     const { message, memory } = this;
     const inRow = this.total++;
-    const { key, type, subscription, sent, formerIds = [], rivals = [], rivalIds = [] } = message;
-    const { stem, origin, branch } = lineageOf(message.id);
+    const { key, type, sent, formerIds = [] } = message;
+    const { stem, dropped, ...rest } = (this.lineage ??= this.lineageToPassOn());
     const name = JSON.stringify(receiver);
     const hash = sent && shortHash(name);
     const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
-    const stemAfter = (cause: string, as = subscription) =>
-      digest(JSON.stringify([key, cause, type, as || undefined, number, receiver]));
-    const id = formatLineage({
-      stem: stemAfter(stem),
-      origin: origin ?? (memory && originOf(message, memory)),
-      branch: message.branch ?? branch,
-    });
-    // The earlier copy of an event may have gone to another subscription, here or further up the chain.
-    const others = [
-      ...rivalIds.map((cause) => stemAfter(cause)),
-      ...rivals.flatMap((rival) => [stem, ...rivalIds].map((cause) => stemAfter(cause, rival))),
-    ];
-    if (!hasCurrentProtocol(message)) {
-      // A second copy may run under protocol 2, and what that sends may arrive first.
-      const later = memory ? undefined : [stemAfter(rivalIds[0] ?? stem)];
-      return { id: this.ofProtocol1(message.id, inRow), rivalIds: later };
-    }
-    const ids = { id, rivalIds: others.length > 0 ? others.slice(0, LIMITS.rivalIds) : undefined };
+    const stemAfter = (cause: string, legs?: string) =>
+      digest(JSON.stringify([key, cause, type, legs, number, receiver]));
+    const id = formatLineage({ stem: stemAfter(stem, dropped), ...rest });
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
-    if (memory) return ids;
+    if (memory) return { id: hasCurrentProtocol(message) ? id : this.ofProtocol1(message.id, inRow) };
+    // A second copy may run under protocol 2, and what that sends may arrive first.
+    if (!hasCurrentProtocol(message)) return { id: this.ofProtocol1(message.id, inRow), laterId: id };
     // Protocol 2 may have come into force after this handler's earlier call, or after that of any handler before it.
     const former = [this.ofProtocol1(formerIds[0] ?? message.id, inRow), ...formerIds.map((cause) => stemAfter(cause))];
-    return { ...ids, formerIds: former.slice(0, LIMITS.formerIds) };
+    return { id, formerIds: former.slice(0, LIMITS.formerIds) };
+  }
+
+  /** The command's stem, with the origin and the branch of all that its handler sends. */
+  private lineageToPassOn(): Lineage & { readonly dropped?: string } {
+    const { message, memory } = this;
+    const { stem, origin, branch } = lineageOf((!hasCurrentProtocol(message) && message.laterId) || message.id);
+    const handled = branch + ownStepOf(message) + forwardedSteps(message.forks, message.forwardTo);
+    return { stem, origin: origin ?? (memory && originOf(message, memory)), ...branchOfSend(handled) };
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */
@@ -121,11 +119,11 @@ export class SentIds {
 
   /** The deduplication id of a forward. Only SQS sees it, since the command keeps its own id. */
   forward(endpoint: string): string {
-    const { key, id, forwards, forwardTo, subscription, branch } = this.message;
+    const { key, id, forwards, forwardTo, subscription, forks } = this.message;
     const inRow = this.total++;
     if (!hasCurrentProtocol(this.message)) return this.ofProtocol1(id, inRow);
     const copy = this.copy ?? this.sending;
-    return digest(JSON.stringify([key, id, forwards, forwardTo, subscription, branch, copy, ['forward', endpoint]]));
+    return digest(JSON.stringify([key, id, forwards, forwardTo, subscription, forks, copy, ['forward', endpoint]]));
   }
 
   /**
@@ -157,11 +155,10 @@ export class SentIds {
       via: [...(message.via ?? []), memory ? (memory.name ?? newName(message, memory)) : ''],
       sent: [...(earlier.sent ?? this.sentSoFar())],
     };
-    const branch = message.branch ?? lineageOf(message.id).branch;
     return effects.map((effect) => {
       if (effect.kind !== 'forward') return effect;
-      const { forwardTo = '' } = effect.message;
-      return { ...effect, message: { ...effect.message, ...journey, branch: branchFor(branch, all, forwardTo) } };
+      const forks = (message.forks ?? '') + forkStep(all, effect.message.forwardTo ?? '');
+      return { ...effect, message: { ...effect.message, ...journey, forks: forks || undefined } };
     });
   }
 

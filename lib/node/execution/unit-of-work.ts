@@ -10,15 +10,15 @@ import { PROTOCOL } from '../../protocol/version';
 import { isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
 import {
-  findId,
-  idEntries,
-  probeFor,
-  shortHash,
-  withRemembered,
+  copyAmong,
+  mayBeCopyAmong,
+  sightingOf,
   type Ending,
-  type Probe,
   type Remembered,
-} from '../../state/id-entries';
+  type Sighting,
+} from '../../state/id-copies';
+import { idEntries, shortHash, sightingsIn, withRemembered } from '../../state/id-entries';
+import { probeFor, type Probe } from '../../state/id-probe';
 import type { SearchResult } from '../../state/id-search';
 import type { LoadedAggregate } from '../../state/repository';
 import { isSameStore, withSaver, type Store } from '../../routing/same-store';
@@ -45,7 +45,7 @@ interface Ran {
 /** A command that has run or been passed over, and waits for its commit. */
 export interface Executed {
   readonly arrival: Arrival;
-  readonly kind: Ran['kind'] | 'passed over';
+  readonly kind: Ran['kind'] | 'passed over' | 'claimed';
   readonly effects: readonly Effect[];
   /** By the wall clock. */
   readonly calledAt: number;
@@ -118,12 +118,34 @@ export class UnitOfWork {
 
   /** What the aggregate remembers of an earlier copy of the command. */
   earlierCopy(arrival: Arrival): Remembered | undefined {
-    return findId(this.book.ids, this.probeOf(arrival)) ?? this.searches.get(arrival)?.found;
+    return copyAmong(this.sightingsOf(arrival));
+  }
+
+  /** For a command that is no duplicate: whether a deploy has made it impossible to be sure of that. */
+  mayBeCopy(arrival: Arrival): boolean {
+    return mayBeCopyAmong(this.sightingsOf(arrival));
+  }
+
+  private sightingsOf(arrival: Arrival): Sighting[] {
+    const older = this.searches.get(arrival)?.sightings;
+    const latest = sightingsIn(this.book.ids, this.probeOf(arrival));
+    return older?.length ? [...older, ...latest] : latest;
+  }
+
+  /** Takes note of a copy that this aggregate's own ids may not show: it is in a proof, or in another aggregate. */
+  learn(arrival: Arrival, copy: Remembered): void {
+    this.searches.set(arrival, { sightings: [...(this.searches.get(arrival)?.sightings ?? []), sightingOf(copy)] });
+  }
+
+  /** For a duplicate. If it has come another way than the earlier copy, the commit records its claim to that one's run. */
+  claim(arrival: Arrival): void {
+    const earlier = arrival.message.tick ? undefined : this.earlierCopy(arrival);
+    if (earlier?.claims && !isBelowMark(this.book, arrival)) this.passOver(arrival, earlier, 'claimed');
   }
 
   /** It is needed several times, and hashing is a good part of a command's cost. */
   probeOf(arrival: Arrival): Probe {
-    const probe = this.probes.get(arrival) ?? probeFor(arrival.message, arrival.endpoint, this.book);
+    const probe = this.probes.get(arrival) ?? probeFor(arrival.message, this.book);
     this.probes.set(arrival, probe);
     return probe;
   }
@@ -166,11 +188,11 @@ export class UnitOfWork {
    * it may still be on its way from an earlier attempt, with nobody left to send its outbox. This commit makes that one fail.
    * With `elsewhere`, another aggregate has applied the command, and its id is remembered.
    */
-  passOver(arrival: Arrival, elsewhere?: Remembered): void {
-    if (elsewhere) this.book = withRemembered(this.book, [{ ...arrival, remembered: elsewhere }]);
+  passOver(arrival: Arrival, elsewhere?: Remembered, kind: 'passed over' | 'claimed' = 'passed over'): void {
+    if (elsewhere) this.book = withRemembered(this.book, [{ message: arrival.message, remembered: elsewhere }]);
     // A stray has no place in any order.
     if (!isLoose(arrival.endpoint)) this.book = withApplied(this.book, arrival, '');
-    this.executed.push({ arrival, kind: 'passed over', effects: [], calledAt: this.clock.wall() });
+    this.executed.push({ arrival, kind, effects: [], calledAt: this.clock.wall() });
   }
 
   private async call(message: Message, memory: Memory | undefined, host: HandlerHost): Promise<Outcome> {
@@ -251,6 +273,9 @@ function misroutedError(type: string, { name, aggregate }: Tick, endpoint: strin
       `route ${type} to an endpoint that has it, and redirect this command there`,
   );
 }
+
+export const hasRun = (executed: Executed | undefined): executed is Executed & Ran =>
+  executed?.kind === 'handled' || executed?.kind === 'rejected';
 
 export function endingOf(kind: Ran['kind'], effects: readonly Effect[]): Ending {
   return forwardedTo(effects).length > 0 ? 'forwarded' : kind;

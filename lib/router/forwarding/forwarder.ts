@@ -12,7 +12,7 @@ import { forCopy } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { layoutOf } from '../../routing/aggregates';
 import type { Target } from '../../routing/fence';
-import { isEvent, subscriptionName, subscriptionsTo, whyUnroutable } from '../../routing/rules';
+import { addressFor, isEvent, whyUnroutable } from '../../routing/rules';
 import { isDueBeforeNextTick } from '../../scaling/mode';
 import type { TimerNotices } from '../../timers/notices';
 import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
@@ -203,13 +203,6 @@ function contentsOf(first: DecodedEntry | undefined, messages: readonly Message[
  */
 function withSubscription(rules: Rules, message: Message, endpoint: string): Message {
   if (message.subscription || !isEvent(rules, message)) return message;
-  const subscription = subscriptionName(rules, message.type, endpoint);
-  const others = subscriptionsTo(rules, message.type).filter((name) => name !== subscription);
-  return {
-    ...message,
-    event: true,
-    isDirect: message.event ? undefined : true,
-    subscription,
-    alongside: others.length > 0 ? others : undefined,
-  };
+  const isDirect = message.event ? undefined : true;
+  return { ...message, event: true, isDirect, ...addressFor(rules, message.type, endpoint) };
 }

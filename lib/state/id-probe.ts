@@ -1,0 +1,52 @@
+// What a message is looked for by in an aggregate's log of ids.
+import type { Bookkeeping } from '../protocol/bookkeeping';
+import { lastLegs } from '../protocol/branch';
+import { lineageOf, ownStepOf, type Origin, type Subscribed } from '../protocol/id-lineage';
+import { digest } from '../protocol/json';
+import type { Message } from '../protocol/message';
+import { hasCurrentProtocol } from '../protocol/version';
+
+/** Characters of base64. The first ten, 60 bits, identify the command. */
+export const ID_ENTRY_LENGTH = 11;
+
+/** One way in which a copy of a message may be remembered. */
+export interface Identity {
+  readonly hash: string;
+  readonly branch: string;
+}
+
+export interface Probe {
+  /** The message itself is remembered by the first. The others are for copies under the other protocol. */
+  readonly identities: readonly [Identity, ...Identity[]];
+  readonly origin?: Origin;
+  /** When the command that began its chain was sent, if it is not that command itself. */
+  readonly originAt?: number;
+  /** How often this aggregate has forwarded the message on its way here. */
+  readonly passes: number;
+}
+
+/** Protocol 1 has an event's subscription in its hash, and no branch to tell it by. */
+export const idHash = (stem: string, subscription = ''): string =>
+  digest(`${subscription} ${stem}`).slice(0, ID_ENTRY_LENGTH);
+
+type Probed = Subscribed & Pick<Message, 'id' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'>;
+
+export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
+  const { id, formerIds = [], laterId, subscription, forwards = 0, via } = message;
+  const { stem, origin, branch } = lineageOf(id);
+  const step = ownStepOf(message);
+  const identitiesOf = (text: string, legs: string): [Identity, ...Identity[]] => {
+    const current = { hash: idHash(text), branch: legs + step };
+    if (subscription === undefined) return [current];
+    const first = { hash: idHash(text, subscription), branch: legs };
+    return hasCurrentProtocol(message) ? [current, first] : [first, current];
+  };
+  const identities = identitiesOf(stem, branch);
+  // The branch of such a copy begins with the first message that was routed under protocol 2.
+  formerIds.forEach((former, sends) => identities.push(...identitiesOf(former, lastLegs(branch, sends + 1))));
+  const later = laterId && lineageOf(laterId);
+  if (later) identities.push(...identitiesOf(later.stem, later.branch));
+  // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
+  const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
+  return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes };
+}
