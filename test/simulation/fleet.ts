@@ -3,8 +3,8 @@ import type { Command, Context } from '../../lib/node/options';
 import type { Process, ProcessOptions } from '../model/process';
 import type { NodeProcess, NodeSpec, RouterProcess } from '../model/world';
 import { apply, enter, migrate, ownStore, unitOf, type Body } from './bank';
-import { gateNode } from './gates';
-import { AUDIT, COMMANDS, EVENT, GATES } from './plan';
+import { gateNode, SIDING_NODE } from './gates';
+import { AUDIT, COMMANDS, EVENT, GATES, SIDING } from './plan';
 import { QUERY } from './reads';
 import type { Simulation } from './simulation';
 
@@ -133,6 +133,7 @@ export class Fleet {
       handlers: Object.fromEntries(TYPES.filter((type) => type !== lacks).map((type) => [type, handler])),
       queries: lacks === QUERY ? {} : { [QUERY]: (query, ctx) => this.sim.reads.answer(version, query, ctx) },
       ...(GATES.includes(endpoint) && gateNode(this.sim, endpoint)),
+      ...(endpoint === SIDING && SIDING_NODE),
     };
   }
 

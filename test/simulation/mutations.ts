@@ -267,6 +267,14 @@ const IDS: readonly Mutation[] = [
     sought: /the Credit .* is applied twice/,
   },
   {
+    rule: 'a send that has come by other forks is a copy, unless it is a sibling',
+    overrides: [['areSiblings', '(_, one, other) => one !== other']],
+    breaks: ['exact state'],
+    focus: (plan) => plan.gates && plan.store !== 'none' && plan.queues.deduplicationMs !== undefined,
+    sought: /the Credit .* is applied twice/,
+    rare: true,
+  },
+  {
     rule: "an event's deduplication id differs from a command's",
     overrides: [['eventDeduplicationId', '(_, id) => id']],
     breaks: ['nothing is lost'],

@@ -10,7 +10,7 @@ import { currentGeneration } from '../../lib/protocol/routing-table';
 import { storeRequest } from '../../lib/routing/request-store';
 import { eventEndpoints, routesFor } from '../../lib/routing/rules';
 import { wakeRouter } from '../../lib/scaling/wake-router';
-import { AUDIT, COMMANDS, EVENT, EXTERNAL, GATES, PRINT, RELAY, type CHANGES, type REPAIRS } from './plan';
+import { AUDIT, COMMANDS, EVENT, EXTERNAL, GATES, PRINT, RELAY, SIDING, type CHANGES, type REPAIRS } from './plan';
 import type { Simulation } from './simulation';
 
 export const ACTOR = { who: 'simulation' };
@@ -33,7 +33,7 @@ export class Operator implements Record<(typeof CHANGES)[number] | (typeof REPAI
     for (const endpoint of [...plan.workers, ...(plan.audit ? [AUDIT] : [])]) {
       this.laneCounts.set(endpoint, random.int(1, endpoint === AUDIT ? 1 : 3));
     }
-    if (plan.gates) for (const gate of GATES) this.laneCounts.set(gate, 1);
+    if (plan.gates) for (const gate of [...GATES, SIDING]) this.laneCounts.set(gate, 1);
     for (const type of [...COMMANDS, EVENT]) this.homes.set(type, together ? 'a' : random.pick(plan.workers));
     this.forwarding = plan.parallel ? 'parallel' : plan.lambda ? 'auto' : 'leader';
   }

@@ -16,6 +16,8 @@ export const PRINT = 'Print';
 /** The first gets each Relay, and one of them sends its Credit. See gates.ts. */
 export const GATES = ['gate1', 'gate2', 'gate3', 'gate4'];
 export const RELAY = 'Relay';
+/** Some gates forward each Relay to this one too, which does nothing with it. */
+export const SIDING = 'siding';
 
 export const COMMANDS = ['Add', 'Transfer', 'Credit'];
 export const EVENT = 'Added';

@@ -5,8 +5,8 @@ import { range } from '../stories/kit';
 
 export const ENDPOINTS = ['a', 'b', 'c', 'd', 'e'];
 const STORES = ['none', 'none', 'built-in', 'built-in', 'own'];
-/** Two forwards of one handler make a fork. */
-const EDGES = ['forward', 'forward', 'forward', 'forward', 'send', 'publish', 'delay'];
+/** Two forwards of one handler make a fork, and all that it publishes to subscribe to one event. */
+const EDGES = ['forward', 'forward', 'forward', 'forward', 'send', 'publish', 'publish', 'publish', 'delay'];
 
 export function planOf(seed) {
   const random = new Random(seed);
@@ -22,6 +22,7 @@ export function planOf(seed) {
     at: anyHandler(),
     store: random.pick([undefined, ...STORES]),
     togglesBystander: random.chance(0.5),
+    overlaps: random.chance(0.3),
   });
   const crash = () => ({
     at: anyHandler(),

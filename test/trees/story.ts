@@ -7,28 +7,36 @@ import { ENDPOINTS } from './plan';
 
 const DELAY_MS = 7 * MINUTE_MS;
 
-/** Each handler has a twin endpoint that it can move to. The shop can subscribe too, and ignores what it gets. */
-function configOf({ places, hasGateway, hasBystander }) {
+const childrenOf = ({ handlers }, at, edge) =>
+  range(handlers.length).filter((child) => handlers[child].parent === at && handlers[child].edge === edge);
+
+/** Each handler has a twin endpoint that it can move to. The shop can subscribe too, or be forwarded to, and ignores what it gets. */
+function configOf({ plan, places, hasGateway, hasBystander }) {
+  const subscribersOf = (at) => childrenOf(plan, at, 'publish').flatMap((child) => places[child]);
+  const publishers = range(places.length).filter((at) => subscribersOf(at).length > 0);
   const names = [...ENDPOINTS.flatMap((name) => [name, twinOf(name)]), 'gateway', 'shop'];
   return {
     name: 'trees',
     endpoints: Object.fromEntries(names.map((name) => [name, { lanes: 1 }])),
     routes: [
-      ...places.map((to, at) => ({ type: `T${at}`, to: at === 0 && hasGateway ? 'gateway' : to })),
+      ...places.map((to, at) => ({ type: `T${at}`, to: at === 0 && hasGateway ? 'gateway' : [to].flat()[0] })),
       ...['Credit', 'Other'].map((type) => ({ type, to: 'shop' })),
     ],
-    subscriptions: Object.fromEntries(places.map((to, at) => [`E${at}`, hasBystander ? ['shop', to] : [to]])),
+    subscriptions: Object.fromEntries(
+      publishers.map((at) => [`E${at}`, [...(hasBystander ? ['shop'] : []), ...subscribersOf(at)]]),
+    ),
   };
 }
 
 const twinOf = (name) => (name.endsWith('2') ? name.slice(0, -1) : `${name}2`);
 
-const PASS_ON = {
-  forward: (ctx, to, places) => ctx.forward(places[to]),
-  send: (ctx, to) => ctx.send(`T${to}`, 'k'),
-  publish: (ctx, to) => ctx.publish(`E${to}`),
-  delay: (ctx, to) => ctx.send(`T${to}`, 'k', {}, { afterMs: DELAY_MS }),
-};
+function passOn(ctx, { plan, places, hasBystander }, at) {
+  const forwarded = childrenOf(plan, at, 'forward').map((child) => places[child]);
+  if (forwarded.length > 0) [...forwarded, ...(hasBystander ? ['shop'] : [])].forEach(ctx.forward);
+  for (const child of childrenOf(plan, at, 'send')) ctx.send(`T${child}`, 'k');
+  for (const child of childrenOf(plan, at, 'delay')) ctx.send(`T${child}`, 'k', {}, { afterMs: DELAY_MS });
+  if (childrenOf(plan, at, 'publish').length > 0) ctx.publish(`E${at}`);
+}
 
 const forEveryType = (handler) =>
   Object.fromEntries(ENDPOINTS.flatMap((_, at) => [`T${at}`, `E${at}`].map((type) => [type, handler])));
@@ -76,7 +84,7 @@ export class Story {
       await this.send(copy);
       if (copy.discards) this.discarded += (await discardAll(world)).discarded;
       if (copy.isCrowded) await this.crowd();
-      if (copy.deploy) await this.deploy(copy.deploy);
+      if (copy.deploy) await this.deploy(copy.deploy, true);
       await skip(world, copy.waitMs);
     }
     // The leader parks what waits for a dead node during a deploy.
@@ -96,7 +104,7 @@ export class Story {
       if (at === brokenAt) failIfBroken(this.mode);
       if (aggregate) Count(command, ctx);
       for (const number of range(handlers[at].credits)) ctx.send('Credit', 'shop', `${at}.${number}`);
-      handlers.forEach(({ parent, edge }, child) => parent === at && PASS_ON[edge](ctx, child, this.places));
+      passOn(ctx, this, at);
     };
     return { endpoint: this.places[at], aggregate, handlers: forEveryType(handler), retry: { attempts: 1 } };
   }
@@ -143,7 +151,7 @@ export class Story {
   }
 
   /** A handler that moves leaves its old node running, for what is parked there or forwarded again. */
-  async deploy({ kind, at, store, togglesBystander }) {
+  async deploy({ kind, at, store, togglesBystander, overlaps }, isIdle = false) {
     if (kind === 'aggregate') {
       await this.running[at].node.stop();
       return this.restart(at, store);
@@ -154,8 +162,15 @@ export class Story {
       this.places[at] = twinOf(this.places[at]);
       this.running[at].spec = { ...this.running[at].spec, endpoint: this.places[at] };
       await this.restart(at, store);
+      // An event that comes while both subscribe is rightly applied by both, so that is only while nothing is on its way.
+      if (overlaps && isIdle)
+        await this.publish({ ...this, places: this.places.with(at, [ENDPOINTS[at], this.places[at]]) });
     }
-    await this.world.deploy(configOf(this));
+    await this.publish(this);
+  }
+
+  async publish(layout) {
+    await this.world.deploy(configOf(layout));
     await this.world.advance(8000);
   }
 
