@@ -14,8 +14,9 @@ import type { LoadedAggregate } from '../state/repository';
 import { rewriteAggregates } from '../state/rewrite';
 import { MOST_ERASED_IDS, tombstoneOf, withErased, type ErasedCommand } from '../state/tombstone';
 import { widestSearch } from '../state/id-lookup';
-import { eraseTimersOf, readTimersOf } from '../timers/store';
+import { readTimersOf, unfiredMessageOf } from '../timers/store';
 import { trimmedOutboxes, type ErasureScope } from './erase-strays';
+import { eraseTimers } from './erase-timers';
 
 const DELETES_AT_ONCE = 16;
 /** A record that a node is committing cannot be discarded. The node removes it within moments, or loses its lane. */
@@ -42,8 +43,9 @@ export async function eraseItemsOf(
   const group = toSqsId(key);
   const add = (name: keyof ErasedCounts) => (count: number) => void (counts[name] += count);
   // The tombstones come first: they end the timers, and keep a parked command that is retried meanwhile from running.
-  await writeTombstones(ports, group, scope, aggregates).then(add('states'));
-  await eraseTimersOf(ports, group).then(add('timers'));
+  const { slots, commands } = await readTimers(ports, group);
+  await writeTombstones(ports, group, commands, scope, aggregates).then(add('states'));
+  await eraseTimers(ports, group, slots).then(add('timers'));
   const isUnparked = await discardAll(ports, group, add('parked'));
   await deleteAll(ports, PARTITIONS.result + group).then(add('results'));
   await deleteAll(ports, PARTITIONS.rejected, `${group} `).then(add('rejections'));
@@ -55,23 +57,24 @@ export async function eraseItemsOf(
 /** Erases a key's timers ahead of the rest, and leaves its state for the commands that have yet to run. Returns how many. */
 export async function stopTimers(ports: Ports, group: string, aggregates: readonly string[]): Promise<number> {
   // An erased record no longer has its command's id, so the aggregates take note of the ids first.
-  const commands = await readDelayedCommands(ports, group);
+  const { slots, commands } = await readTimers(ports, group);
   const note = async ({ state, book }: LoadedAggregate) => ({
     state,
     book: withErased(book, await withEarlierCopies(ports, group, book, commands)),
   });
   if (commands.length > 0) await rewriteAggregates(ports, group, aggregates, note);
-  return eraseTimersOf(ports, group);
+  return eraseTimers(ports, group, slots);
 }
 
 /** Returns how many aggregates had a state. */
 async function writeTombstones(
   ports: Ports,
   group: string,
+  delayed: readonly ErasedCommand[],
   scope: ErasureScope,
   aggregates: readonly string[],
 ): Promise<number> {
-  const commands = await readDelayedCommands(ports, group);
+  const commands = [...delayed];
   for await (const { value } of listParked(ports, group)) addLatest(commands, value.message);
   // A key whose very first command is parked has no item yet, and needs one to remember that command by.
   return rewriteAggregates(ports, group, commands.length > 0 ? aggregates : [], async ({ book }) => {
@@ -94,13 +97,15 @@ async function withEarlierCopies(
   return searched;
 }
 
-async function readDelayedCommands(ports: Ports, group: string): Promise<ErasedCommand[]> {
+/** The slots of all a key's timers, and the latest of its delayed commands. */
+async function readTimers(ports: Ports, group: string) {
+  const slots = new Set<string>();
   const commands: ErasedCommand[] = [];
-  for await (const { value } of readTimersOf(ports, group)) {
-    const message = { ...value.command, sentAt: value.command.causeSentAt ?? 0, sequence: '0' };
-    if (value.status !== 'cancelled') addLatest(commands, message);
+  for await (const timer of readTimersOf(ports, group)) {
+    slots.add(timer.slot);
+    if (timer.value.status !== 'cancelled') addLatest(commands, unfiredMessageOf(timer));
   }
-  return commands;
+  return { slots, commands };
 }
 
 /** Keeps the latest commands, without their bodies. A tick goes by its token, and needs no id. */

@@ -10,12 +10,20 @@ import { inPlaceOfTick } from '../protocol/delays';
 import { toSqsId } from '../protocol/key';
 import type { Repeat } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
-import { dueAtOf } from '../protocol/timers';
+import { dueAtOf, isCancelled } from '../protocol/timers';
 import { readDeployment } from '../routing/deployment-store';
 import { isExpired } from '../state/expiry';
 import { readBookkeepings } from '../state/store';
 import { isAwaited } from '../timers/named';
-import { cancelTimer, readAllTimers, readTimer, readTimersOf, type StoredTimer } from '../timers/store';
+import {
+  beginCancel,
+  finishCancel,
+  readAllTimers,
+  readTimer,
+  readTimersOf,
+  unfiredMessageOf,
+  type StoredTimer,
+} from '../timers/store';
 import { openAudit } from './audit';
 
 /** A timer that has yet to fire. */
@@ -66,7 +74,7 @@ async function* selectStored(ports: Ports, selection: TimerSelection): AsyncGene
     const fits = (['name', 'type', 'id'] as const).every(
       (field) => (selection[field] ?? timer[field]) === timer[field],
     );
-    if (fits && status === 'pending' && !command.tick?.instead) yield stored;
+    if (fits && (status === 'pending' || status === 'cancelling') && !command.tick?.instead) yield stored;
   }
 }
 
@@ -88,7 +96,7 @@ async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGene
   }
 }
 
-/** The earliest first. */
+/** The earliest first. One whose cancelling was cut short is among them, so that it is cancelled again. */
 export async function* listTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<Timer> {
   for await (const stored of selectTimers(ports, selection)) yield timerOf(stored);
 }
@@ -106,16 +114,19 @@ export async function cancelTimers(
   await eachAtOnce(selectTimers(ports, selection), AT_ONCE, async (stored) => {
     const { command } = stored.value;
     const { key, name, type, dueAt } = timerOf(stored);
-    const original = { ...command, sentAt: command.causeSentAt ?? dueAt, sequence: '0' };
+    const original = unfiredMessageOf(stored);
     await audit('cancel timer', { key, name: name ?? undefined, type, dueAt }, original);
-    if (!(await cancelTimer(ports, stored))) {
+    const claimed = await beginCancel(ports, stored);
+    if (!claimed) {
       // Another operator may have cancelled it.
-      if ((await readTimer(ports, stored))?.value.status !== 'cancelled') summary.tooLate++;
+      const current = await readTimer(ports, stored);
+      if (!current || !isCancelled(current.value)) summary.tooLate++;
       return;
     }
     const signal = inPlaceOfTick(command, 'cancel');
     // A handler with no aggregate that runs again gives its delayed command another slot.
     await (signal ? ingress.commands.send(signal) : markCancelled(ports, stored.group, original));
+    await finishCancel(ports, claimed);
     summary.cancelled++;
     onProgress?.(summary.cancelled);
   });

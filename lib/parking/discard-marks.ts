@@ -7,7 +7,7 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { areSiblings } from '../protocol/branch';
+import { areSiblings, hasWayLeft, isSameWay } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { lineageOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
@@ -97,7 +97,8 @@ export async function lastDroppedCauseAt(ports: StorePorts, group: string): Prom
 
 /**
  * Whether a message that has come at this time is a handler's repeat of one that an operator has dropped. One that is not late
- * is looked up only if its cause is no newer than `lastCauseAt`, so a busy key does not pay a read for each command.
+ * is looked up only if its cause is no newer than `lastCauseAt`, so a busy key does not pay a read for each command. It is `perhaps`
+ * one if a deploy has replaced both the way of the dropped send and a sibling's, since it may have come in the place of either.
  */
 export async function isDroppedSend(
   ports: StorePorts,
@@ -105,14 +106,18 @@ export async function isDroppedSend(
   { message, endpoint }: { readonly message: Sent; readonly endpoint?: string },
   at: number,
   lastCauseAt = -Infinity,
-): Promise<boolean> {
+): Promise<boolean | 'perhaps'> {
   if (!mayBeSentAgain(message, at) && sendingAt(message) > lastCauseAt) return false;
+  const isSure: boolean[] = [];
   for (const copy of [message, ...(message.laterId ? [{ ...message, id: message.laterId }] : [])]) {
     const marks = readAll(ports, CHECKPOINT, PARTITIONS.note + group, { prefix: SENT_PREFIX + stemNameOf(copy) });
-    for await (const { value } of marks)
-      if (value.droppedSend && stops(value.droppedSend, value.discardedFrom, copy, endpoint)) return true;
+    for await (const { value } of marks) {
+      if (!value.droppedSend || !stops(value.droppedSend, value.discardedFrom, copy, endpoint)) continue;
+      const branches = [value.droppedSend.branch, branchOf(copy)] as const;
+      isSure.push(isSameWay(...branches) || !hasWayLeft(...branches, []));
+    }
   }
-  return false;
+  return isSure.includes(true) || (isSure.length > 0 && 'perhaps');
 }
 
 /** Whether the mark of a send with its stem, which was parked at `parkedAt` if it had been forwarded, is for a message. */

@@ -50,17 +50,24 @@ export class KeyDiscards {
   async without<T extends Arrival>(arrivals: readonly T[], readsAfresh: boolean): Promise<T[]> {
     const { owner } = this;
     if (readsAfresh && arrivals.length > 0) await this.readLastMark();
-    const isDiscarded = async (arrival: T) => {
+    const unlessDiscarded = async (arrival: T): Promise<T[]> => {
       const isNew = this.lastMark && !('record' in arrival);
       const { landedAt } = this.progress;
-      if (isNew && (await isDroppedSend(owner.ports, owner.group, arrival, landedAt, this.lastDroppedCauseAt)))
-        return true;
-      if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
-      const chain = await discardedFrom(owner.ports, owner.group, arrival);
-      return 'record' in arrival ? chain === arrival.endpoint : chain !== undefined;
+      const isDropped =
+        isNew && (await isDroppedSend(owner.ports, owner.group, arrival, landedAt, this.lastDroppedCauseAt));
+      if (isDropped === true || (await this.hasOwnMark(arrival))) return [];
+      return [isDropped ? { ...arrival, message: { ...arrival.message, mayBeDiscarded: true } } : arrival];
     };
-    const marked = await owner.retryWhileOwned('read what is discarded', () => Promise.all(arrivals.map(isDiscarded)));
-    return arrivals.filter((_, index) => !marked[index]);
+    const kept = await owner.retryWhileOwned('read what is discarded', () =>
+      Promise.all(arrivals.map(unlessDiscarded)),
+    );
+    return kept.flat();
+  }
+
+  private async hasOwnMark(arrival: Arrival): Promise<boolean> {
+    if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
+    const chain = await discardedFrom(this.owner.ports, this.owner.group, arrival);
+    return 'record' in arrival ? chain === arrival.endpoint : chain !== undefined;
   }
 
   /**

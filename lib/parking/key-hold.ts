@@ -5,7 +5,7 @@ import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Arrival } from '../protocol/message';
 import type { IdSearch, Parked } from '../protocol/parked';
-import type { Position } from '../protocol/position';
+import { isAfter, type Position } from '../protocol/position';
 import {
   addressOf,
   arrivalOf,
@@ -122,7 +122,8 @@ export class KeyHold {
     const mayBeCopies = this.discards.mayBeAmong(fresh, last !== undefined);
     const unsettled = mayBeCopies || this.discards.areKnown ? await this.discards.without(fresh, mayBeCopies) : fresh;
     const [first] = fresh;
-    if (first && first !== unsettled[0] && this.progress.isRedelivery && (await this.keepForItsOutbox(first)))
+    const isFirstDiscarded = first && (!unsettled[0] || isAfter(unsettled[0].message, first.message));
+    if (isFirstDiscarded && this.progress.isRedelivery && (await this.keepForItsOutbox(first)))
       return { unsettled, free: 0, hasChain: true };
     const firstHeld = unsettled.findIndex((arrival) => isHeld(arrival, last, predecessors));
     return { unsettled, free: firstHeld < 0 ? unsettled.length : firstHeld, hasChain: last !== undefined };

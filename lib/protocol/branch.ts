@@ -51,7 +51,7 @@ export function forwardedSteps(forks = '', endpoint?: string): string {
   return !name || stepsOf(forks).at(-1)?.name === name ? forks : forks + KINDS.handler + name;
 }
 
-/** The branch of what a handler sends, given its own message's. `dropped` has the names in a leg that no longer fits. */
+/** The branch of what a handler sends, given its own message's. `dropped` stands for a leg that no longer fits. */
 export function branchOfSend(handled: string): { branch: string; dropped?: string } {
   if (!handled) return { branch: '' };
   const legs = handled.split('.');
@@ -62,7 +62,7 @@ export function branchOfSend(handled: string): { branch: string; dropped?: strin
     excess -= others.length - ANY_OTHER.length;
     return kind + name + ANY_OTHER;
   });
-  return { branch, dropped: namesIn(legs.slice(0, -MOST_LEGS).join('.')) || undefined };
+  return { branch, dropped: legs.slice(0, -MOST_LEGS).map(stepsOf).map(endsOf).join('.') || undefined };
 }
 
 export const lastLegs = (branch: string, count: number): string =>
@@ -113,16 +113,26 @@ function haveParted(mine: readonly Step[], theirs: readonly Step[]): boolean {
   if ((isPublished(mine) && isCommand(theirs)) || (isCommand(mine) && isPublished(theirs))) return true;
   const parting = mine.findIndex(({ name }, at) => name !== theirs[at]?.name);
   if (parting < 0) return false;
+  // Forks that meet have brought one handler two copies. Subscriptions that meet have not.
   const haveMet = mine.at(-1)?.name === theirs.at(-1)?.name;
-  const counts = (one: Step, other: Step) => !(haveMet && one.kind === KINDS.fork && other.kind === KINDS.fork);
+  const counts = (step: Step) => isSubscription(step) || (step.kind === KINDS.fork && !haveMet);
   // A deploy may have added or removed a step before the one at which they part.
-  return mine
-    .slice(parting)
-    .some((one) => theirs.slice(parting).some((other) => areBeside(one, other) && counts(one, other)));
+  const ownSteps = (steps: readonly Step[], others: readonly Step[]) =>
+    steps.slice(parting).filter((step, at) => counts(step) && (at === 0 || !others.some((one) => isSame(one, step))));
+  return ownSteps(mine, theirs).some((one) => ownSteps(theirs, mine).some((other) => areBeside(one, other)));
 }
 
+/** What a leg has in common with its copies, and not with its siblings: its subscription, and where its forks have ended. */
+const endsOf = (steps: readonly Step[]) =>
+  steps
+    .filter((step, at) => isSubscription(step) || at === steps.length - 1)
+    .map((step) => (isSubscription(step) ? step.kind : KINDS.handler) + step.name)
+    .join('');
+
+const isSame = (one: Step, other: Step) => one.kind === other.kind && one.name === other.name;
+const isSubscription = ({ kind }: Step) => kind === KINDS.published || kind === KINDS.direct;
 const isPublished = ([first]: readonly Step[]) => first?.kind === KINDS.published;
-const isCommand = ([first]: readonly Step[]) => first?.kind !== KINDS.published && first?.kind !== KINDS.direct;
+const isCommand = ([first]: readonly Step[]) => !first || !isSubscription(first);
 
 const areBeside = (one: Step, other: Step) => one.name !== other.name && (lists(one, other) || lists(other, one));
 

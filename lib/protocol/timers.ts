@@ -69,11 +69,15 @@ export type NewTimer = Shape<typeof newTimerSchema>;
 
 const timerSchema = z.object({
   command: commandSchema,
-  /** A router and an operator each leave `pending` on condition of the record's revision, so only one of them wins. */
-  status: z.enum(['pending', 'firing', 'cancelled']),
+  /**
+   * A router and an operator each leave `pending` on condition of the record's revision, so only one of them wins.
+   * It is `cancelling` until the operator has also told its aggregate, or marked it against second copies.
+   */
+  status: z.enum(['pending', 'firing', 'cancelling', 'cancelled']),
 });
 
 export type TimerRecord = Shape<typeof timerSchema>;
+export const isCancelled = ({ status }: TimerRecord) => status === 'cancelling' || status === 'cancelled';
 export const TIMER = new Format<TimerRecord>({ name: 'a timer', schema: timerSchema });
 
 const indexEntrySchema = z.object({

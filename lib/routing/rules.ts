@@ -54,13 +54,17 @@ function addressesOf(rules: Rules, type: string): Map<string, Addressed> {
   return new Map([...names].map(([to, name]) => [to, addressOf(name)]));
 }
 
+/** The name of an endpoint that subscribes again, whose last subscription was called `name`. Several may have had that. */
+export const renewed = (name: string, generation: number, endpoint: string) =>
+  [name.split('~')[0], generation, endpoint].join('~');
+
 /**
- * An endpoint that has handed its subscription on, and subscribes again, gets its old name with a generation after it. What it has applied
+ * Whether `later` may be `renewed` from this name. What its endpoint has applied
  * under the old name must not pass for a sibling's. The other's copy still names it, which tells the two apart from then on.
  */
 export function isRenewedAs(name: string, later: string): boolean {
-  const [[endpoint, since = 0], [laterEndpoint, laterSince = 0]] = [name.split('~'), later.split('~')];
-  return endpoint === laterEndpoint && Number(since) < Number(laterSince);
+  const [[first, since = 0], [laterFirst, laterSince = 0]] = [name.split('~'), later.split('~')];
+  return first === laterFirst && Number(since) < Number(laterSince);
 }
 
 const hasRoute = (rules: Rules, type: string): boolean => typeRules(rules, type).routes.length > 0;

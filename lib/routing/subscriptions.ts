@@ -4,7 +4,15 @@
 import { own } from '../protocol/json';
 import { currentGeneration, type Generation, type RoutingTable, type Rules } from '../protocol/routing-table';
 import { hasCurrentProtocol } from '../protocol/version';
-import { eventEndpoints, isRenewedAs, namedTypes, subscriptionName, typeMatches, type Routable } from './rules';
+import {
+  eventEndpoints,
+  isRenewedAs,
+  namedTypes,
+  renewed,
+  subscriptionName,
+  typeMatches,
+  type Routable,
+} from './rules';
 import { isUnnamed, mayBeSameStore } from './same-store';
 
 type Former = NonNullable<RoutingTable['formerSubscriptions']>[number];
@@ -26,8 +34,11 @@ export function nameSubscriptions(
   const named = [...types].flatMap((type) => {
     const [had, has] = [eventEndpoints(before, type), eventEndpoints(after, type)];
     const nameOf = (endpoint: string) => subscriptionName(before, type, endpoint);
+    const earlier = former.filter((one) => typeMatches(one.type, type) || typeMatches(type, one.type));
+    // If the type has had another subscription, the new subscriber may continue that one.
+    const isOnly = had.length === 1 && has.length === 1 && earlier.every(({ name }) => had.map(nameOf).includes(name));
     // Under protocol 1 only a name shows an earlier copy, so the order of the lists has to do.
-    const isInOrder = isMove || !hasCurrentProtocol(table) || (had.length === 1 && has.length === 1);
+    const isInOrder = isMove || isOnly || !hasCurrentProtocol(table);
     const leaving = had.filter((endpoint) => !has.includes(endpoint));
     const joining = has.filter((endpoint) => !had.includes(endpoint));
     const used = [...had.map(nameOf), ...former.map(({ name }) => name)];
@@ -35,7 +46,8 @@ export function nameSubscriptions(
       if (had.includes(to)) return nameOf(to);
       const from = isInOrder ? leaving[joining.indexOf(to)] : withSameAggregate(table, to, leaving, joining);
       if (from !== undefined) return nameOf(from);
-      return used.includes(to) ? `${to}~${generation}` : to;
+      const last = earlier.find(({ endpoint }) => endpoint === to)?.name ?? to;
+      return used.includes(last) ? renewed(last, generation, to) : last;
     };
     const names = has.map((to) => [to, nameFor(to)] as const);
     return has.length > 0 ? [{ type, names: names.filter(([endpoint, name]) => name !== endpoint) }] : [];

@@ -1,17 +1,16 @@
 // A stored timer is two items. Its record is in its key's partition and holds the command. Its entry in the index says
 // only when to look at that record, so reading the index costs the same whatever the commands' sizes.
-import { eachAtOnce } from '../platform/async/locks';
 import type { ItemKey } from '../platform/ports';
 import { read, readFirstItems, readItems, write, type Stored, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { laneOf } from '../protocol/key';
+import type { Message } from '../protocol/message';
 import { PARTITIONS } from '../protocol/partitions';
 import { dueAtOf, TIMER, TIMER_INDEX_ENTRY, type TimedCommand, type TimerRecord } from '../protocol/timers';
 
 /** Each takes 1,000 writes a second, and costs a query whenever the index is read. Stored entries depend on the number. */
 export const SHARDS = Array.from({ length: 8 }, (_, shard) => PARTITIONS.due + shard);
 
-const DELETES_AT_ONCE = 16;
 const LISTED_AT_ONCE = 50;
 
 /** Where a timer is stored. */
@@ -60,13 +59,24 @@ export async function claimTimer(ports: StorePorts, timer: StoredTimer): Promise
   return !!(await write(ports, TIMER, recordKey(timer), claimed, { ifRev: timer.rev }));
 }
 
-/** Returns false if a router has got to it first. The record stays for as long as its signal could come again. */
-export async function cancelTimer(ports: StorePorts, timer: StoredTimer): Promise<boolean> {
+/** Puts a timer out of a router's reach. Returns undefined if it has changed. The record stays for as long as its signal could come again. */
+export async function beginCancel(ports: StorePorts, timer: StoredTimer): Promise<StoredTimer | undefined> {
+  const conditions = { ifRev: timer.rev, keepMs: OUTLIVES_QUEUES_MS };
+  const stored = await write<TimerRecord>(
+    ports,
+    TIMER,
+    recordKey(timer),
+    { ...timer.value, status: 'cancelling' },
+    conditions,
+  );
+  return stored && { ...timer, ...stored };
+}
+
+export async function finishCancel(ports: StorePorts, timer: StoredTimer): Promise<void> {
   const command = { ...timer.value.command, raw: '', attributes: undefined };
   const conditions = { ifRev: timer.rev, keepMs: OUTLIVES_QUEUES_MS };
-  if (!(await write(ports, TIMER, recordKey(timer), { command, status: 'cancelled' }, conditions))) return false;
+  await write(ports, TIMER, recordKey(timer), { command, status: 'cancelled' }, conditions);
   await deleteEntry(ports, timer);
-  return true;
 }
 
 export const deleteRecord = ({ store }: StorePorts, at: TimerAddress) => store.delete(recordKey(at));
@@ -78,21 +88,20 @@ export async function deleteTimer(ports: StorePorts, at: TimerAddress): Promise<
   await deleteRecord(ports, at);
 }
 
-/**
- * Erases a key's timers and delayed commands, and returns how many were pending. Each leaves an empty record, as a cancelled
- * one does, so that its signal cannot store it again.
- */
-export async function eraseTimersOf(ports: StorePorts, group: string): Promise<number> {
-  const erased = { command: { id: '', type: '', key: group, raw: '' }, status: 'cancelled' } as const;
-  let count = 0;
-  await eachAtOnce(readTimersOf(ports, group), DELETES_AT_ONCE, async (timer) => {
-    if (timer.value.status === 'pending') count++;
-    if (timer.value.command.id !== '')
-      await write(ports, TIMER, recordKey(timer), erased, { keepMs: OUTLIVES_QUEUES_MS });
-    await deleteEntry(ports, timer);
-  });
-  return count;
+/** It leaves an empty record, as a cancelled one does, so that its signal cannot store it again. */
+export async function eraseTimer(ports: StorePorts, timer: StoredTimer): Promise<void> {
+  const erased = { command: { id: '', type: '', key: timer.group, raw: '' }, status: 'cancelled' } as const;
+  if (timer.value.command.id !== '')
+    await write(ports, TIMER, recordKey(timer), erased, { keepMs: OUTLIVES_QUEUES_MS });
+  await deleteEntry(ports, timer);
 }
+
+/** A stored command as a message, for what does not go by its position. */
+export const unfiredMessageOf = ({ slot, value: { command } }: StoredTimer): Message => ({
+  ...command,
+  sentAt: command.causeSentAt ?? dueAtOf(slot),
+  sequence: '0',
+});
 
 /** A key's timers, the earliest first. */
 export async function* readTimersOf(ports: StorePorts, group: string): AsyncGenerator<StoredTimer> {

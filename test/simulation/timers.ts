@@ -230,7 +230,7 @@ export class Timers {
     const slot = `${command.key} ${item.sk}`;
     if (!this.slots.has(slot)) this.slots.set(slot, { duty, storedAt: world.now });
     if (status === 'firing') this.claimed.add(duty);
-    if (status !== 'cancelled') return;
+    if (status !== 'cancelling' && status !== 'cancelled') return;
     coverage.count('timers cancelled by an operator');
     this.timer(duty.name.split(' ')[0]!).isCancelledByOperator = true;
     // A delayed command that is sent twice is two timers, and one that is set again after it has fired is a new one.

@@ -34,12 +34,12 @@ export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, se
   // Another copy may have run since this one was parked, so a search at that time answers only for the ids that there were then.
   const lacksProof = hasOwnStore && (work.searches.get(task)?.expiredIds ?? 0) > soughtAmong;
   const lateMs = oldestCopyMs(message, now, { lacksProof, wasPossibleCopy });
-  if (!aggregate || message.tick) return;
-  if (mayBeForgotten(lateMs, idWindowMs))
+  if (message.tick) return;
+  if (aggregate && mayBeForgotten(lateMs, idWindowMs))
     refuse(
       `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long`,
     );
-  if (!wasPossibleCopy && work.mayBeCopy(task))
+  if (!wasPossibleCopy && (message.mayBeDiscarded ?? work.mayBeCopy(task)))
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
 }
 

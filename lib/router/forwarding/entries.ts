@@ -12,6 +12,7 @@ import { positionOf, trimSequence, type Position } from '../../protocol/position
 import type { Inquiry } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { PROBLEM_ATTRIBUTE } from '../../protocol/source';
+import { isCancelled } from '../../protocol/timers';
 import { hasCurrentProtocol } from '../../protocol/version';
 import { patienceLeftMs } from '../../protocol/queries';
 import type { Routed } from '../../routing/fence';
@@ -149,7 +150,7 @@ async function decodeSignal(
     }
     case 'due': {
       const fired = await readTimer(ports, { group, slot: signal.slot });
-      if (!fired || fired.value.status === 'cancelled') return { position: here };
+      if (!fired || isCancelled(fired.value)) return { position: here };
       const message = { ...fired.value.command, ...here, sentAt: received.sentAt, protocol: table.protocol, resent };
       return { ...toDecodedEntry(group, withFallbackRoute(table, message)), fired };
     }

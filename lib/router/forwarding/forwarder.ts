@@ -160,7 +160,7 @@ export class Forwarder {
     const message = set && { ...set.command, sentAt };
     // SQS does not drop a handler's second copy if a deploy has given it another id, so the marks are read however soon it comes.
     const isHandlers = message?.cause && !message.tick;
-    if (isHandlers && (await isDroppedSend(ports, group, { message }, sentAt, Infinity))) return undefined;
+    if (isHandlers && (await isDroppedSend(ports, group, { message }, sentAt, Infinity)) === true) return undefined;
     const dueAt = await applyTimerOrder(ports, order, resent ?? (!!message && mayBeSentAgain(message, sentAt)));
     if (dueAt !== undefined) await this.notices?.stored(dueAt);
     return dueAt;

@@ -1,0 +1,138 @@
+// An operator cancels or erases timers, while a node dies or the key has traffic.
+import { eraseKeys } from '../../lib/admin/erase';
+import { cancelTimers, listTimers } from '../../lib/admin/timers';
+import { PARTITIONS } from '../../lib/protocol/partitions';
+import { OPERATOR } from '../stories/kit';
+import { Count, enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
+import { configOf, counter, isDelete, start, stateOf } from './small-contexts';
+
+const DAY_MS = 24 * HOUR_MS;
+const shop = counter('b', 'shop');
+const config = configOf('ab', { Count: 'b', '*': 'a' });
+const cancel = (world, ports = world.ports) => world.run(cancelTimers(ports, OPERATOR, { key: 'k' }));
+const outcomeOf = (world) => ({ count: stateOf(world, 'shop') ?? 0, parked: world.inspect.parked().length });
+async function timersOf(world) {
+  const list = async () => {
+    const types = [];
+    for await (const { type } of listTimers(world.ports, { key: 'k' })) types.push(type);
+    return types;
+  };
+  return world.run(list());
+}
+
+describe('a handler with no aggregate delays a send, and its node dies before it acknowledges', () => {
+  async function delay(afterMs, receiver = shop) {
+    const sender = { endpoint: 'a', handlers: { Order: (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs }) } };
+    const world = await start([sender, receiver], config);
+    world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
+    enqueue(world, 'Order', 'order');
+    await world.advance(2000);
+    world.nodes[0].crash();
+    expect(await timersOf(world)).toEqual(['Count']);
+    async function runAgain() {
+      await skip(world, 6 * MINUTE_MS);
+      await world.startNode(sender);
+      await world.advance(40_000);
+      expect(world.calls.filter(({ type }) => type === 'Order')).toHaveLength(2);
+    }
+    const untilDue = async () => (await skip(world, afterMs), world.advance(40_000));
+    return { world, runAgain, untilDue };
+  }
+
+  it.each([60])('a cancelled send that was delayed by %i days is not applied', async (days) => {
+    const { world, runAgain, untilDue } = await delay(days * DAY_MS);
+    expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0 });
+    await runAgain();
+    await untilDue();
+    expect(outcomeOf(world)).toEqual({ count: 0, parked: 0 });
+  });
+
+  it('a cancelled send is not listed as a timer again', async () => {
+    const { world, runAgain } = await delay(HOUR_MS);
+    await cancel(world);
+    await runAgain();
+    expect(await timersOf(world)).toEqual([]);
+  });
+
+  it('a cancel that fails halfway, and is run again, keeps the send from being applied', async () => {
+    const { world, runAgain, untilDue } = await delay(HOUR_MS);
+    const operator = world.spawn('operator');
+    world.intercept({ process: operator, operation: 'put', target: PARTITIONS.note }, { fails: 'refused' });
+    await expect(cancel(world, operator.ports)).rejects.toThrow();
+    expect(await timersOf(world)).toEqual(['Count']);
+    expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0 });
+    expect(await timersOf(world)).toEqual([]);
+    await runAgain();
+    await untilDue();
+    expect(outcomeOf(world)).toEqual({ count: 0, parked: 0 });
+  });
+
+  it("an erased send that was delayed by an hour is not applied to a store of the user's own", async () => {
+    const { stored, aggregate } = ownStore();
+    const receiver = { ...shop, aggregate: { ...aggregate, name: 'shop' } };
+    const { world, runAgain, untilDue } = await delay(HOUR_MS, receiver);
+    await world.advance(20_000);
+    expect(await world.run(eraseKeys(world.ports, OPERATOR, ['k']))).toMatchObject({ timers: 1, complete: true });
+    await runAgain();
+    await untilDue();
+    expect(stored.get('k')?.state).toBeUndefined();
+  });
+
+  it.each([60])('an erased send that was delayed by %i days is not applied', async (days) => {
+    const { world, runAgain, untilDue } = await delay(days * DAY_MS);
+    await world.advance(20_000);
+    expect(await world.run(eraseKeys(world.ports, OPERATOR, ['k']))).toMatchObject({ timers: 1, complete: true });
+    await runAgain();
+    await untilDue();
+    expect(outcomeOf(world)).toEqual({ count: 0, parked: 0 });
+  });
+});
+
+it('a command that comes during an erasure keeps its timer if it keeps its state', async () => {
+  function Place(_command, ctx) {
+    ctx.state = 'placed';
+    ctx.schedule('pay', 'Expire', {}, { afterMs: MINUTE_MS });
+  }
+  const handlers = { Place, Expire: (_c, ctx) => void (ctx.state = 'expired'), Old: Count };
+  const world = await start([{ aggregate: { name: 'n' }, handlers }, shop], config);
+  enqueue(world, 'Old', 'k');
+  await world.advance(2000);
+  const operator = world.spawn('operator');
+  const erasing = eraseKeys(operator.ports, OPERATOR, ['k']);
+  await world.untilCall({ process: operator, operation: 'put', target: PARTITIONS.state });
+  operator.freeze();
+  await world.advance(100);
+  expect(stateOf(world, 'n')).toBeUndefined();
+  enqueue(world, 'Place', 'k');
+  await world.advance(1000);
+  operator.thaw();
+  expect(await world.run(erasing)).toMatchObject({ complete: true, queuedAt: [] });
+  await world.advance(3 * MINUTE_MS);
+  expect(stateOf(world, 'n')).toBe('expired');
+});
+
+it.each(['built-in', 'own'])(
+  'a repeating timer that a dead node had set again, in the %s store, is listed once it is stored, and can then be cancelled',
+  async (store) => {
+    const aggregate = { ...(store === 'own' ? ownStore().aggregate : {}), name: 'n' };
+    const handlers = {
+      Set: (_c, ctx) => ctx.schedule('bill', 'Tick', {}, { everyMs: MINUTE_MS }),
+      Tick: (_c, ctx) => ctx.send('Count', 'k'),
+    };
+    const node = { endpoint: 'a', aggregate, handlers };
+    const world = await start([node, shop], config);
+    enqueue(world, 'Set', 'k');
+    await world.advance(2000);
+    const sends = world.hold({ process: world.nodes[0], operation: 'send', target: world.deployment.entryQueueUrl });
+    enqueue(world, 'Set', 'k');
+    await world.until(() => sends.calls.length);
+    world.nodes[0].crash();
+    await cancel(world);
+    await world.startNode(node);
+    await world.advance(10_000);
+    expect(await timersOf(world)).toEqual(['Tick']);
+    expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0 });
+    await world.advance(3.5 * MINUTE_MS);
+    expect(outcomeOf(world)).toEqual({ count: 0, parked: 0 });
+  },
+);

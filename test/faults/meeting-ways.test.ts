@@ -1,0 +1,140 @@
+// Branches meet, or share endpoints with subscriptions, and subscribers leave and come back.
+import { discard } from '../../lib/admin/discard';
+import { OPERATOR } from '../stories/kit';
+import { enqueue, MINUTE_MS, skip } from './kit';
+import { callsOf, configOf, counter, deploy, publish, retryAll, settle, start, stateOf } from './small-contexts';
+
+const subscribed = (Paid) =>
+  configOf('abcdez', { Pay: 'a', Hop: 'e', Count: 'z' }, { subscriptions: { Paid: [...Paid] } });
+const shop = counter('z', 'shop');
+const count = (_command, ctx) => ctx.send('Count', 'k');
+const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: count } });
+const forwarder = (endpoint, targets, type = 'Pay') => ({
+  endpoint,
+  handlers: { [type]: (_c, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
+});
+const outcomeOf = (world, name = 'shop') => [stateOf(world, name), world.inspect.parked().map(({ error }) => error)];
+
+it.each(['bc', 'bcd'])(
+  'with no deploy, the branches of a fork to %s meet at d, whose send counts once',
+  async (targets) => {
+    const nodes = [forwarder('a', targets), forwarder('b', 'd'), forwarder('c', 'd'), sender('d', 'Pay'), shop];
+    const world = await start(nodes, subscribed('e'));
+    enqueue(world, 'Pay', 'k');
+    await settle(world);
+    expect(outcomeOf(world)).toEqual([1, []]);
+  },
+);
+
+it('with no deploy, two branches meet at an endpoint that the fork names too, which hands on to a sender', async () => {
+  const forwardsOnce = ({ body }, ctx) => (body ? ['b', 'c', 'd'].forEach((to) => ctx.forward(to)) : undefined);
+  const nodes = [
+    { endpoint: 'a', handlers: { Pay: forwardsOnce } },
+    forwarder('b', 'd'),
+    forwarder('c', 'd'),
+    forwarder('d', 'e'),
+    sender('e', 'Pay'),
+    shop,
+  ];
+  const world = await start(nodes, subscribed('e'));
+  enqueue(world, 'Pay', 'k');
+  await settle(world);
+  expect(outcomeOf(world)).toEqual([1, []]);
+});
+
+it.each([9])('with no deploy, two branches meet, and their send passes %i handlers', async (hops) => {
+  const Hop = ({ body: { left } }, ctx) =>
+    left > 1 ? ctx.send('Hop', 'k', { left: left - 1 }) : ctx.send('Count', 'k');
+  const meeting = { endpoint: 'd', handlers: { Pay: (_c, ctx) => ctx.send('Hop', 'k', { left: hops }) } };
+  const nodes = [forwarder('a', 'bc'), forwarder('b', 'd'), forwarder('c', 'd'), meeting, shop];
+  const world = await start([...nodes, { endpoint: 'e', handlers: { Hop } }], subscribed('e'));
+  enqueue(world, 'Pay', 'k');
+  await settle(world);
+  expect(outcomeOf(world)).toEqual([1, []]);
+});
+
+it.each(['d'])(
+  'b hands an event on and subscribes again, where %s was the first subscriber ever, and does not apply a repeat',
+  async (first) => {
+    const nodes = [counter('b', 'billing', 'Paid'), counter('c', 'mail', 'Paid'), counter('d', 'old', 'Paid')];
+    const world = await start(nodes, subscribed(first));
+    await deploy(world, subscribed('b'));
+    await publish(world);
+    await deploy(world, subscribed('c'), subscribed('bc'));
+    await publish(world, { isRepeat: true });
+    expect(outcomeOf(world, 'billing')).toEqual([1, []]);
+  },
+);
+
+it('a subscriber leaves, comes back in place of the other, and does not apply a repeat', async () => {
+  const world = await start([counter('b', 'billing', 'Paid'), counter('c', 'mail', 'Paid')], subscribed('bc'));
+  await publish(world);
+  await deploy(world, subscribed('b'), subscribed('c'));
+  await publish(world, { isRepeat: true });
+  expect(outcomeOf(world, 'mail')).toEqual([1, []]);
+});
+
+it.each(['ec'])('a subscriber forks to another subscriber, and the repeat goes to %s', async (later) => {
+  const idle = { endpoint: 'd', handlers: { Paid() {} } };
+  const nodes = [forwarder('b', 'cd', 'Paid'), forwarder('e', 'cd', 'Paid'), sender('c', 'Paid'), idle, shop];
+  const world = await start(nodes, subscribed('bc'));
+  await publish(world);
+  expect(outcomeOf(world)).toEqual([2, []]);
+  await deploy(world, subscribed(later));
+  await publish(world, { isRepeat: true });
+  expect(outcomeOf(world)).toEqual([2, []]);
+});
+
+it.each(['bd', 'de'])(
+  "a gateway dies halfway through a fork to bc, b's send is discarded, and its successor forks to %s",
+  async (later) => {
+    let isFixed = false;
+    const Count = (_c, ctx) => {
+      if (!isFixed) throw new Error('broken');
+      ctx.state = (ctx.state ?? 0) + 1;
+    };
+    const senders = [...'bcde'].map((endpoint) => sender(endpoint, 'Pay'));
+    const gateway = {
+      endpoint: 'a',
+      handlers: { Pay: (_c, ctx) => [...'bc'].forEach((to) => ctx.forward(to)) },
+    };
+    const world = await start([gateway, ...senders, { ...shop, handlers: { Count } }], subscribed('e'));
+    await world.send('Pay', 'k');
+    await world.untilCall({
+      process: world.nodes[0],
+      where: ({ service, operation }) => service === 'SQS' && /send/i.test(operation),
+    });
+    world.nodes[0].crash();
+    await world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
+    expect([callsOf(world, 'Pay'), world.inspect.parked().length]).toEqual([['a', 'b'], 1]);
+    await world.run(discard(world.ports, OPERATOR, {}));
+    isFixed = true;
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(forwarder('a', later));
+    await settle(world);
+    if (later === 'de') {
+      // Either may have come in the place of b.
+      expect(outcomeOf(world)).toEqual([undefined, [expect.stringMatching(/^PossibleCopy/), undefined]]);
+      await retryAll(world);
+      await settle(world);
+      expect(outcomeOf(world)).toEqual([1, [expect.stringMatching(/^PossibleCopy/)]]);
+    } else expect(outcomeOf(world)).toEqual([1, []]);
+  },
+);
+
+it('with no deploy, three branches meet at d, and the direct one comes last', async () => {
+  const nodes = [forwarder('a', 'bcd'), forwarder('b', 'd'), forwarder('c', 'd'), sender('d', 'Pay'), shop];
+  const world = await start(nodes, subscribed('e'));
+  await world.send('Pay', 'k');
+  for (const _branch of 'bc')
+    await world.untilCall({
+      process: world.nodes[0],
+      where: ({ service, operation }) => service === 'SQS' && /send/i.test(operation),
+    });
+  world.nodes[0].crash();
+  await world.advance(5000);
+  expect(callsOf(world, 'Pay').toSorted()).toEqual([...'abcdd']);
+  await world.startNode(nodes[0]);
+  await settle(world);
+  expect(outcomeOf(world)).toEqual([1, []]);
+});
