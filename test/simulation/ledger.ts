@@ -35,6 +35,8 @@ export interface Sending {
   readonly discardedRecords: Set<string>;
   /** For what a handler sent, the time of its cause. Copies that share this come from one outbox, or from one command run twice. */
   readonly causeSentAt?: number;
+  /** Unless they differ in this, which a sender's repeat has that an aggregate has forwarded again. */
+  readonly repeatMs?: number;
   parked?: boolean;
   discarded?: boolean;
   committed?: boolean;
@@ -92,11 +94,11 @@ const idName = ({ id, type }: Named) => (type === EVENT ? `event ${id}` : id);
 
 function addSending(
   duty: Duty,
-  { id, sentAt, causeSentAt }: Pick<Message, 'sentAt' | 'causeSentAt'> & { id?: string },
+  { id, sentAt, causeSentAt, repeatMs }: Pick<Message, 'sentAt' | 'causeSentAt' | 'repeatMs'> & { id?: string },
   acceptedAt: number,
 ) {
   const twins = (duty.sendings.get(sentAt)?.twins ?? -1) + 1;
-  duty.sendings.set(sentAt, { id, acceptedAt, causeSentAt, twins, forwards: 0, discardedRecords: new Set() });
+  duty.sendings.set(sentAt, { id, acceptedAt, causeSentAt, repeatMs, twins, forwards: 0, discardedRecords: new Set() });
 }
 
 /** Follows every message through the model's queues and table, and checks that none is lost, overtaken or doubled. */
@@ -296,10 +298,11 @@ export class Ledger {
    * Whatever has no aggregate relies on SQS to drop a repeat, which it cannot do inside a pack. What a handler sends for a sender's
    * repeat must get past, however close the two calls were, since the first may have been discarded.
    */
-  private checkRepeat(duty: Duty, { id, causeSentAt }: Message, at: number): void {
+  private checkRepeat(duty: Duty, { id, causeSentAt, repeatMs }: Message, at: number): void {
     const isSoon = (earlier: Sending) =>
       at - earlier.acceptedAt < deduplicationMsOf(this.plan) &&
       causeSentAt === earlier.causeSentAt &&
+      repeatMs === earlier.repeatMs &&
       id === (earlier.id ?? id);
     // A gate has an aggregate or none, whatever the workers have.
     const isStateless = this.plan.store === 'none' && duty.type !== RELAY;
