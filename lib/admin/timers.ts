@@ -1,5 +1,4 @@
 import { Ingress } from '../messaging/ingress';
-import { markCancelled } from '../parking/discard-marks';
 import { messageOf } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import { inPages } from '../platform/async/pages';
@@ -14,10 +13,10 @@ import { dueAtOf, isCancelled } from '../protocol/timers';
 import { readDeployment } from '../routing/deployment-store';
 import { isExpired } from '../state/expiry';
 import { readBookkeepings } from '../state/store';
+import { finishCancel, mayHaveFiredBefore } from '../timers/cancel';
 import { isAwaited } from '../timers/named';
 import {
   beginCancel,
-  finishCancel,
   readAllTimers,
   readTimer,
   readTimersOf,
@@ -48,6 +47,8 @@ export interface CancelSummary {
   readonly cancelled: number;
   /** Left alone, since they fired first, or a handler set or cancelled them. */
   readonly tooLate: number;
+  /** Those of the cancelled that may be second copies, whose first has fired. It is left out if there are none. */
+  readonly mayHaveApplied?: number;
 }
 
 const AT_ONCE = 16;
@@ -111,6 +112,7 @@ export async function cancelTimers(
   const ingress = new Ingress(ports, await readDeployment(ports));
   const audit = openAudit(ports, actor);
   const summary = { cancelled: 0, tooLate: 0 };
+  let mayHaveApplied = 0;
   await eachAtOnce(selectTimers(ports, selection), AT_ONCE, async (stored) => {
     const { command } = stored.value;
     const { key, name, type, dueAt } = timerOf(stored);
@@ -124,13 +126,13 @@ export async function cancelTimers(
       return;
     }
     const signal = inPlaceOfTick(command, 'cancel');
-    // A handler with no aggregate that runs again gives its delayed command another slot.
-    await (signal ? ingress.commands.send(signal) : markCancelled(ports, stored.group, original));
+    if (signal) await ingress.commands.send(signal);
     await finishCancel(ports, claimed);
     summary.cancelled++;
+    if (mayHaveFiredBefore(command, ports.clock.wall())) mayHaveApplied++;
     onProgress?.(summary.cancelled);
   });
-  return summary;
+  return mayHaveApplied > 0 ? { ...summary, mayHaveApplied } : summary;
 }
 
 /** Lets a repeating timer go on after its tick is discarded. */

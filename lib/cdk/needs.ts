@@ -106,7 +106,7 @@ export const forwarder = ({ entry, externalQueues, control }: Resources): Needs 
   table: {
     GetItem: ['table', 'rules', 'lease', 'result', 'timer', 'pack', ...PARKING],
     Query: ['note', 'mailbox'],
-    PutItem: ['wake', 'result', 'pack', ...PARKING, ...TIMERS],
+    PutItem: ['wake', 'result', 'note', 'pack', ...PARKING, ...TIMERS],
     DeleteItem: [...PARKING, ...TIMERS],
   },
   queues: [

@@ -7,7 +7,7 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { areSiblings, hasWayLeft, isSameWay } from '../protocol/branch';
+import { areSiblings, isSameWay, waysLeft } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { lineageOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
@@ -64,10 +64,11 @@ const ANYWHERE = '*';
 /**
  * A deploy can give a forwarded command's second copy another path. If its forwarders have done nothing else, that is dropped anywhere.
  * If one has also sent something, or forwarded it to another endpoint, it may have yet to finish that, and a sibling is no copy.
- * Then it is dropped only at the endpoint that has parked it, and only if it comes there straight.
+ * Then it is dropped only at the endpoint that has parked it, unless that is one of its forwarders too.
  */
-function reachOfMark({ forwardTo, via, sent = [], forks }: Sent): string | undefined {
-  return via && sent.length === 0 && !forks ? ANYWHERE : forwardTo;
+function reachOfMark({ forwardTo, via, sent = [], forks, cameThrough = [] }: Sent): string | undefined {
+  if (via && sent.length === 0 && !forks) return ANYWHERE;
+  return forwardTo && cameThrough.includes(forwardTo) ? undefined : forwardTo;
 }
 
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
@@ -114,7 +115,7 @@ export async function isDroppedSend(
     for await (const { value } of marks) {
       if (!value.droppedSend || !stops(value.droppedSend, value.discardedFrom, copy, endpoint)) continue;
       const branches = [value.droppedSend.branch, branchOf(copy)] as const;
-      isSure.push(isSameWay(...branches) || !hasWayLeft(...branches, []));
+      isSure.push(isSameWay(...branches) || waysLeft(...branches).length === 0);
     }
   }
   return isSure.includes(true) || (isSure.length > 0 && 'perhaps');
@@ -124,7 +125,7 @@ export async function isDroppedSend(
 function stops({ branch, path, reach }: DroppedSend, parkedAt: string | undefined, message: Sent, endpoint?: string) {
   if (areSiblings(branch, branchOf(message))) return false;
   if (path === pathOf(message)) return true;
-  const isReached = reach === ANYWHERE || (reach !== undefined && reach === endpoint && !message.forwards);
+  const isReached = reach === ANYWHERE || (reach !== undefined && reach === endpoint);
   // What has come out of the endpoint that parked a command was forwarded by a run of it there, and is owed to the next endpoint.
   return isReached && !message.cameThrough?.some((passed) => passed === parkedAt);
 }

@@ -72,8 +72,9 @@ export const lastLegs = (branch: string, count: number): string =>
 export const isSameWay = (one: string, other: string): boolean => one === other || namesIn(one) === namesIn(other);
 
 /** Whether messages with one stem that have come by these branches both count. */
-export const areSiblings = (one: string, other: string): boolean =>
-  pairLegs(one, other).some((legs) => haveParted(...legs));
+export function areSiblings(one: string, other: string): boolean {
+  return pairLegs(one, other).some((legs) => haveParted(...legs));
+}
 
 /** How many of their choices two branches share. */
 export function likeness(one: string, other: string): number {
@@ -83,17 +84,17 @@ export function likeness(one: string, other: string): number {
   return shared.length;
 }
 
-/** Whether `branch` has a way beside it that `later` does not know of, and that none of those `taken` has gone. */
-export function hasWayLeft(branch: string, later: string, taken: readonly string[]): boolean {
-  const known = new Set([...othersIn(later), ...[later, ...taken].flatMap(choicesIn)]);
-  return othersIn(branch).some((other) => !known.has(other));
+/** The ways that `branch` had beside it where `later` goes another, and that neither `later` knows of nor any of those `taken` has gone. */
+export function waysLeft(branch: string, later: string, taken: readonly string[] = []): string[] {
+  return pairLegs(branch, later).flatMap(([mine, theirs], at) => {
+    const gone = taken.flatMap((one) => legsOf(one)[at] ?? []);
+    const known = [...theirs.flatMap(othersOf), ...[...theirs, ...gone].map(({ name }) => name.slice(0, OTHER_LENGTH))];
+    const changed = mine.filter((step) => !theirs.some(({ name }) => name === step.name));
+    return changed.flatMap(othersOf).flatMap((other) => (known.includes(other) ? [] : `${at} ${other}`));
+  });
 }
 
 const legsOf = (branch: string) => branch.split('.').reverse().map(stepsOf);
-const choicesIn = (branch: string) =>
-  legsOf(branch).flatMap((steps, at) => steps.map(({ name }) => `${at} ${name.slice(0, OTHER_LENGTH)}`));
-const othersIn = (branch: string) =>
-  legsOf(branch).flatMap((steps, at) => steps.flatMap(othersOf).map((other) => `${at} ${other}`));
 const othersOf = ({ others }: Step): string[] => others.match(/.../g) ?? [];
 
 const namesIn = (branch: string) => branch.replace(STEP, '$1$2');
@@ -109,8 +110,8 @@ function pairLegs(one: string, other: string): [Step[], Step[]][] {
 }
 
 function haveParted(mine: readonly Step[], theirs: readonly Step[]): boolean {
-  // A client may give a command and an event the same id.
-  if ((isPublished(mine) && isCommand(theirs)) || (isCommand(mine) && isPublished(theirs))) return true;
+  // A client may give one id to what it sends and to what it publishes.
+  if (isPublished(mine) !== isPublished(theirs)) return true;
   const parting = mine.findIndex(({ name }, at) => name !== theirs[at]?.name);
   if (parting < 0) return false;
   // Forks that meet have brought one handler two copies. Subscriptions that meet have not.
@@ -132,7 +133,6 @@ const endsOf = (steps: readonly Step[]) =>
 const isSame = (one: Step, other: Step) => one.kind === other.kind && one.name === other.name;
 const isSubscription = ({ kind }: Step) => kind === KINDS.published || kind === KINDS.direct;
 const isPublished = ([first]: readonly Step[]) => first?.kind === KINDS.published;
-const isCommand = ([first]: readonly Step[]) => !first || !isSubscription(first);
 
 const areBeside = (one: Step, other: Step) => one.name !== other.name && (lists(one, other) || lists(other, one));
 

@@ -4,7 +4,7 @@ import { own } from '../protocol/json';
 import { formatPosition, type Position } from '../protocol/position';
 import { currentGeneration, type Generation, type Lane, type RoutingTable } from '../protocol/routing-table';
 import { endpointsFor, isEvent, laneIn, subscriptionName, typeMatches, type Routable } from './rules';
-import { hadOtherSubscriptionUntil } from './subscriptions';
+import { hadOtherSubscriptionUntil, isOnlyHeir } from './subscriptions';
 
 export type LaneTarget = { readonly endpoint: string; readonly lane: number; readonly waits: readonly Wait[] };
 export type ExternalTarget = { readonly endpoint: string; readonly url: string; readonly lane?: undefined };
@@ -72,9 +72,13 @@ export function hadInItsPlace(
   const { type, subscription } = message;
   const former = table.lanes.find(({ id }) => id === lane)?.endpoint;
   if (former === endpoint) return hadOtherSubscriptionUntil(table, endpoint, message) <= generation;
-  const rules = table.generations.find(({ number }) => number === generation)?.rules;
+  const [rules, next] = [generation, generation + 1].map(
+    (wanted) => table.generations.find(({ number }) => number === wanted)?.rules,
+  );
   if (subscription === undefined) return !rules || !isEvent(rules, message);
-  return rules !== undefined && former !== undefined && subscriptionName(rules, type, former) === subscription;
+  if (!rules || !next || former === undefined) return false;
+  const name = subscriptionName(rules, type, former);
+  return name === subscription || isOnlyHeir(rules, next, type, name, subscription);
 }
 
 /**

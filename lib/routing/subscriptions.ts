@@ -45,9 +45,11 @@ export function nameSubscriptions(
     const nameFor = (to: string) => {
       if (had.includes(to)) return nameOf(to);
       const from = isInOrder ? leaving[joining.indexOf(to)] : withSameAggregate(table, to, leaving, joining);
-      if (from !== undefined) return nameOf(from);
-      const last = earlier.find(({ endpoint }) => endpoint === to)?.name ?? to;
-      return used.includes(last) ? renewed(last, generation, to) : last;
+      const last = earlier.find(({ endpoint }) => endpoint === to)?.name;
+      // What the endpoint has applied under a name that has ended may list the other's as a sibling.
+      const hasOwnPast = last !== undefined && !had.map(nameOf).includes(last);
+      if (from !== undefined && !hasOwnPast) return nameOf(from);
+      return used.includes(last ?? to) ? renewed(last ?? to, generation, to) : to;
     };
     const names = has.map((to) => [to, nameFor(to)] as const);
     return has.length > 0 ? [{ type, names: names.filter(([endpoint, name]) => name !== endpoint) }] : [];
@@ -84,6 +86,14 @@ export function formerSubscriptions(known: Known, before: Rules, next: Generatio
 
 const subscribers = (rules: Rules, type: string) =>
   eventEndpoints(rules, type).map((endpoint) => ({ name: subscriptionName(rules, type, endpoint), endpoint }));
+
+/** Whether the one subscription to a type that has ended between two rules is `name`, and the one that has begun is `heir`. */
+export function isOnlyHeir(before: Rules, after: Rules, type: string, name: string, heir: string): boolean {
+  const [had = [], has = []] = [before, after].map((rules) => subscribers(rules, type).map((one) => one.name));
+  return (
+    had.filter((one) => !has.includes(one)).join() === name && has.filter((one) => !had.includes(one)).join() === heir
+  );
+}
 
 /** The subscription that stands in this one's place today, which gets a parked copy that was for it. */
 export function lastHeirOf(table: RoutingTable, type: string, name: string | undefined): string | undefined {

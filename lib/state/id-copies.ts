@@ -3,7 +3,7 @@
 // One that has come the same way is. One whose branch is a sibling of the other's is not. Any other has had its way changed by a deploy,
 // as when one subscriber has replaced another, and is a copy too. But a run stands for only one message among siblings: if two subscribers
 // are replaced and only one had run, one of the new ones must still run. So such a copy claims the run, and the aggregate remembers that.
-import { areSiblings, hasWayLeft, isSameWay, likeness } from '../protocol/branch';
+import { areSiblings, isSameWay, likeness, waysLeft } from '../protocol/branch';
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
 
@@ -62,7 +62,11 @@ export const mayBeCopyAmong = (sightings: readonly Sighting[]) => contestedRuns(
 function contestedRuns(sightings: readonly Sighting[]): Sighting[] {
   const runs = sightings.filter((one) => !one.isClaim && !isSibling(one));
   const taken = sightings.map(({ branches: [theirs] }) => theirs);
-  return runs.some(({ laterByMs, branches }) => laterByMs < 0 || hasWayLeft(...branches, taken)) ? [] : runs;
+  const left = new Set(runs.flatMap(({ branches }) => waysLeft(...branches, taken)));
+  // A sibling that has run, and that those runs did not have beside them, has taken the place of a way that was left.
+  const isStandIn = (one: Sighting) =>
+    !one.isClaim && isSibling(one) && runs.some(({ branches: [run] }) => !areSiblings(run, one.branches[0]));
+  return left.size > sightings.filter(isStandIn).length || runs.some(({ laterByMs }) => laterByMs < 0) ? [] : runs;
 }
 
 /** The sighting that stands for a copy which has been found in another aggregate, or earlier. */

@@ -3,7 +3,7 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { timerSignal } from '../protocol/delays';
 import type { Effect } from '../protocol/effects';
-import { own } from '../protocol/json';
+import { digest, own } from '../protocol/json';
 import { LIMITS } from '../protocol/limits';
 import type { Message, Tick } from '../protocol/message';
 import { InvalidMessage } from '../protocol/outgoing';
@@ -16,9 +16,12 @@ export type TickCommand = TimedCommand & { readonly tick: Tick };
 /** By name, a timer's next tick, or undefined where the timer has ended. */
 export type TimerChanges = Map<string, TickCommand | undefined>;
 
-/** The slot of the `count`th timer that a command sets. Timers that are due together fire in the order they were set. */
+/**
+ * The slot of the `count`th timer that a command sets. Timers that are due together fire in the order they were set. The subscribers
+ * of an event share its position, and only the ends of their ids differ.
+ */
 export function slotFor(dueAt: number, setBy: Position, count: number, id: string): string {
-  return slotOf(dueAt, `${sortablePosition(setBy)}-${String(count).padStart(6, '0')}-${id.slice(0, 8)}`);
+  return slotOf(dueAt, `${sortablePosition(setBy)}-${String(count).padStart(6, '0')}-${digest(id).slice(0, 8)}`);
 }
 
 /** Whether the aggregate still waits for this very tick. */

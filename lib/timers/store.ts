@@ -59,7 +59,7 @@ export async function claimTimer(ports: StorePorts, timer: StoredTimer): Promise
   return !!(await write(ports, TIMER, recordKey(timer), claimed, { ifRev: timer.rev }));
 }
 
-/** Puts a timer out of a router's reach. Returns undefined if it has changed. The record stays for as long as its signal could come again. */
+/** Keeps a timer from firing. Returns undefined if it has changed. The record stays for as long as its signal could come again. */
 export async function beginCancel(ports: StorePorts, timer: StoredTimer): Promise<StoredTimer | undefined> {
   const conditions = { ifRev: timer.rev, keepMs: OUTLIVES_QUEUES_MS };
   const stored = await write<TimerRecord>(
@@ -72,7 +72,7 @@ export async function beginCancel(ports: StorePorts, timer: StoredTimer): Promis
   return stored && { ...timer, ...stored };
 }
 
-export async function finishCancel(ports: StorePorts, timer: StoredTimer): Promise<void> {
+export async function storeAsCancelled(ports: StorePorts, timer: StoredTimer): Promise<void> {
   const command = { ...timer.value.command, raw: '', attributes: undefined };
   const conditions = { ifRev: timer.rev, keepMs: OUTLIVES_QUEUES_MS };
   await write(ports, TIMER, recordKey(timer), { command, status: 'cancelled' }, conditions);

@@ -2,6 +2,7 @@
 import { eraseKeys } from '../../lib/admin/erase';
 import { cancelTimers, listTimers } from '../../lib/admin/timers';
 import { PARTITIONS } from '../../lib/protocol/partitions';
+import { readBookkeepings } from '../../lib/state/store';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
 import { configOf, counter, isDelete, start, stateOf } from './small-contexts';
@@ -65,6 +66,26 @@ describe('a handler with no aggregate delays a send, and its node dies before it
     await runAgain();
     await untilDue();
     expect(outcomeOf(world)).toEqual({ count: 0, parked: 0 });
+  });
+
+  it('a cancel that fails halfway, and is not run again, is finished when the send is due', async () => {
+    const { world, runAgain, untilDue } = await delay(MINUTE_MS);
+    const operator = world.spawn('operator');
+    world.intercept({ process: operator, operation: 'put', target: PARTITIONS.note }, { fails: 'refused' });
+    await expect(cancel(world, operator.ports)).rejects.toThrow();
+    await untilDue();
+    expect(await timersOf(world)).toEqual([]);
+    await runAgain();
+    await untilDue();
+    expect(outcomeOf(world)).toEqual({ count: 0, parked: 0 });
+  });
+
+  it('a cancel of the second copy says that the first may have been applied', async () => {
+    const { world, runAgain, untilDue } = await delay(2 * MINUTE_MS);
+    await untilDue();
+    await runAgain();
+    expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0, mayHaveApplied: 1 });
+    expect(outcomeOf(world)).toEqual({ count: 1, parked: 0 });
   });
 
   it("an erased send that was delayed by an hour is not applied to a store of the user's own", async () => {
@@ -136,3 +157,16 @@ it.each(['built-in', 'own'])(
     expect(outcomeOf(world)).toEqual({ count: 0, parked: 0 });
   },
 );
+
+it('a repeating timer whose cancel fails halfway ends when it is due', async () => {
+  const handlers = { Set: (_c, ctx) => ctx.schedule('bill', 'Tick', {}, { everyMs: 10_000 }), Tick: Count };
+  const world = await start([{ aggregate: { name: 'n' }, handlers }, shop], config);
+  enqueue(world, 'Set', 'k');
+  await world.advance(2000);
+  const operator = world.spawn('operator');
+  world.intercept({ process: operator, operation: 'send' }, { fails: 'refused' });
+  await expect(cancel(world, operator.ports)).rejects.toThrow();
+  await world.advance(30_000);
+  const books = await world.run(readBookkeepings(world.ports, 'k'));
+  expect([stateOf(world, 'n'), books.get('n').timers, await timersOf(world)]).toEqual([undefined, undefined, []]);
+});

@@ -1,14 +1,24 @@
 // Branches meet, or share endpoints with subscriptions, and subscribers leave and come back.
 import { discard } from '../../lib/admin/discard';
 import { OPERATOR } from '../stories/kit';
-import { enqueue, MINUTE_MS, skip } from './kit';
-import { callsOf, configOf, counter, deploy, publish, retryAll, settle, start, stateOf } from './small-contexts';
+import { Count, enqueue, MINUTE_MS, skip } from './kit';
+import {
+  callsOf,
+  configOf,
+  counter,
+  credit,
+  deploy,
+  publish,
+  retryAll,
+  settle,
+  start,
+  stateOf,
+} from './small-contexts';
 
-const subscribed = (Paid) =>
-  configOf('abcdez', { Pay: 'a', Hop: 'e', Count: 'z' }, { subscriptions: { Paid: [...Paid] } });
+const configWith = (subscriptions) => configOf('abcdefz', { Pay: 'a', Hop: 'e', Count: 'z' }, { subscriptions });
+const subscribed = (Paid) => configWith({ Paid: [...Paid] });
 const shop = counter('z', 'shop');
-const count = (_command, ctx) => ctx.send('Count', 'k');
-const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: count } });
+const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: credit } });
 const forwarder = (endpoint, targets, type = 'Pay') => ({
   endpoint,
   handlers: { [type]: (_c, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
@@ -89,16 +99,13 @@ it.each(['bd', 'de'])(
   "a gateway dies halfway through a fork to bc, b's send is discarded, and its successor forks to %s",
   async (later) => {
     let isFixed = false;
-    const Count = (_c, ctx) => {
-      if (!isFixed) throw new Error('broken');
-      ctx.state = (ctx.state ?? 0) + 1;
-    };
+    const flaky = (command, ctx) => (isFixed ? Count(command, ctx) : JSON.parse(''));
     const senders = [...'bcde'].map((endpoint) => sender(endpoint, 'Pay'));
     const gateway = {
       endpoint: 'a',
       handlers: { Pay: (_c, ctx) => [...'bc'].forEach((to) => ctx.forward(to)) },
     };
-    const world = await start([gateway, ...senders, { ...shop, handlers: { Count } }], subscribed('e'));
+    const world = await start([gateway, ...senders, { ...shop, handlers: { Count: flaky } }], subscribed('e'));
     await world.send('Pay', 'k');
     await world.untilCall({
       process: world.nodes[0],
@@ -137,4 +144,62 @@ it('with no deploy, three branches meet at d, and the direct one comes last', as
   await world.startNode(nodes[0]);
   await settle(world);
   expect(outcomeOf(world)).toEqual([1, []]);
+});
+
+it.each(['a'])('one subscriber becomes two, and an earlier event of the chain goes from ac to %s', async (later) => {
+  const publisher = { endpoint: 'a', handlers: { Paid: (_c, ctx) => ctx.publish('Billed', {}) } };
+  const audit = { endpoint: 'c', handlers: { Paid() {} } };
+  const nodes = [publisher, audit, ...[...'bde'].map((one) => sender(one, 'Billed')), shop];
+  const world = await start(nodes, configWith({ Paid: ['a', 'c'], Billed: ['b'] }));
+  await publish(world);
+  expect(outcomeOf(world)).toEqual([1, []]);
+  await deploy(world, configWith({ Paid: [...later], Billed: ['d', 'e'] }));
+  await publish(world, { isRepeat: true });
+  expect(outcomeOf(world)).toEqual([1, []]);
+});
+
+it('three subscribers replace two, of which one had sent, and only one run was left', async () => {
+  const idle = { endpoint: 'c', handlers: { Paid() {} } };
+  const world = await start([idle, ...[...'bdef'].map((one) => sender(one, 'Paid')), shop], subscribed('bc'));
+  await publish(world);
+  await deploy(world, subscribed('def'));
+  await publish(world, { isRepeat: true });
+  expect(stateOf(world, 'shop')).toBe(2);
+});
+
+it("a subscriber leaves, an operator moves the other's subscription to it, and it does not apply a repeat", async () => {
+  const world = await start(
+    [{ endpoint: 'b', handlers: { Paid() {} } }, counter('c', 'mail', 'Paid')],
+    subscribed('bc'),
+  );
+  await publish(world);
+  await deploy(world, subscribed('b'));
+  await world.ask({ kind: 'move', types: ['Paid'], from: 'b', to: 'c' });
+  await world.advance(20_000);
+  await publish(world, { isRepeat: true });
+  expect(outcomeOf(world, 'mail')).toEqual([1, []]);
+});
+
+it('a command is discarded where two branches meet, and the slower branch does not run it', async () => {
+  let isFixed = false;
+  const Pay = (command, ctx) => (isFixed ? Count(command, ctx) : JSON.parse(''));
+  const meeting = { endpoint: 'd', aggregate: { name: 'shop' }, handlers: { Pay } };
+  const world = await start([forwarder('a', 'bc'), forwarder('b', 'd'), meeting], subscribed('e'));
+  enqueue(world, 'Pay', 'k');
+  await world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
+  await world.run(discard(world.ports, OPERATOR, {}));
+  isFixed = true;
+  await world.startNode(forwarder('c', 'd'));
+  await settle(world);
+  expect(outcomeOf(world)).toEqual([undefined, []]);
+});
+
+it("a client's command goes to subscribers, and its event has the same id", async () => {
+  const node = { endpoint: 'b', aggregate: { name: 'shop' }, handlers: { Paid: Count, Charge: Count } };
+  const world = await start([node], configWith({ Paid: ['b'], Charge: ['b'] }));
+  await world.send('Charge', 'k', {}, { id: 'x' });
+  await settle(world);
+  expect(outcomeOf(world)).toEqual([1, []]);
+  await publish(world);
+  expect(outcomeOf(world)).toEqual([2, []]);
 });

@@ -52,7 +52,7 @@ const SELDOM_NEEDED = [
   ...['Query state#*', 'Query ids#*', 'PutItem rejected'].map((call) => `Router dynamodb:${call}`),
   'Router sns:Publish Table-events.fifo',
   // For a delayed command that is set again after an operator has cancelled it.
-  'Forwarder dynamodb:Query note#*',
+  ...['Query', 'PutItem'].map((action) => `Forwarder dynamodb:${action} note#*`),
   // For a pack that could be forwarded only in part, and to pack the events of an outbox that its node has left.
   ...['Forwarder', 'Router'].flatMap((role) => [`${role} dynamodb:GetItem pack#*`, `${role} dynamodb:PutItem pack#*`]),
   ...['Router', 'Erase'].map((role) => `${role} sns:ListSubscriptionsByTopic Table-events.fifo`),

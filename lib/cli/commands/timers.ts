@@ -1,4 +1,5 @@
 import type { Timer, TimerSelection } from '../../admin';
+import { firedBeforeLine } from '../../admin/words';
 import { inPages } from '../../platform/async/pages';
 import { shorten } from '../../text/lines';
 import { counted, number } from '../../text/numbers';
@@ -43,16 +44,16 @@ export async function cancelTimers(session: Session, options: Options): Promise<
     throw new Error('cancelling asks first, and there is no terminal to ask in; add --yes');
   const actor = await session.beginChange();
   if (!options.yes) await askFirst(session, selection);
-  const { cancelled, tooLate } = await session.admin.cancelTimers(actor, selection, (count) =>
-    progress(`${number(count)} cancelled`),
-  );
+  const summary = await session.admin.cancelTimers(actor, selection, (count) => progress(`${number(count)} cancelled`));
+  const { cancelled, tooLate, mayHaveApplied } = summary;
   const lines = [
     cancelled > 0 && `Cancelled ${counted(cancelled, 'timer')}. \`laneway audit\` has the bodies.`,
+    mayHaveApplied && firedBeforeLine(mayHaveApplied),
     tooLate > 0 &&
       `${counted(tooLate, 'timer')} fired first, or a handler changed it. If it is still listed, run this again.`,
   ].filter((line) => typeof line === 'string');
   if (tooLate > 0) process.exitCode = 1;
-  await session.report({ cancelled, tooLate }, lines.length > 0 ? lines : [NO_MATCH]);
+  await session.report(summary, lines.length > 0 ? lines : [NO_MATCH]);
 }
 
 async function askFirst(session: Session, selection: TimerSelection): Promise<void> {

@@ -12,7 +12,6 @@ import { positionOf, trimSequence, type Position } from '../../protocol/position
 import type { Inquiry } from '../../protocol/results';
 import { currentGeneration, type RoutingTable, type Rules } from '../../protocol/routing-table';
 import { PROBLEM_ATTRIBUTE } from '../../protocol/source';
-import { isCancelled } from '../../protocol/timers';
 import { hasCurrentProtocol } from '../../protocol/version';
 import { patienceLeftMs } from '../../protocol/queries';
 import type { Routed } from '../../routing/fence';
@@ -45,6 +44,8 @@ export interface DecodedEntry {
   readonly timerOrder?: TimerOrder;
   /** For a due signal: the stored timer whose command is being routed, and is deleted once that is done. */
   readonly fired?: StoredTimer;
+  /** In place of that: a timer that an operator has begun to cancel. It has left the index, so the router finishes that. */
+  readonly cancelling?: StoredTimer;
   /** For a nudge that asks for a router to run. */
   readonly wakesRouter?: boolean;
   /** Why it cannot be routed, whatever the routes say. */
@@ -150,9 +151,13 @@ async function decodeSignal(
     }
     case 'due': {
       const fired = await readTimer(ports, { group, slot: signal.slot });
-      if (!fired || isCancelled(fired.value)) return { position: here };
+      if (!fired || fired.value.status === 'cancelled') return { position: here };
       const message = { ...fired.value.command, ...here, sentAt: received.sentAt, protocol: table.protocol, resent };
-      return { ...toDecodedEntry(group, withFallbackRoute(table, message)), fired };
+      if (fired.value.status !== 'cancelling')
+        return { ...toDecodedEntry(group, withFallbackRoute(table, message)), fired };
+      if (!message.tick) return { position: here, cancelling: fired };
+      const cancel = withFallbackRoute(table, { ...message, tick: { ...message.tick, instead: 'cancel' } });
+      return { ...toDecodedEntry(group, cancel), cancelling: fired };
     }
     case 'recall': {
       const recalled = await readParked(ports, { group, chain: signal.chain, ...positionOf(signal) });

@@ -16,6 +16,7 @@ import { addressFor, isEvent, whyUnroutable } from '../../routing/rules';
 import { isDueBeforeNextTick } from '../../scaling/mode';
 import type { TimerNotices } from '../../timers/notices';
 import { applyTimerOrder, type TimerOrder } from '../../timers/signals';
+import { finishCancel } from '../../timers/cancel';
 import { claimTimer, deleteRecord } from '../../timers/store';
 import { Dispatch, type Refused } from './dispatch';
 import { decodeEntries, type DecodedEntry } from './entries';
@@ -97,7 +98,7 @@ export class Forwarder {
     const { number, rules } = currentGeneration(table);
     const recalled = targets && entries[0]?.recalled;
     if (recalled && !(await claimParked(this.ports, recalled))) return false;
-    const { timerOrder, fired } = entries[0] ?? {};
+    const { timerOrder, fired, cancelling } = entries[0] ?? {};
     const dueAt = timerOrder && (await this.applyTimerOrder(timerOrder));
     if (fired && !(await claimTimer(this.ports, fired))) return false;
     const refused: Refused[] = [];
@@ -129,6 +130,7 @@ export class Forwarder {
       else if (recalled) await this.unpark(recalled.value, refused.length === 0 && !hasLane);
     }
     if (fired) await deleteRecord(this.ports, fired);
+    if (cancelling) await finishCancel(this.ports, cancelling);
     return true;
   }
 
