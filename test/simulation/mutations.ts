@@ -272,7 +272,6 @@ const IDS: readonly Mutation[] = [
     breaks: ['exact state'],
     focus: (plan) => plan.gates && plan.store !== 'none' && plan.queues.deduplicationMs !== undefined,
     sought: /the Credit .* is applied twice/,
-    rare: true,
   },
   {
     rule: "an event's deduplication id differs from a command's",
