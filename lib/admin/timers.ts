@@ -1,4 +1,5 @@
 import { Ingress } from '../messaging/ingress';
+import { isLoose } from '../parking/chain';
 import { messageOf } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import { inPages } from '../platform/async/pages';
@@ -17,6 +18,7 @@ import { finishCancel, mayHaveFiredBefore } from '../timers/cancel';
 import { isAwaited } from '../timers/named';
 import {
   beginCancel,
+  hasFired,
   readAllTimers,
   readTimer,
   readTimersOf,
@@ -86,7 +88,11 @@ async function* selectStored(ports: Ports, selection: TimerSelection): AsyncGene
 async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<StoredTimer> {
   for await (const page of inPages(selectStored(ports, selection), AT_ONCE)) {
     const books = new Map<string, Promise<Map<string, Bookkeeping>>>();
-    const isLive = async ({ group, value: { command } }: StoredTimer) => {
+    const isLive = async (stored: StoredTimer) => {
+      const { group } = stored;
+      const { command, status } = stored.value;
+      // The timers of all keys are found by the index.
+      if (selection.key !== undefined && status === 'pending' && (await hasFired(ports, stored))) return false;
       if (command.tick?.isOwn !== false) return true;
       if (!books.has(group)) books.set(group, readBookkeepings(ports, group));
       const book = (await books.get(group))?.get(command.tick.aggregate);
@@ -129,7 +135,7 @@ export async function cancelTimers(
     if (signal) await ingress.commands.send(signal);
     await finishCancel(ports, claimed);
     summary.cancelled++;
-    if (mayHaveFiredBefore(command, ports.clock.wall())) mayHaveApplied++;
+    if (mayHaveFiredBefore(stored, ports.clock.wall())) mayHaveApplied++;
     onProgress?.(summary.cancelled);
   });
   return mayHaveApplied > 0 ? { ...summary, mayHaveApplied } : summary;
@@ -137,7 +143,8 @@ export async function cancelTimers(
 
 /** Lets a repeating timer go on after its tick is discarded. */
 export async function skipTick(ports: Ports, record: Parked, ingress: Ingress): Promise<void> {
-  if (!record.message.tick) return;
+  // No endpoint had its aggregate when it was first discarded, so a second discard ends the timer.
+  if (!record.message.tick || (record.message.tick.instead && isLoose(record.chain))) return;
   const signal = inPlaceOfTick(await messageOf(ports, record), 'skip');
   if (signal) await ingress.commands.send(signal);
 }

@@ -7,7 +7,7 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { areSiblings, isSameWay, waysLeft } from '../protocol/branch';
+import { areSiblings, hasWayLeft, isSameWay } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { lineageOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
@@ -115,7 +115,7 @@ export async function isDroppedSend(
     for await (const { value } of marks) {
       if (!value.droppedSend || !stops(value.droppedSend, value.discardedFrom, copy, endpoint)) continue;
       const branches = [value.droppedSend.branch, branchOf(copy)] as const;
-      isSure.push(isSameWay(...branches) || waysLeft(...branches).length === 0);
+      isSure.push(isSameWay(...branches) || !hasWayLeft(...branches));
     }
   }
   return isSure.includes(true) || (isSure.length > 0 && 'perhaps');

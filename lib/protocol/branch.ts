@@ -84,13 +84,13 @@ export function likeness(one: string, other: string): number {
   return shared.length;
 }
 
-/** The ways that `branch` had beside it where `later` goes another, and that neither `later` knows of nor any of those `taken` has gone. */
-export function waysLeft(branch: string, later: string, taken: readonly string[] = []): string[] {
-  return pairLegs(branch, later).flatMap(([mine, theirs], at) => {
+/** Whether `branch` had a way beside it, where `later` goes another, that neither `later` knows of nor any of those `taken` has gone. */
+export function hasWayLeft(branch: string, later: string, taken: readonly string[] = []): boolean {
+  return pairLegs(branch, later).some(([mine, theirs], at) => {
     const gone = taken.flatMap((one) => legsOf(one)[at] ?? []);
     const known = [...theirs.flatMap(othersOf), ...[...theirs, ...gone].map(({ name }) => name.slice(0, OTHER_LENGTH))];
     const changed = mine.filter((step) => !theirs.some(({ name }) => name === step.name));
-    return changed.flatMap(othersOf).flatMap((other) => (known.includes(other) ? [] : `${at} ${other}`));
+    return changed.flatMap(othersOf).some((other) => !known.includes(other));
   });
 }
 

@@ -2,8 +2,8 @@
 //
 // One that has come the same way is. One whose branch is a sibling of the other's is not. Any other has had its way changed by a deploy,
 // as when one subscriber has replaced another, and is a copy too. But a run stands for only one message among siblings: if two subscribers
-// are replaced and only one had run, one of the new ones must still run. So such a copy claims the run, and the aggregate remembers that.
-import { areSiblings, isSameWay, likeness, waysLeft } from '../protocol/branch';
+// are replaced and only one had run, one of the new ones may still have to run. So such a copy claims the run, and the aggregate remembers that.
+import { areSiblings, hasWayLeft, isSameWay, likeness } from '../protocol/branch';
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
 
@@ -43,30 +43,37 @@ export function copyAmong(sightings: readonly Sighting[]): Remembered | undefine
   if (sightings.length === 0) return undefined;
   const same = sightings.findLast(hasComeSameWay);
   if (same) return same.remembered;
-  const taken = new Set(sightings.filter(isSibling).map(({ run }) => run));
+  const claimed = new Set(sightings.filter(isSibling).map(({ run }) => run));
   const best = sightings
-    .filter(({ run }) => !taken.has(run))
+    .filter(({ run }) => !claimed.has(run))
     .sort((one, other) => likeness(...one.branches) - likeness(...other.branches))
     .at(-1);
   if (best) return { ...best.remembered, claims: best.run };
-  return contestedRuns(sightings).find(({ laterByMs }) => laterByMs > 0)?.remembered;
+  // One way has become several. Any may be the one that continues it, and a sender's repeat owes nothing to the others.
+  const contested = contestedRuns(sightings);
+  const isSurplus = contested.every((run) => run.laterByMs > 0 && !hasSiblingLeft(run, sightings));
+  return isSurplus ? contested[0]?.remembered : undefined;
 }
 
 /** For a message that is no copy of any of them: whether that is only because a sibling was quicker to claim a run. */
 export const mayBeCopyAmong = (sightings: readonly Sighting[]) => contestedRuns(sightings).length > 0;
 
 /**
- * The runs that a message could have claimed before its siblings. Where one way has become two, either may be the one that continues
- * it, and a repeat owes nothing to the other. That does not hold for a first copy that a repeat has overtaken, or where a way from before has yet to run.
+ * The runs that a message could have claimed before its siblings. It is owed one of its own if it is a first copy that a repeat has
+ * overtaken, or if only one way has run and another was left. With more runs, nothing shows how many ways are still left.
  */
 function contestedRuns(sightings: readonly Sighting[]): Sighting[] {
-  const runs = sightings.filter((one) => !one.isClaim && !isSibling(one));
-  const taken = sightings.map(({ branches: [theirs] }) => theirs);
-  const left = new Set(runs.flatMap(({ branches }) => waysLeft(...branches, taken)));
-  // A sibling that has run, and that those runs did not have beside them, has taken the place of a way that was left.
-  const isStandIn = (one: Sighting) =>
-    !one.isClaim && isSibling(one) && runs.some(({ branches: [run] }) => !areSiblings(run, one.branches[0]));
-  return left.size > sightings.filter(isStandIn).length || runs.some(({ laterByMs }) => laterByMs < 0) ? [] : runs;
+  const runs = sightings.filter(({ isClaim }) => !isClaim);
+  const contested = runs.filter((run) => !isSibling(run));
+  const isOnly = new Set(runs.map(({ run }) => run)).size === 1;
+  return contested.some((run) => run.laterByMs < 0 || (isOnly && hasSiblingLeft(run, sightings))) ? [] : contested;
+}
+
+function hasSiblingLeft({ branches }: Sighting, all: readonly Sighting[]): boolean {
+  return hasWayLeft(
+    ...branches,
+    all.map(({ branches: [theirs] }) => theirs),
+  );
 }
 
 /** The sighting that stands for a copy which has been found in another aggregate, or earlier. */

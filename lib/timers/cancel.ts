@@ -1,6 +1,7 @@
-import { markCancelled } from '../parking/discard-marks';
+import { markCancelled, mayBeSentAgain } from '../parking/discard-marks';
 import type { StorePorts } from '../platform/store/items';
-import type { TimedCommand } from '../protocol/timers';
+import { latenessMs } from '../protocol/lateness';
+import { dueAtOf } from '../protocol/timers';
 import { storeAsCancelled, unfiredMessageOf, type StoredTimer } from './store';
 
 /** Follows `beginCancel`, and for a tick the signal that tells its aggregate. */
@@ -11,9 +12,11 @@ export async function finishCancel(ports: StorePorts, timer: StoredTimer): Promi
 }
 
 /**
- * Whether another copy of a delayed command can have been due by now. A handler with no aggregate, whose sends alone have `formerIds`,
- * counts the delay from each of its calls, and the first can have come as soon as its cause was sent.
+ * Whether another copy of a stored command can have fired by now. A router's write that lands late stores one again that has been due.
+ * A handler that runs again counts its delay anew, and may ask for another, so its first copy may have been due long before.
  */
-export function mayHaveFiredBefore({ formerIds, causeSentAt = 0, delayedMs = 0 }: TimedCommand, now: number): boolean {
-  return formerIds !== undefined && causeSentAt + delayedMs <= now;
+export function mayHaveFiredBefore(timer: StoredTimer, now: number): boolean {
+  const [message, dueAt] = [unfiredMessageOf(timer), dueAtOf(timer.slot)];
+  if (message.tick ?? !message.cause) return dueAt <= now;
+  return latenessMs({ ...message, excusedMs: 0 }, now) >= 0 || mayBeSentAgain(message, dueAt);
 }

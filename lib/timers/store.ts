@@ -4,6 +4,7 @@ import type { ItemKey } from '../platform/ports';
 import { read, readFirstItems, readItems, write, type Stored, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { laneOf } from '../protocol/key';
+import { LATE_MS } from '../protocol/lateness';
 import type { Message } from '../protocol/message';
 import { PARTITIONS } from '../protocol/partitions';
 import { dueAtOf, TIMER, TIMER_INDEX_ENTRY, type TimedCommand, type TimerRecord } from '../protocol/timers';
@@ -77,6 +78,11 @@ export async function storeAsCancelled(ports: StorePorts, timer: StoredTimer): P
   const conditions = { ifRev: timer.rev, keepMs: OUTLIVES_QUEUES_MS };
   await write(ports, TIMER, recordKey(timer), { command, status: 'cancelled' }, conditions);
   await deleteEntry(ports, timer);
+}
+
+/** A timer leaves the index as it fires. If its record is still there long afterwards, a late write has most likely brought it back. */
+export async function hasFired(ports: StorePorts, timer: StoredTimer): Promise<boolean> {
+  return ports.clock.wall() - dueAtOf(timer.slot) > LATE_MS && !(await ports.store.get(entryKey(timer)));
 }
 
 export const deleteRecord = ({ store }: StorePorts, at: TimerAddress) => store.delete(recordKey(at));

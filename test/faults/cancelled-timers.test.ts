@@ -1,16 +1,18 @@
-// An operator cancels or erases timers, while a node dies or the key has traffic.
+// An operator cancels, discards or erases timers, while a node or a router dies or the key has traffic.
+import { discard } from '../../lib/admin/discard';
 import { eraseKeys } from '../../lib/admin/erase';
 import { cancelTimers, listTimers } from '../../lib/admin/timers';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { readBookkeepings } from '../../lib/state/store';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
-import { configOf, counter, isDelete, start, stateOf } from './small-contexts';
+import { configOf, counter, deploy, isDelete, start, stateOf } from './small-contexts';
 
 const DAY_MS = 24 * HOUR_MS;
 const shop = counter('b', 'shop');
 const config = configOf('ab', { Count: 'b', '*': 'a' });
 const cancel = (world, ports = world.ports) => world.run(cancelTimers(ports, OPERATOR, { key: 'k' }));
+const surelyCancelled = ({ cancelled, mayHaveApplied = 0 }) => cancelled - mayHaveApplied;
 const outcomeOf = (world) => ({ count: stateOf(world, 'shop') ?? 0, parked: world.inspect.parked().length });
 async function timersOf(world) {
   const list = async () => {
@@ -169,4 +171,104 @@ it('a repeating timer whose cancel fails halfway ends when it is due', async () 
   await world.advance(30_000);
   const books = await world.run(readBookkeepings(world.ports, 'k'));
   expect([stateOf(world, 'n'), books.get('n').timers, await timersOf(world)]).toEqual([undefined, undefined, []]);
+});
+
+it("a delayed command that has been applied is not listed or cancelled after a dead router's write lands late", async () => {
+  const world = await start([shop], config);
+  const leader = world.leader();
+  const write = world.hold({ process: leader, operation: 'put', target: PARTITIONS.timer });
+  await world.withClient((client) => client.send('Count', 'k', {}, { afterMs: 1000 }));
+  await world.until(() => write.calls.length);
+  leader.crash();
+  await world.until(() => stateOf(world, 'shop') === 1);
+  await world.advance(1000);
+  expect(await timersOf(world)).toEqual([]);
+  write.release();
+  await world.advance(MINUTE_MS);
+  await skip(world, HOUR_MS);
+  const outcome = { listed: await timersOf(world), cancelled: surelyCancelled(await cancel(world)) };
+  expect({ count: stateOf(world, 'shop'), ...outcome }).toEqual({ count: 1, listed: [], cancelled: 0 });
+});
+
+it('a cancel is not certain of a send whose first copy had a shorter delay, and has been applied', async () => {
+  const delays = [1000, HOUR_MS];
+  const Order = (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs: delays.shift() });
+  const sender = { endpoint: 'a', handlers: { Order } };
+  const world = await start([sender, shop], config);
+  world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
+  enqueue(world, 'Order', 'order');
+  await world.advance(2000);
+  world.nodes[0].crash();
+  await world.advance(2000);
+  await skip(world, 6 * MINUTE_MS);
+  await world.startNode(sender);
+  await world.advance(40_000);
+  expect([delays, stateOf(world, 'shop')]).toEqual([[], 1]);
+  expect(surelyCancelled(await cancel(world))).toBe(0);
+});
+
+it('a cancel is not certain of a send whose first copy has been applied, after its handler has gained an aggregate', async () => {
+  const Order = (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs: 2 * MINUTE_MS });
+  const sender = { endpoint: 'a', handlers: { Order } };
+  const world = await start([sender, shop], config);
+  world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
+  enqueue(world, 'Order', 'order');
+  await world.advance(2000);
+  world.nodes[0].crash();
+  await skip(world, 6 * MINUTE_MS);
+  await world.advance(20_000);
+  await world.startNode({ ...sender, aggregate: { name: 'n' } });
+  await world.advance(40_000);
+  expect([world.calls.filter(({ type }) => type === 'Order').length, stateOf(world, 'shop')]).toEqual([2, 1]);
+  expect(surelyCancelled(await cancel(world))).toBe(0);
+});
+
+it("a cancel is not certain of a repeating timer that has fired, after a dead router's write lands late", async () => {
+  const handlers = { Set: (_c, ctx) => ctx.schedule('bill', 'Count', {}, { everyMs: 20_000 }) };
+  const world = await start([{ aggregate: { name: 'shop' }, handlers }, shop], config);
+  const leader = world.leader();
+  const write = world.hold({ process: leader, operation: 'put', target: PARTITIONS.timer });
+  enqueue(world, 'Set', 'k');
+  await world.until(() => write.calls.length);
+  // The tick will wait in its lane.
+  for (const process of [leader, world.nodes[1]]) process.crash();
+  await world.advance(25_000);
+  expect(await timersOf(world)).toEqual([]);
+  write.release();
+  await world.advance(1000);
+  expect(surelyCancelled(await cancel(world))).toBe(0);
+});
+
+it.each(['is replaced'])(
+  'a repeating timer goes on after its unroutable tick is discarded, if the endpoint that set it %s',
+  async (fate) => {
+    const handlers = { Set: (_c, ctx) => ctx.schedule('bill', 'Tick', {}, { everyMs: MINUTE_MS }), Tick: Count };
+    const node = { aggregate: { name: 'n' }, handlers };
+    const world = await start([node, { ...node, endpoint: 'c' }], configOf('ac', { Set: 'a', Tick: 'a' }));
+    enqueue(world, 'Set', 'k');
+    await world.advance(2000);
+    // The deploy moves the aggregate's types, and forgets the tick's.
+    const names = fate === 'stays' ? 'ac' : 'c';
+    await deploy(world, configOf(names, { Set: 'c' }));
+    await world.until(() => world.inspect.parked().length, 2 * MINUTE_MS);
+    expect(await world.run(discard(world.ports, OPERATOR, {}))).toMatchObject({ discarded: 1 });
+    await world.advance(5000);
+    await deploy(world, configOf(names, { Set: 'c', Tick: 'c' }));
+    await world.advance(3 * MINUTE_MS);
+    expect([stateOf(world, 'n'), world.inspect.parked()]).toEqual([3, []]);
+  },
+);
+
+it("a repeating timer's discarded tick is parked again while no endpoint has its aggregate, and a second discard ends it", async () => {
+  const handlers = { Set: (_c, ctx) => ctx.schedule('bill', 'Tick', {}, { everyMs: MINUTE_MS }) };
+  const world = await start([{ aggregate: { name: 'n' }, handlers }, shop], configOf('ab', { Set: 'a' }));
+  enqueue(world, 'Set', 'k');
+  await world.advance(2000);
+  await deploy(world, configOf('b', {}));
+  await world.until(() => world.inspect.parked().length, 2 * MINUTE_MS);
+  for (const left of [1, 0]) {
+    await world.run(discard(world.ports, OPERATOR, {}));
+    await world.advance(5000);
+    expect(world.inspect.parked()).toHaveLength(left);
+  }
 });

@@ -40,7 +40,7 @@ describe('an operator', () => {
   });
 
   it.each([
-    ['read', 'get', { cancelled: 1, tooLate: 0 }, []],
+    ['read', 'get', { cancelled: 1, tooLate: 0, mayHaveApplied: 1 }, []],
     ['claimed', 'put', { cancelled: 0, tooLate: 0 }, ['late']],
   ])('is told the truth when a router has just %s the timer', async (_what, operation, summary, rung) => {
     const world = await timerWorld();

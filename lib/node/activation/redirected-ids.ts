@@ -62,8 +62,11 @@ export async function tellFirstEndpoint(
   if (!repository) return;
   const commands = tasks.flatMap((task) => {
     const ran = work.executed.find(({ arrival }) => arrival === task);
+    const claims = ran?.copy?.claims;
     const ending = hasRun(ran) ? endingOf(ran.kind, ran.effects) : work.earlierCopy(task)?.ending;
-    return ending && ending !== 'forwarded' ? { ...task, remembered: { ending, forwardedTo: [], sent: [] } } : [];
+    return ending && ending !== 'forwarded'
+      ? { ...task, remembered: { ending, forwardedTo: [], sent: [], claims } }
+      : [];
   });
   if (commands.length === 0) return;
   const { key } = first.message;

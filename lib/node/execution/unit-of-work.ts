@@ -46,6 +46,8 @@ interface Ran {
 export interface Executed {
   readonly arrival: Arrival;
   readonly kind: Ran['kind'] | 'passed over' | 'claimed';
+  /** Unless it has run: the copy that has, if it is remembered for that. */
+  readonly copy?: Remembered;
   readonly effects: readonly Effect[];
   /** By the wall clock. */
   readonly calledAt: number;
@@ -192,7 +194,7 @@ export class UnitOfWork {
     if (elsewhere) this.book = withRemembered(this.book, [{ message: arrival.message, remembered: elsewhere }]);
     // A stray has no place in any order.
     if (!isLoose(arrival.endpoint)) this.book = withApplied(this.book, arrival, '');
-    this.executed.push({ arrival, kind, effects: [], calledAt: this.clock.wall() });
+    this.executed.push({ arrival, kind, copy: elsewhere, effects: [], calledAt: this.clock.wall() });
   }
 
   private async call(message: Message, memory: Memory | undefined, host: HandlerHost): Promise<Outcome> {

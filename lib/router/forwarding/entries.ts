@@ -204,20 +204,21 @@ function withStops(rules: Rules, inquiry: Inquiry, raw: string | undefined): Inq
 
 /**
  * An aggregate must learn that an operator has discarded its tick or cancelled its timer, also where the tick's type has
- * no route to a node, or a wrong one. No handler runs for that, so the endpoint that has set the timer will do.
+ * no route to a node, or a wrong one. No handler runs for that, so any endpoint with that aggregate will do.
  */
 function withFallbackRoute(table: RoutingTable, message: Message): Message {
   const { rules } = currentGeneration(table);
-  const { instead, endpoint, aggregate, isOwn } = message.tick ?? {};
+  const { instead, endpoint: setBy, aggregate, isOwn } = message.tick ?? {};
   const hasLanes = (name: string) => Object.hasOwn(rules.lanes, name);
-  if (!instead || !endpoint || !hasLanes(endpoint)) return message;
-  const routed = endpointsFor(rules, message, lazyBody(message.raw))?.find(hasLanes);
-  if (routed === endpoint) return message;
+  if (!instead || !setBy) return message;
   const storeAt = (name: string) => own(table.stores ?? {}, name);
-  const store = { name: aggregate, isOwn: isOwn ?? storeAt(endpoint)?.isOwn };
+  const store = { name: aggregate, isOwn: isOwn ?? storeAt(setBy)?.isOwn };
   const hasIt = (name: string) => mayBeSameStore(storeAt(name), store);
+  const routed = endpointsFor(rules, message, lazyBody(message.raw))?.find(hasLanes);
+  const endpoint = hasLanes(setBy) && hasIt(setBy) ? setBy : Object.keys(rules.lanes).find(hasIt);
+  if (!endpoint) return routed === undefined && hasLanes(setBy) ? { ...message, forwardTo: setBy } : message;
   // With no name to go by, the endpoint that has set it is the surer one for as long as it has nodes.
-  const isSurer = isUnnamed(store) && own(table.abilities, endpoint) !== undefined;
-  const fallsBack = routed === undefined || (hasIt(endpoint) && (!hasIt(routed) || isSurer));
+  const isSurer = endpoint === setBy && isUnnamed(store) && own(table.abilities, endpoint) !== undefined;
+  const fallsBack = routed !== endpoint && (routed === undefined || !hasIt(routed) || isSurer);
   return fallsBack ? { ...message, forwardTo: endpoint } : message;
 }

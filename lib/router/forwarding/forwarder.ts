@@ -147,8 +147,10 @@ export class Forwarder {
     { message, endpoint, error }: Refused,
     known?: DecodedEntry['recalled'],
   ): Promise<void> {
-    // An operator has just discarded or cancelled this tick, and should not have to do so twice.
-    if (message.tick?.instead && !known) return;
+    // An operator has just discarded or cancelled this tick, and should not have to do so twice. But a repeating timer goes on only
+    // once its aggregate has heard of a discard.
+    const { instead, repeat } = message.tick ?? {};
+    if (!known && (instead === 'cancel' || (instead && !repeat))) return;
     const generation = currentGeneration(table).number;
     const at = { group, chain: looseChain(endpoint), source: table.deployment.entryId, generation, message };
     await parkLoose(this.ports, at, { node: this.name, error }, known);
