@@ -22,6 +22,8 @@ import type { Outcome } from './refusals';
 
 /** A key that is committed more often than an operator can read and write it has to be paused. */
 export const WRITE_TRIES = 20;
+/** The SDK repeats a write within seconds, and each set waits for the nodes. */
+const SETS_REMEMBERED = 8;
 
 export interface StateView extends StateEntry {
   /** For `ifRevision`. */
@@ -59,11 +61,12 @@ export function openAggregate(ports: Ports, name: string) {
     ): Promise<boolean> {
       const timers = isExpired(base.book, ports.clock.wall()) ? undefined : base.book.timers;
       const setId = digest(ports.newId()).slice(0, 8);
-      const book = { ...base.book, stateVersion, expiresAt, timers, setId };
+      const setIds = [...(base.book.setIds ?? []), setId].slice(-SETS_REMEMBERED);
+      const book = { ...base.book, stateVersion, expiresAt, timers, setIds };
       const idLog = book.idLog && (await matchPages(ports, key, book.idLog, repository.keepMs({ state, book })));
       if (await repository.save(key, base, { state, book: { ...book, idLog }, executed: [] })) return true;
       // The SDK repeats a write whose reply is lost, and the repeat fails its condition. To write again would undo later commands.
-      return (await repository.load(key)).book.setId === setId;
+      return (await repository.load(key)).book.setIds?.includes(setId) === true;
     },
   };
 }

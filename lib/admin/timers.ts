@@ -49,7 +49,7 @@ export interface CancelSummary {
   readonly cancelled: number;
   /** Left alone, since they fired first, or a handler set or cancelled them. */
   readonly tooLate: number;
-  /** Those of the cancelled that may be second copies, whose first has fired. It is left out if there are none. */
+  /** Those of the cancelled of which another copy may have fired. It is left out if there are none. */
   readonly mayHaveApplied?: number;
 }
 
@@ -133,9 +133,10 @@ export async function cancelTimers(
     }
     const signal = inPlaceOfTick(command, 'cancel');
     if (signal) await ingress.commands.send(signal);
+    const isInDoubt = await mayHaveFiredBefore(ports, stored);
     await finishCancel(ports, claimed);
     summary.cancelled++;
-    if (mayHaveFiredBefore(stored, ports.clock.wall())) mayHaveApplied++;
+    if (isInDoubt) mayHaveApplied++;
     onProgress?.(summary.cancelled);
   });
   return mayHaveApplied > 0 ? { ...summary, mayHaveApplied } : summary;

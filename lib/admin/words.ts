@@ -173,4 +173,4 @@ export function discardLines(
 export const misspeltType = (type: string, meant: string) => `no route takes the type "${type}"; spell it "${meant}"`;
 
 export const firedBeforeLine = (count: number) =>
-  `${number(count)} of them may be a second copy whose first has fired. Check the key's state and parked messages.`;
+  `${number(count)} of them may have fired as another copy. Check the key's state and parked messages.`;

@@ -7,7 +7,7 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { areSiblings, hasWayLeft, isSameWay } from '../protocol/branch';
+import { areSiblings, hasForked, hasWayLeft, isSameWay } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { lineageOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
@@ -37,7 +37,7 @@ const SENT_PREFIX = 'sent ';
 
 type Sent = Subscribed &
   Pick<Message, 'id' | 'laterId' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
-  Pick<Message, 'forwards' | 'forwardTo' | 'forks' | 'via' | 'sent' | 'cameThrough'>;
+  Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough'>;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
 
@@ -53,7 +53,7 @@ function stemNameOf(message: Sent): string {
 }
 
 const branchOf = (message: Sent) => lineageOf(message.id).branch + ownStepOf(message);
-const pathOf = ({ forwards, forwardTo, forks }: Sent) => digest(JSON.stringify([forwards, forwardTo, forks]));
+const pathOf = ({ forwards, forwardTo, hops }: Sent) => digest(JSON.stringify([forwards, forwardTo, hops]));
 
 /** What those of them have in common that have come the same way. */
 export const sendNameOf = (message: Sent): string =>
@@ -66,8 +66,8 @@ const ANYWHERE = '*';
  * If one has also sent something, or forwarded it to another endpoint, it may have yet to finish that, and a sibling is no copy.
  * Then it is dropped only at the endpoint that has parked it, unless that is one of its forwarders too.
  */
-function reachOfMark({ forwardTo, via, sent = [], forks, cameThrough = [] }: Sent): string | undefined {
-  if (via && sent.length === 0 && !forks) return ANYWHERE;
+function reachOfMark({ forwardTo, via, sent = [], hops, cameThrough = [] }: Sent): string | undefined {
+  if (via && sent.length === 0 && !hasForked(hops)) return ANYWHERE;
   return forwardTo && cameThrough.includes(forwardTo) ? undefined : forwardTo;
 }
 

@@ -52,7 +52,8 @@ export async function discardRecord(
   const copies = await parkedCopies.of(record);
   const kept = key.dropsSends ? undefined : keptForNode(table, key.redirects, whole);
   // As a failed record of a new round, it is out of reach of nodes and of any retry that is already queued.
-  const claimed = await saveParked(ports, { ...record, ...kept, status: 'failed', round: record.round + 1 }, stored);
+  const claim = { error: asBeingDiscarded(record), ...kept, status: 'failed', round: record.round + 1 } as const;
+  const claimed = await saveParked(ports, { ...record, ...claim }, stored);
   if (!claimed) return undefined;
   const earlier = await key.finishIfApplied(whole);
   // An operator who leaves a copy parked may want that one to run.
@@ -70,6 +71,13 @@ export async function discardRecord(
   else if (isUntouched) await deleteParked(ports, record);
   const isKept = kept !== undefined || (!isUntouched && !(await deleteUnlessClaimed(ports, record)));
   return { mayHaveApplied: isInDoubt || wasAnswered, isKept };
+}
+
+const BEING_DISCARDED = 'Discarding: a discard has begun, so a retry may not run it; discard it again';
+
+/** What the record says if its discard goes no further. */
+function asBeingDiscarded({ error }: Parked): string {
+  return error?.startsWith(BEING_DISCARDED) ? error : BEING_DISCARDED + (error ? `. It had failed with ${error}` : '');
 }
 
 /**

@@ -1,5 +1,6 @@
 // A discard finds in Laneway's own store whether a command has been applied there. These are the ways in which it, or another
 // copy of it, can have taken effect without that store's showing it. The discard then says that it may have been applied.
+import { hasForked } from '../protocol/branch';
 import { own } from '../protocol/json';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
@@ -9,9 +10,9 @@ import { mayShareStore } from './unread-stores';
 
 export function mayHaveTakenEffect(table: RoutingTable, record: Parked): boolean {
   const { mayHaveCommitted, wasPossibleCopy, wasForwarded, message } = record;
-  const { via = [], sent = [], forks } = message;
+  const { via = [], sent = [], hops } = message;
   // A handler that has forwarded it may have changed its own state, sent something, or forwarded it elsewhere too.
-  const hasLeftTraces = via.some(Boolean) || sent.length > 0 || forks !== undefined;
+  const hasLeftTraces = via.some(Boolean) || sent.length > 0 || hasForked(hops);
   return [mayHaveCommitted, wasPossibleCopy, wasForwarded, hasLeftTraces, mayHaveUnseenTwin(table, record)].some(
     Boolean,
   );

@@ -53,8 +53,8 @@ const schema = z.object({
   idLog: z.optional(idLogSchema),
   /** From this time the state reads as absent, and its named timers do not fire. See lib/state/expiry.ts. */
   expiresAt: z.optional(z.number()),
-  /** Random, and new with each state that an operator sets, who can then tell that a write has landed although commands have followed it. */
-  setId: z.optional(z.string()),
+  /** A random one for each of the last states that operators have set, who can then tell that a write has landed although others have followed it. */
+  setIds: z.optional(z.array(z.string())),
   /** By name, the token of each timer that is set. */
   timers: z.optional(z.record(z.string(), z.string())),
   /** Given at the aggregate's first forward, so that it can tell a command that comes back to it from a copy. */

@@ -4,17 +4,19 @@
 // Only a branch that names the other as one beside it does.
 //
 // As text, a branch has a leg for each message in a chain of sends, the message's own last, and a dot between two legs. A leg has a
-// step for each choice on the way to the handler. A step is its kind, a hash of the name that was chosen, and shorter hashes of the others.
+// step for its subscription and for each forward. A step is its kind, a hash of the name that was chosen, and shorter hashes of the others.
 import { digest } from './json';
 
-const KINDS = { published: '@', direct: ':', fork: '+', handler: '=' } as const;
+const KINDS = { published: '@', direct: ':', forward: '+' } as const;
 const NAME_LENGTH = 5;
 /** If two of these agree by chance, it takes a deploy between two copies to do any harm. */
 const OTHER_LENGTH = 3;
 /** Stands for the others where they are not known, or have no room. Any other name then counts as one of them. */
 const ANY_OTHER = '-';
-const STEP = /([@:+=])([\w-]{5})([\w-]*)/g;
-export const BRANCH_PATTERN = '[@:+=][\\w@:+=.-]*';
+/** Begins the hash of another name that the step's own endpoint has had before. What was applied under that is no sibling of what comes now. */
+const FORMERLY_OWN = '=';
+const STEP = /([@:+])([\w-]{5})([\w=-]*)/g;
+export const BRANCH_PATTERN = '[@:+][\\w@:+=.-]*';
 
 /** A chain of sends need not end, so a branch keeps only this many legs before the message's own. */
 const MOST_LEGS = 8;
@@ -30,8 +32,11 @@ interface Step {
 const hashOf = (name: string, length: number) => digest(name).slice(0, length);
 
 /** The names that were not chosen, as a step has them. */
-export const othersAmong = (names: readonly string[]): string =>
-  names.map((name) => hashOf(name, OTHER_LENGTH)).join('');
+export function othersAmong(names: readonly string[], wasOwn: (name: string) => boolean = () => false): string {
+  return names.map((name) => (wasOwn(name) ? formerlyOwn(digest(name)) : hashOf(name, OTHER_LENGTH))).join('');
+}
+
+const formerlyOwn = (hash: string) => FORMERLY_OWN + hash.slice(1, OTHER_LENGTH);
 
 /** `isDirect` says that the event was sent straight to the entry queue, so that other rules would make a command of it. */
 export function subscriptionStep(name: string, isDirect: boolean, others = ANY_OTHER): string {
@@ -39,17 +44,14 @@ export function subscriptionStep(name: string, isDirect: boolean, others = ANY_O
 }
 
 /** The step that takes a command to `to`, where `all` has a digest, or its start, of each endpoint that it is forwarded to. */
-export function forkStep(all: readonly string[], to: string): string {
+export function forwardStep(all: readonly string[], to: string): string {
   const name = hashOf(to, NAME_LENGTH);
   const others = [...new Set(all)].filter((hash) => !hash.startsWith(name)).sort();
-  return others.length > 0 ? KINDS.fork + name + others.map((hash) => hash.slice(0, OTHER_LENGTH)).join('') : '';
+  return KINDS.forward + name + others.map((hash) => hash.slice(0, OTHER_LENGTH)).join('');
 }
 
-/** The steps of a command's forks, and the endpoint where they have ended. Two forks that meet at one endpoint bring it two copies. */
-export function forwardedSteps(forks = '', endpoint?: string): string {
-  const name = forks && endpoint && hashOf(endpoint, NAME_LENGTH);
-  return !name || stepsOf(forks).at(-1)?.name === name ? forks : forks + KINDS.handler + name;
-}
+/** Whether any of a command's forwards has gone to several endpoints. */
+export const hasForked = (hops = ''): boolean => stepsOf(hops).some(({ others }) => others);
 
 /** The branch of what a handler sends, given its own message's. `dropped` stands for a leg that no longer fits. */
 export function branchOfSend(handled: string): { branch: string; dropped?: string } {
@@ -71,9 +73,16 @@ export const lastLegs = (branch: string, count: number): string =>
 /** Whether two branches have made the same choices, whatever else there was to choose. */
 export const isSameWay = (one: string, other: string): boolean => one === other || namesIn(one) === namesIn(other);
 
-/** Whether messages with one stem that have come by these branches both count. */
-export function areSiblings(one: string, other: string): boolean {
-  return pairLegs(one, other).some((legs) => haveParted(...legs));
+/** Whether a message that has come by `later` counts as well as one with its stem that has come by `earlier`. */
+export function areSiblings(earlier: string, later: string): boolean {
+  return pairLegs(earlier, later).some((legs) => haveParted(...legs));
+}
+
+/** Whether an event has come for a subscription that was beside an earlier copy's own, which has ended since. */
+export function hasOutlived(earlier: string, later: string): boolean {
+  const [[[theirs] = [], [mine] = []] = []] = pairLegs(earlier, later);
+  if (!theirs || !mine || theirs.kind !== mine.kind || theirs.others === ANY_OTHER) return false;
+  return hasBeside(theirs, mine) && !hasBeside(mine, theirs);
 }
 
 /** How many of their choices two branches share. */
@@ -109,32 +118,41 @@ function pairLegs(one: string, other: string): [Step[], Step[]][] {
   return Array.from({ length }, (_, at) => [mine[at] ?? [], theirs[at] ?? []]);
 }
 
-function haveParted(mine: readonly Step[], theirs: readonly Step[]): boolean {
+function haveParted(earlier: readonly Step[], later: readonly Step[]): boolean {
   // A client may give one id to what it sends and to what it publishes.
-  if (isPublished(mine) !== isPublished(theirs)) return true;
-  const parting = mine.findIndex(({ name }, at) => name !== theirs[at]?.name);
+  if (isPublished(earlier) !== isPublished(later)) return true;
+  const parting = earlier.findIndex(({ name }, at) => name !== later[at]?.name);
   if (parting < 0) return false;
   // Forks that meet have brought one handler two copies. Subscriptions that meet have not.
-  const haveMet = mine.at(-1)?.name === theirs.at(-1)?.name;
-  const counts = (step: Step) => isSubscription(step) || (step.kind === KINDS.fork && !haveMet);
+  const haveMet = earlier.at(-1)?.name === later.at(-1)?.name;
   // A deploy may have added or removed a step before the one at which they part.
   const ownSteps = (steps: readonly Step[], others: readonly Step[]) =>
-    steps.slice(parting).filter((step, at) => counts(step) && (at === 0 || !others.some((one) => isSame(one, step))));
-  return ownSteps(mine, theirs).some((one) => ownSteps(theirs, mine).some((other) => areBeside(one, other)));
+    steps
+      .slice(parting)
+      .filter(
+        (step, at) => (isSubscription(step) || !haveMet) && (at === 0 || !others.some((one) => isSame(one, step))),
+      );
+  return ownSteps(earlier, later).some((one) => ownSteps(later, earlier).some((other) => areBeside(one, other)));
 }
 
-/** What a leg has in common with its copies, and not with its siblings: its subscription, and where its forks have ended. */
+/** What a leg has in common with its copies, and not with its siblings: its subscription, and where its forwards have ended. */
 const endsOf = (steps: readonly Step[]) =>
   steps
     .filter((step, at) => isSubscription(step) || at === steps.length - 1)
-    .map((step) => (isSubscription(step) ? step.kind : KINDS.handler) + step.name)
+    .map((step) => step.kind + step.name)
     .join('');
 
 const isSame = (one: Step, other: Step) => one.kind === other.kind && one.name === other.name;
 const isSubscription = ({ kind }: Step) => kind === KINDS.published || kind === KINDS.direct;
 const isPublished = ([first]: readonly Step[]) => first?.kind === KINDS.published;
 
-const areBeside = (one: Step, other: Step) => one.name !== other.name && (lists(one, other) || lists(other, one));
+/** A fork can take the place of several subscriptions, or the reverse. A forward to one endpoint may just as well lead to a subscriber. */
+function areBeside(earlier: Step, later: Step): boolean {
+  const areAlike = isSubscription(earlier) === isSubscription(later) || (earlier.others !== '' && later.others !== '');
+  return areAlike && earlier.name !== later.name && (hasBeside(earlier, later) || lists(later, earlier));
+}
+
+const hasBeside = (step: Step, other: Step) => lists(step, other) || othersOf(step).includes(formerlyOwn(other.name));
 
 function lists(step: Step, { kind, name }: Step): boolean {
   return step.others === ANY_OTHER ? step.kind === kind : othersOf(step).includes(name.slice(0, OTHER_LENGTH));

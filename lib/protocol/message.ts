@@ -49,7 +49,7 @@ const proofSchema = z.object({
   ending: z.enum(['handled', 'rejected', 'forwarded']),
   forwardedTo: z.array(z.string()),
   sent: z.array(z.string()),
-  forks: z.optional(z.string()),
+  hops: z.optional(z.string()),
   claims: z.optional(z.string()),
   /** The message's `forwards` at that time. A command that comes back from a forward is no copy. */
   forwards: z.number(),
@@ -113,8 +113,8 @@ export const messageSchema = z.object({
   retraces: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */
   sent: z.optional(z.array(z.string())),
-  /** A step for each time that it was forwarded to several endpoints at once. See branch.ts. */
-  forks: z.optional(z.string()),
+  /** The steps that its forwards add to the branch of what it sends. See branch.ts. */
+  hops: z.optional(z.string()),
   /** For a repeat that is forwarded again: when the entry queue accepted the copy that was forwarded first. */
   firstSentAt: z.optional(z.number()),
   /** And that copy's `causeSentAt`, unless its id has an origin. It may have had another delay. */

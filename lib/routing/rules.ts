@@ -48,8 +48,8 @@ export const addressFor = (rules: Rules, type: string, endpoint: string): Addres
 function addressesOf(rules: Rules, type: string): Map<string, Addressed> {
   const names = new Map(eventEndpoints(rules, type).map((to) => [to, subscriptionName(rules, type, to)]));
   const addressOf = (subscription: string) => {
-    const others = [...names.values()].filter((name) => name !== subscription && !isRenewedAs(name, subscription));
-    return { subscription, alongside: othersAmong(others) || undefined };
+    const others = [...names.values()].filter((name) => name !== subscription);
+    return { subscription, alongside: othersAmong(others, (name) => isRenewedAs(name, subscription)) || undefined };
   };
   return new Map([...names].map(([to, name]) => [to, addressOf(name)]));
 }
@@ -58,10 +58,7 @@ function addressesOf(rules: Rules, type: string): Map<string, Addressed> {
 export const renewed = (name: string, generation: number, endpoint: string) =>
   [name.split('~')[0], generation, endpoint].join('~');
 
-/**
- * Whether `later` may be `renewed` from this name. What its endpoint has applied
- * under the old name must not pass for a sibling's. The other's copy still names it, which tells the two apart from then on.
- */
+/** Whether `later` may be `renewed` from this name. */
 export function isRenewedAs(name: string, later: string): boolean {
   const [[first, since = 0], [laterFirst, laterSince = 0]] = [name.split('~'), later.split('~')];
   return first === laterFirst && Number(since) < Number(laterSince);

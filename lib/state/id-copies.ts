@@ -3,7 +3,7 @@
 // One that has come the same way is. One whose branch is a sibling of the other's is not. Any other has had its way changed by a deploy,
 // as when one subscriber has replaced another, and is a copy too. But a run stands for only one message among siblings: if two subscribers
 // are replaced and only one had run, one of the new ones may still have to run. So such a copy claims the run, and the aggregate remembers that.
-import { areSiblings, hasWayLeft, isSameWay, likeness } from '../protocol/branch';
+import { areSiblings, hasOutlived, hasWayLeft, isSameWay, likeness } from '../protocol/branch';
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
 
@@ -17,8 +17,8 @@ export interface Remembered {
   readonly sentAt?: number;
   /** When the command that began its chain was sent, if it is not that command itself. */
   readonly originAt?: number;
-  /** The `forks` that such a command came by. */
-  readonly forks?: string;
+  /** The `hops` that such a command came by. */
+  readonly hops?: string;
   /** The message that was looked for has come another way, and has yet to claim this run. */
   readonly claims?: string;
 }
@@ -45,7 +45,7 @@ export function copyAmong(sightings: readonly Sighting[]): Remembered | undefine
   if (same) return same.remembered;
   const claimed = new Set(sightings.filter(isSibling).map(({ run }) => run));
   const best = sightings
-    .filter(({ run }) => !claimed.has(run))
+    .filter((one) => !claimed.has(one.run) && !mayBeSiblingsRun(one, sightings))
     .sort((one, other) => likeness(...one.branches) - likeness(...other.branches))
     .at(-1);
   if (best) return { ...best.remembered, claims: best.run };
@@ -55,8 +55,18 @@ export function copyAmong(sightings: readonly Sighting[]): Remembered | undefine
   return isSurplus ? contested[0]?.remembered : undefined;
 }
 
-/** For a message that is no copy of any of them: whether that is only because a sibling was quicker to claim a run. */
-export const mayBeCopyAmong = (sightings: readonly Sighting[]) => contestedRuns(sightings).length > 0;
+/**
+ * For a message that is no copy of any of them: whether a deploy has left that in doubt. An event's subscription may also have taken
+ * over the aggregate of one beside it. `mayBeFirst` says that the message can be the rest of a half-delivered first copy, which is owed.
+ */
+export function mayBeCopyAmong(sightings: readonly Sighting[], mayBeFirst = false): boolean {
+  const isInDoubt = (one: Sighting) =>
+    isSibling(one) ? !mayBeFirst && !one.isClaim && hasOutlived(...one.branches) : mayBeSiblingsRun(one, sightings);
+  return contestedRuns(sightings).length > 0 || sightings.some(isInDoubt);
+}
+
+/** A repeat has overtaken the message, by more ways than it had. The one that continues it may have yet to run, or never will. */
+const mayBeSiblingsRun = (one: Sighting, all: readonly Sighting[]) => one.laterByMs < 0 && hasSiblingLeft(one, all);
 
 /**
  * The runs that a message could have claimed before its siblings. It is owed one of its own if it is a first copy that a repeat has

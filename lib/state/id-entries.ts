@@ -16,7 +16,7 @@ const FORWARDED = '#$%&()*+';
 
 /** A note has this much text, then its command's bucket, so that the two stay together in the archive, then its kind. */
 const NOTE_LENGTH = 9;
-const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<', forks: '?', claims: '^' };
+const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<', hops: '?', claims: '^' };
 const NOTE_KINDS = Object.values(NOTES).join('');
 
 /** A hash that fits in a note. */
@@ -27,7 +27,7 @@ export function idEntries(message: Message, probe: Probe, remembered: Remembered
   const { identities, origin, originAt, passes } = probe;
   const [{ hash, branch }] = identities;
   const { ending, forwardedTo, sent, claims } = remembered;
-  const { sentAt = message.sentAt, forks } = claims ? remembered : message;
+  const { sentAt = message.sentAt, hops } = claims ? remembered : message;
   const notes = (kind: string, texts: readonly string[]) =>
     texts.map((text) => text.padStart(NOTE_LENGTH, '0') + bucketOf(hash) + kind).join('');
   // A node of the first release would count notes among the few ids that it keeps.
@@ -39,9 +39,7 @@ export function idEntries(message: Message, probe: Probe, remembered: Remembered
   if (claims) entries += notes(NOTES.claims, [claims]);
   if (ending !== 'forwarded') return entries;
   if (isCurrent) entries += notes(NOTES.sentAt, [formatMs(sentAt)]);
-  return (
-    entries + notes(NOTES.forwardedTo, forwardedTo) + notes(NOTES.sent, sent) + notes(NOTES.forks, inPieces(forks))
-  );
+  return entries + notes(NOTES.forwardedTo, forwardedTo) + notes(NOTES.sent, sent) + notes(NOTES.hops, inPieces(hops));
 }
 
 /** No branch has this in it. */
@@ -109,11 +107,11 @@ function sightingAt(ids: string, at: number, sought: Identity, probe: Probe): Si
   const [originAt] = notes(NOTES.originAt).map(parseMs);
   if (origin && originAt !== undefined && Math.abs(originAt - origin.sentAt) >= origin.spanMs) return undefined;
   const [sentAt] = notes(NOTES.sentAt).map(parseMs);
-  const forks = joined(notes(NOTES.forks)) || undefined;
+  const hops = joined(notes(NOTES.hops)) || undefined;
   const [claimed] = notes(NOTES.claims);
   const branch = joined(notes(NOTES.branch));
   return {
-    remembered: { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), sentAt, originAt, forks },
+    remembered: { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), sentAt, originAt, hops },
     run: claimed ?? shortHash(sought.hash + branch),
     isClaim: claimed !== undefined,
     branches: [branch, sought.branch],

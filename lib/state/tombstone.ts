@@ -19,10 +19,10 @@ const NEVER_RUN = { ending: 'rejected', forwardedTo: [], sent: [] } as const;
  * that a late copy cannot bring the data back. The fields are named one by one, so that one which is added later goes too.
  */
 export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
-  const { marks, ids, sentAt, idLog, name } = withErased(book, erased);
+  const { marks, ids, sentAt, idLog, name, setIds } = withErased(book, erased);
   // The pages are about to be given an expiry, which the key's next commit must know of.
   const expiring = idLog && { ...idLog, expiring: idLog.sealed, keptUntil: undefined };
-  return { stateVersion: 1, marks, ids, sentAt, idLog: expiring, name, outbox: {} };
+  return { stateVersion: 1, marks, ids, sentAt, idLog: expiring, name, setIds, outbox: {} };
 }
 
 /**

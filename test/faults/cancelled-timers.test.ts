@@ -190,22 +190,27 @@ it("a delayed command that has been applied is not listed or cancelled after a d
   expect({ count: stateOf(world, 'shop'), ...outcome }).toEqual({ count: 1, listed: [], cancelled: 0 });
 });
 
-it('a cancel is not certain of a send whose first copy had a shorter delay, and has been applied', async () => {
-  const delays = [1000, HOUR_MS];
-  const Order = (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs: delays.shift() });
-  const sender = { endpoint: 'a', handlers: { Order } };
-  const world = await start([sender, shop], config);
-  world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
-  enqueue(world, 'Order', 'order');
-  await world.advance(2000);
-  world.nodes[0].crash();
-  await world.advance(2000);
-  await skip(world, 6 * MINUTE_MS);
-  await world.startNode(sender);
-  await world.advance(40_000);
-  expect([delays, stateOf(world, 'shop')]).toEqual([[], 1]);
-  expect(surelyCancelled(await cancel(world))).toBe(0);
-});
+it.each([
+  ['first', [1000, HOUR_MS]],
+  ['second', [HOUR_MS, 1000]],
+])(
+  'a cancel is not certain of a send whose %s copy had a shorter delay, and has been applied',
+  async (_which, delays) => {
+    const Order = (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs: delays.shift() });
+    const sender = { endpoint: 'a', handlers: { Order } };
+    const world = await start([sender, shop], config);
+    world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
+    enqueue(world, 'Order', 'order');
+    await world.advance(2000);
+    world.nodes[0].crash();
+    await world.advance(2000);
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(sender);
+    await world.advance(40_000);
+    expect([delays, stateOf(world, 'shop')]).toEqual([[], 1]);
+    expect(surelyCancelled(await cancel(world))).toBe(0);
+  },
+);
 
 it('a cancel is not certain of a send whose first copy has been applied, after its handler has gained an aggregate', async () => {
   const Order = (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs: 2 * MINUTE_MS });

@@ -133,7 +133,7 @@ it('with no deploy, three branches meet at d, and the direct one comes last', as
   const nodes = [forwarder('a', 'bcd'), forwarder('b', 'd'), forwarder('c', 'd'), sender('d', 'Pay'), shop];
   const world = await start(nodes, subscribed('e'));
   await world.send('Pay', 'k');
-  for (const _branch of 'bc')
+  for (let sent = 0; sent < 2; sent++)
     await world.untilCall({
       process: world.nodes[0],
       where: ({ service, operation }) => service === 'SQS' && /send/i.test(operation),

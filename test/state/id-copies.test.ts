@@ -1,5 +1,5 @@
 // Random trees of forks and subscriptions whose leaves all send the same, and a second copy after a deploy.
-import { branchOfSend, forkStep, forwardedSteps, othersAmong, subscriptionStep } from '../../lib/protocol/branch';
+import { branchOfSend, forwardStep, othersAmong, subscriptionStep } from '../../lib/protocol/branch';
 import { formatLineage, lineageOf } from '../../lib/protocol/id-lineage';
 import { LIMITS } from '../../lib/protocol/limits';
 import { NO_BOOKKEEPING } from '../../lib/state/bookkeeping';
@@ -19,7 +19,7 @@ function sendsOf(legs, nameOf = (name) => name, bystanders = []) {
     const all = [...names.map(nameOf), ...bystanders];
     const stepTo = (to) =>
       kind === 'fork'
-        ? forwardedSteps(forkStep(all.map(shortHash), to), to)
+        ? forwardStep(all.map(shortHash), to)
         : subscriptionStep(to, false, othersAmong(all.filter((other) => other !== to)));
     sends = sends.flatMap(({ leaf, branch }) =>
       names.map((name) => ({ leaf: `${leaf} ${name}`, branch: branchOfSend(branch + stepTo(nameOf(name))).branch })),
@@ -62,8 +62,8 @@ it('each leaf counts once, whichever of its copies is lost or first, if a way is
 
 it('an id keeps its limit in a chain with no end, of events and forks to as many endpoints as there can be', () => {
   const all = range(LIMITS.endpoints).map((number) => `endpoint-${number}`);
-  const forks = range(LIMITS.forwards).map((at) => forkStep(all.map(shortHash), all[at]));
-  const leg = subscriptionStep(all[0], false, othersAmong(all.slice(1))) + forwardedSteps(forks.join(''), 'last');
+  const forks = range(LIMITS.forwards).map((at) => forwardStep(all.map(shortHash), all[at]));
+  const leg = subscriptionStep(all[0], false, othersAmong(all.slice(1))) + forks.join('');
   const branch = range(30).reduce((earlier) => branchOfSend(earlier + leg).branch, '');
   const lineage = { stem: STEM, origin: { sentAt: 1.8e12, spanMs: 1.2e9 }, branch };
   expect(lineageOf(formatLineage(lineage))).toEqual(lineage);

@@ -49,8 +49,8 @@ function refuse(why: string): never {
 }
 
 /** Two copies have the very same time too where they have shared a pack, or are branches of one command that meet here. */
-function isSameMessage({ sentAt, index, firstSentAt, forks }: Message, earlier: Remembered): boolean {
-  return sentAt === earlier.sentAt && index === undefined && firstSentAt === undefined && forks === earlier.forks;
+function isSameMessage({ sentAt, index, firstSentAt, hops }: Message, earlier: Remembered): boolean {
+  return sentAt === earlier.sentAt && index === undefined && firstSentAt === undefined && hops === earlier.hops;
 }
 
 /** The inquiry for the next endpoint that may have run the command, if there is one besides this. */
@@ -134,7 +134,7 @@ export class Repeats {
     const firstCauseAt = lineageOf(message.id).origin
       ? undefined
       : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
-    const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, forks: earlier.forks } : message;
+    const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, hops: earlier.hops } : message;
     const ids = new SentIds(repeat, memory);
     const forwards = owed.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.

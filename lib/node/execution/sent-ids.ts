@@ -1,4 +1,4 @@
-import { branchOfSend, forkStep, forwardedSteps } from '../../protocol/branch';
+import { branchOfSend, forwardStep } from '../../protocol/branch';
 import { forwardedTo, type Effect } from '../../protocol/effects';
 import { formatLineage, lineageOf, ownStepOf, type Lineage, type Origin } from '../../protocol/id-lineage';
 import { digest } from '../../protocol/json';
@@ -106,7 +106,7 @@ export class SentIds {
   private lineageToPassOn(): Lineage & { readonly dropped?: string } {
     const { message, memory } = this;
     const { stem, origin, branch } = lineageOf((!hasCurrentProtocol(message) && message.laterId) || message.id);
-    const handled = branch + ownStepOf(message) + forwardedSteps(message.forks, message.forwardTo);
+    const handled = branch + ownStepOf(message) + (message.hops ?? '');
     return { stem, origin: origin ?? (memory && originOf(message, memory)), ...branchOfSend(handled) };
   }
 
@@ -119,11 +119,11 @@ export class SentIds {
 
   /** The deduplication id of a forward. Only SQS sees it, since the command keeps its own id. */
   forward(endpoint: string): string {
-    const { key, id, forwards, forwardTo, subscription, forks } = this.message;
+    const { key, id, forwards, forwardTo, subscription, hops } = this.message;
     const inRow = this.total++;
     if (!hasCurrentProtocol(this.message)) return this.ofProtocol1(id, inRow);
     const copy = this.copy ?? this.sending;
-    return digest(JSON.stringify([key, id, forwards, forwardTo, subscription, forks, copy, ['forward', endpoint]]));
+    return digest(JSON.stringify([key, id, forwards, forwardTo, subscription, hops, copy, ['forward', endpoint]]));
   }
 
   /**
@@ -157,8 +157,8 @@ export class SentIds {
     };
     return effects.map((effect) => {
       if (effect.kind !== 'forward') return effect;
-      const forks = (message.forks ?? '') + forkStep(all, effect.message.forwardTo ?? '');
-      return { ...effect, message: { ...effect.message, ...journey, forks: forks || undefined } };
+      const hops = (message.hops ?? '') + forwardStep(all, effect.message.forwardTo ?? '');
+      return { ...effect, message: { ...effect.message, ...journey, hops } };
     });
   }
 

@@ -125,7 +125,7 @@ export class UnitOfWork {
 
   /** For a command that is no duplicate: whether a deploy has made it impossible to be sure of that. */
   mayBeCopy(arrival: Arrival): boolean {
-    return mayBeCopyAmong(this.sightingsOf(arrival));
+    return mayBeCopyAmong(this.sightingsOf(arrival), arrival.message.resent);
   }
 
   private sightingsOf(arrival: Arrival): Sighting[] {

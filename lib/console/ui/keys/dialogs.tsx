@@ -99,8 +99,7 @@ export function EraseDialog({ name: key }: OfKey) {
 export function CancelTimerDialog({ timer: { key, id, name, type, dueAt, repeat } }: { readonly timer: Timer }) {
   const run = async (reason: string) => {
     const { cancelled, mayHaveApplied } = await post('cancelTimer', { key, id, reason });
-    if (mayHaveApplied)
-      return "It is cancelled, but may be a second copy whose first has fired. Check the key's state.";
+    if (mayHaveApplied) return "It is cancelled, but another copy may have fired. Check the key's state.";
     return cancelled > 0
       ? 'The timer is cancelled.'
       : 'The timer had fired or been replaced, so nothing was cancelled.';
