@@ -4,12 +4,21 @@ import { firstSeeds } from './plan';
 
 jest.setTimeout(600_000);
 
+/** A request that is repeated is answered as discarded only if no retry gets there first, and SQS drops the repeat. */
+const repeatsDiscarded = ({ actions, odds, queues, store, lambda }) =>
+  actions.includes('discard') &&
+  !actions.includes('retry') &&
+  odds.poison > 0.06 &&
+  !queues.deduplicationMs &&
+  store === 'built-in' &&
+  !lambda;
+
 /** Beside the first 200, some whose plans can meet the features that those may miss. */
 const SEEDS = new Set([
   ...firstSeeds(200, () => true),
   ...firstSeeds(4, ({ lambda }) => lambda?.losesCalls && lambda.isGentle && !lambda.hasContainers),
   ...firstSeeds(12, ({ edits, odds, lambda }) => edits === 'erase' && odds.poison > 0.06 && !lambda),
-  ...firstSeeds(12, ({ actions, odds, lambda }) => actions.includes('discard') && odds.poison > 0.08 && !lambda),
+  ...firstSeeds(12, repeatsDiscarded),
 ]);
 
 describe('the simulation', () => {
