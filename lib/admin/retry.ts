@@ -93,8 +93,9 @@ export async function correctBody(
     return refuse({ code: 'message-too-large', limitBytes: AWS_LIMITS.queueMessageBytes });
   }
   await writeAudit(ports, actor, 'correct', { id: idOf(stored.value) }, original);
+  const scheduledRaw = original.tick?.repeat && (original.scheduledRaw ?? original.raw);
   // A message with no type may get one from its new body.
-  const message = { ...original, raw, type: original.type || typeOf({}, lazyBody(raw)) };
+  const message = { ...original, raw, scheduledRaw, type: original.type || typeOf({}, lazyBody(raw)) };
   const saved = await saveParked(ports, { ...stored.value, payload: undefined, message }, stored);
   return saved ? failureOf(saved.value) : refuse({ code: 'changed-meanwhile' });
 }

@@ -8,7 +8,7 @@ import type { Actor } from '../protocol/audit';
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { inPlaceOfTick } from '../protocol/delays';
 import { toSqsId } from '../protocol/key';
-import type { Repeat } from '../protocol/message';
+import type { Repeat, Tick } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { dueAtOf, isCancelled } from '../protocol/timers';
 import { readDeployment } from '../routing/deployment-store';
@@ -95,12 +95,22 @@ async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGene
       if (selection.key !== undefined && status === 'pending' && (await hasFired(ports, stored))) return false;
       if (command.tick?.isOwn !== false) return true;
       if (!books.has(group)) books.set(group, readBookkeepings(ports, group));
-      const book = (await books.get(group))?.get(command.tick.aggregate);
-      return book !== undefined && isAwaited(book, command.tick) && !isExpired(book, ports.clock.wall());
+      return isAwaitedIn(await books.get(group), command.tick, ports.clock.wall());
     };
     const live = await Promise.all(page.map(isLive));
     yield* page.filter((_, index) => live[index]);
   }
+}
+
+function isAwaitedIn(books: Map<string, Bookkeeping> | undefined, tick: Tick, now: number): boolean {
+  const book = books?.get(tick.aggregate);
+  return book !== undefined && isAwaited(book, tick) && !isExpired(book, now);
+}
+
+/** A stored tick lags behind its aggregate, where a handler may have replaced it since it was selected. */
+async function isReplaced(ports: Ports, { group, value }: StoredTimer): Promise<boolean> {
+  const { tick } = value.command;
+  return tick?.isOwn === false && !isAwaitedIn(await readBookkeepings(ports, group), tick, ports.clock.wall());
 }
 
 /** The earliest first. One whose cancelling was cut short is among them, so that it is cancelled again. */
@@ -131,10 +141,12 @@ export async function cancelTimers(
       if (!current || !isCancelled(current.value)) summary.tooLate++;
       return;
     }
+    const isTooLate = await isReplaced(ports, stored);
     const signal = inPlaceOfTick(command, 'cancel');
     if (signal) await ingress.commands.send(signal);
     const isInDoubt = await mayHaveFiredBefore(ports, stored);
     await finishCancel(ports, claimed);
+    if (isTooLate) return void summary.tooLate++;
     summary.cancelled++;
     if (isInDoubt) mayHaveApplied++;
     onProgress?.(summary.cancelled);

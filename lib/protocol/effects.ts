@@ -46,7 +46,7 @@ export function resultEffect(message: Message, result: StoredResult, isFinal: bo
 
 export function forwardEffect(message: Message, from: string, forwardTo: string, id: string): Effect {
   // A tick has used up its token by now, and a stray has run, so either goes on as an ordinary command.
-  const { tick: _used, strayedFrom: _ran, mayBeDiscarded: _retried, ...command } = message;
+  const { tick: _used, scheduledRaw: _next, strayedFrom: _ran, mayBeDiscarded: _retried, ...command } = message;
   const cameThrough = [...new Set([...(message.cameThrough ?? []), message.forwardTo ?? from, from])];
   const retraces = retracedAt(message, from)?.filter((endpoint) => endpoint !== from);
   const forwards = (message.forwards ?? 0) + 1;

@@ -128,6 +128,8 @@ export const messageSchema = z.object({
   /** Where it stood each time that it was parked as a stray. A commit of it there may have an outbox still to send. */
   strayedFrom: z.optional(z.array(z.object({ ...positionFields, source: z.string(), endpoint: z.string() }))),
   tick: z.optional(tickSchema),
+  /** The body that a repeating timer has, where an operator has corrected that of this tick. */
+  scheduledRaw: z.optional(z.string()),
   /** By the aggregate's name. Only a message that has been parked for a day has any. */
   proofs: z.optional(z.record(z.string(), proofSchema)),
   /** The protocol that was in force when it was routed. See version.ts. */

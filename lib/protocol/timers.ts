@@ -42,9 +42,10 @@ const commandSchema = z.pick(messageSchema, {
 /** A command that has no place in its key's order yet. */
 export type TimedCommand = Shape<typeof commandSchema>;
 
-/** Leaves out every other field, such as a position, or whatever a sender has added to a signal. */
-export function timedCommandOf(message: TimedCommand | Message): TimedCommand {
-  const { id, formerIds, laterId, type, key, raw, attributes, cause, depth, traceHeader, tick } = message;
+/** Leaves out every other field, such as a position, or whatever a sender has added to a signal. A tick's correction is left out too. */
+export function timedCommandOf(message: TimedCommand & Pick<Message, 'scheduledRaw'>): TimedCommand {
+  const { id, formerIds, laterId, type, key, attributes, cause, depth, traceHeader, tick } = message;
+  const raw = message.scheduledRaw ?? message.raw;
   const { causeSentAt, delayedMs, excusedMs, repeatMs } = message;
   const times = { causeSentAt, delayedMs, excusedMs, repeatMs };
   return { id, formerIds, laterId, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };

@@ -21,6 +21,11 @@ export function isBelowMark(book: Bookkeeping, arrival: Arrival): boolean {
   return !isAfter(arrival.message, own(book.marks, streamOf(arrival)));
 }
 
+/** Whether any endpoint that shares the aggregate has had this very entry message, or a later one. */
+export function isBelowAnyMark({ marks }: Bookkeeping, { message, source }: Arrival): boolean {
+  return Object.entries(marks).some(([stream, mark]) => stream.startsWith(`${source} `) && !isAfter(message, mark));
+}
+
 /**
  * Whether the mark has passed a message under a later generation. The key may then have gone on in another lane while a dead node
  * kept the message hidden, and only its id or its token shows whether it has been applied.

@@ -60,8 +60,11 @@ export function copyAmong(sightings: readonly Sighting[]): Remembered | undefine
  * over the aggregate of one beside it. `mayBeFirst` says that the message can be the rest of a half-delivered first copy, which is owed.
  */
 export function mayBeCopyAmong(sightings: readonly Sighting[], mayBeFirst = false): boolean {
-  const isInDoubt = (one: Sighting) =>
-    isSibling(one) ? !mayBeFirst && !one.isClaim && hasOutlived(...one.branches) : mayBeSiblingsRun(one, sightings);
+  const isInDoubt = (one: Sighting) => {
+    if (isSibling(one)) return !mayBeFirst && !one.isClaim && hasOutlived(...one.branches);
+    // It may continue a way that has claimed a sibling's run, as where two branches had met.
+    return one.isClaim ? one.laterByMs >= 0 : mayBeSiblingsRun(one, sightings);
+  };
   return contestedRuns(sightings).length > 0 || sightings.some(isInDoubt);
 }
 
@@ -86,7 +89,7 @@ function hasSiblingLeft({ branches }: Sighting, all: readonly Sighting[]): boole
   );
 }
 
-/** The sighting that stands for a copy which has been found in another aggregate, or earlier. */
+/** The sighting that stands for a copy which a parked record has the proof of. */
 export function sightingOf(remembered: Remembered): Sighting {
   return { remembered, run: remembered.claims ?? '', isClaim: true, branches: ['', ''], laterByMs: 0 };
 }

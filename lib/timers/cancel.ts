@@ -19,8 +19,8 @@ export async function finishCancel(ports: StorePorts, timer: StoredTimer): Promi
  */
 export async function mayHaveFiredBefore(ports: StorePorts, timer: StoredTimer): Promise<boolean> {
   const [message, dueAt, now] = [unfiredMessageOf(timer), dueAtOf(timer.slot), ports.clock.wall()];
-  if (message.tick ?? !message.cause) return dueAt <= now;
-  if (latenessMs({ ...message, excusedMs: 0 }, now) >= 0 || mayBeSentAgain(message, dueAt)) return true;
+  if (message.tick) return dueAt <= now;
+  if (dueAt <= now || latenessMs({ ...message, excusedMs: 0 }, now) >= 0 || mayBeSentAgain(message, dueAt)) return true;
   const search = widestSearch(ports);
   for (const book of (await readBookkeepings(ports, timer.group)).values())
     if ((await search(timer.group, book, { message })).found) return true;

@@ -1,12 +1,13 @@
 // An operator cancels, discards or erases timers, while a node or a router dies or the key has traffic.
 import { discard } from '../../lib/admin/discard';
 import { eraseKeys } from '../../lib/admin/erase';
+import { correctBody } from '../../lib/admin/retry';
 import { cancelTimers, listTimers } from '../../lib/admin/timers';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { readBookkeepings } from '../../lib/state/store';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
-import { configOf, counter, deploy, isDelete, start, stateOf } from './small-contexts';
+import { configOf, counter, deploy, isDelete, retryAll, start, stateOf } from './small-contexts';
 
 const DAY_MS = 24 * HOUR_MS;
 const shop = counter('b', 'shop');
@@ -276,4 +277,51 @@ it("a repeating timer's discarded tick is parked again while no endpoint has its
     await world.advance(5000);
     expect(world.inspect.parked()).toHaveLength(left);
   }
+});
+
+it("a cancel of a client's repeat says that the first copy may have been applied", async () => {
+  const world = await start([counter('b', 'shop')], configOf('b', { Count: 'b' }));
+  const send = () => world.withClient((client) => client.send('Count', 'k', {}, { id: 'x', afterMs: 2 * MINUTE_MS }));
+  await send();
+  await world.advance(2000);
+  await skip(world, 6 * MINUTE_MS);
+  await world.advance(30_000);
+  expect(stateOf(world, 'shop')).toBe(1);
+  await send();
+  await world.advance(2000);
+  const summary = await world.run(cancelTimers(world.ports, OPERATOR, { key: 'k' }));
+  expect(summary).toEqual({ cancelled: 1, tooLate: 0, mayHaveApplied: 1 });
+});
+
+it('the corrected body of one tick is not applied by the ticks that follow', async () => {
+  let isBroken = true;
+  const handlers = {
+    Start: (_c, ctx) => ctx.schedule('fee', 'Fee', { cents: 1 }, { everyMs: 5000 }),
+    Fee: ({ body }, ctx) => void (isBroken ? JSON.parse('') : (ctx.state = [...(ctx.state ?? []), body.cents])),
+  };
+  const world = await start([{ aggregate: { name: 'n' }, handlers }], configOf('a', { '*': 'a' }));
+  enqueue(world, 'Start', 'k');
+  await world.until(() => world.inspect.parked().length, 5 * MINUTE_MS);
+  await world.advance(1000);
+  isBroken = false;
+  await world.run(correctBody(world.ports, OPERATOR, { status: 'failed' }, '{"cents":500}'));
+  await retryAll(world);
+  await world.until(() => stateOf(world, 'n')?.length === 3, 5 * MINUTE_MS);
+  expect(stateOf(world, 'n')).toEqual([500, 1, 1]);
+});
+
+it('a cancel is too late for a timer that its handler replaces meanwhile, although the signal is slow', async () => {
+  const handlers = { Set: (_c, ctx) => ctx.schedule('fee', 'Fee', {}, { everyMs: MINUTE_MS }) };
+  const world = await start([{ aggregate: { name: 'n' }, handlers }], configOf('a', { '*': 'a' }));
+  enqueue(world, 'Set', 'k');
+  await world.advance(2000);
+  const operator = world.spawn('operator');
+  const audit = world.hold({ process: operator, operation: 'put', target: PARTITIONS.audit });
+  const cancelling = cancelTimers(operator.ports, OPERATOR, { key: 'k' });
+  await world.until(() => audit.calls.length);
+  const signal = world.hold({ process: world.nodes[0], operation: 'send', target: world.deployment.entryQueueUrl });
+  enqueue(world, 'Set', 'k');
+  await world.until(() => signal.calls.length);
+  audit.release();
+  expect(await world.run(cancelling)).toEqual({ cancelled: 0, tooLate: 1 });
 });

@@ -296,14 +296,14 @@ export class Activation implements KeyWorker {
     work.passOver(task);
   }
 
-  /** Whether another aggregate has applied this very message, or for a redirected one, any copy of it. */
+  /** Whether another aggregate has applied this very message. For a redirected one, `work` also learns of the copies that others have had. */
   private async hasRunElsewhere({ aggregate }: Tenure, work: UnitOfWork, task: Task): Promise<boolean> {
     const isCommitted = await aggregate.outboxes.wasAppliedElsewhere(task);
-    const found =
-      task.isDiscarded || work.isDuplicate(task) ? undefined : await findElsewhere(this.owner, this.node, task);
-    if (found && !isCommitted) work.learn(task, found);
-    if (found && isCommitted && found.ending !== 'forwarded') work.passOver(task, found);
-    return isCommitted || found !== undefined;
+    if (!task.record || task.isDiscarded || work.isDuplicate(task)) return isCommitted;
+    const { found, sightings = [] } = await findElsewhere(this.owner, this.node, task);
+    if (!isCommitted) work.learn(task, sightings);
+    else if (found && found.ending !== 'forwarded') work.passOver(task, found);
+    return isCommitted;
   }
 
   /** Makes one attempt at a command, under the node's leases and timeouts. */

@@ -9,7 +9,7 @@ import type { Arrival } from '../../protocol/message';
 import type { IdSearch } from '../../protocol/parked';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, mayBeOvertaken, streamOf } from '../../state/bookkeeping';
-import type { Ending, Remembered } from '../../state/id-copies';
+import { sightingOf, type Ending, type Remembered } from '../../state/id-copies';
 import { totalIds } from '../../state/id-log';
 import { probeFor } from '../../state/id-probe';
 import { proofFor, type SearchResult } from '../../state/id-search';
@@ -70,7 +70,8 @@ export class CachedAggregate implements AppliedMessages {
     if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     for (const arrival of arrivals) {
       const found = proofFor(arrival.message, settings.aggregateName, settings);
-      if (found) work.learn(arrival, found);
+      // The ids say more of a run that has yet to be claimed, for as long as they have it.
+      if (found && !(found.claims && work.sightingsOf(arrival).length > 0)) work.learn(arrival, [sightingOf(found)]);
     }
     return work;
   }

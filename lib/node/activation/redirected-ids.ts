@@ -7,9 +7,10 @@ import { own } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { idWindowMsAt } from '../../routing/aggregates';
 import { mayBeSameStore } from '../../routing/same-store';
-import type { Remembered } from '../../state/id-copies';
+import type { Sighting } from '../../state/id-copies';
 import { withRemembered } from '../../state/id-entries';
 import { probeFor } from '../../state/id-probe';
+import type { SearchResult } from '../../state/id-search';
 import { repositoryFor } from '../../state/repository';
 import { endingOf, hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import type { Task } from '../retry/retrier';
@@ -31,8 +32,9 @@ export async function findElsewhere(
   owner: KeyOwner,
   node: NodeServices,
   { record, message, endpoint }: Task,
-): Promise<Remembered | undefined> {
-  if (!record || message.tick) return undefined;
+): Promise<SearchResult> {
+  if (!record || message.tick) return {};
+  const sightings: Sighting[] = [];
   for (const other of new Set([endpoint, ...committersOf(record.value)])) {
     const repository = otherRepository(owner, node, other);
     if (!repository) continue;
@@ -41,10 +43,11 @@ export async function findElsewhere(
       ...node.settings,
       idWindowMs: idWindowMsAt(owner.table, other),
     });
-    const { found } = await history.find(book, message, probeFor(message, book));
-    if (found) return found;
+    const { found, sightings: seen = [] } = await history.find(book, message, probeFor(message, book));
+    sightings.push(...seen);
+    if (found) return { found, sightings };
   }
-  return undefined;
+  return { sightings };
 }
 
 /**

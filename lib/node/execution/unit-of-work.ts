@@ -7,16 +7,9 @@ import { forwardedTo, resultEffect, type Effect } from '../../protocol/effects';
 import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
 import { PROTOCOL } from '../../protocol/version';
-import { isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
+import { isBelowAnyMark, isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
-import {
-  copyAmong,
-  mayBeCopyAmong,
-  sightingOf,
-  type Ending,
-  type Remembered,
-  type Sighting,
-} from '../../state/id-copies';
+import { copyAmong, mayBeCopyAmong, type Ending, type Remembered, type Sighting } from '../../state/id-copies';
 import { idEntries, shortHash, sightingsIn, withRemembered } from '../../state/id-entries';
 import { probeFor, type Probe } from '../../state/id-probe';
 import type { SearchResult } from '../../state/id-search';
@@ -90,14 +83,14 @@ export class UnitOfWork {
 
   /**
    * Where a command is deduplicated. A redelivered message is at or below its stream's watermark, and a command that
-   * was sent again has an id that the aggregate remembers. Without an aggregate nothing is remembered. A tick
+   * was sent again has an id that the aggregate remembers. Without an aggregate there are neither. A tick
    * goes by its token, which is gone once it has run, and also once its timer has been cancelled or replaced.
    */
   isDuplicate(arrival: Arrival): boolean {
     const { tick } = arrival.message;
     if (tick) return !isAwaited(this.book, tick) && !(this.isMisrouted(tick) && !tick.instead);
-    if (!this.settings.aggregate) return false;
-    return (isBelowMark(this.book, arrival) && !this.isOvertaken(arrival)) || this.earlierCopy(arrival) !== undefined;
+    const isApplied = this.settings.aggregate && isBelowMark(this.book, arrival);
+    return (isApplied && !this.isOvertaken(arrival)) || this.earlierCopy(arrival) !== undefined;
   }
 
   /** Whether later messages of its key have been applied, and it has not. */
@@ -125,18 +118,19 @@ export class UnitOfWork {
 
   /** For a command that is no duplicate: whether a deploy has made it impossible to be sure of that. */
   mayBeCopy(arrival: Arrival): boolean {
-    return mayBeCopyAmong(this.sightingsOf(arrival), arrival.message.resent);
+    return mayBeCopyAmong(this.sightingsOf(arrival), arrival.message.resent && isBelowAnyMark(this.book, arrival));
   }
 
-  private sightingsOf(arrival: Arrival): Sighting[] {
+  sightingsOf(arrival: Arrival): Sighting[] {
     const older = this.searches.get(arrival)?.sightings;
-    const latest = sightingsIn(this.book.ids, this.probeOf(arrival));
+    const latest = this.book.ids ? sightingsIn(this.book.ids, this.probeOf(arrival)) : [];
     return older?.length ? [...older, ...latest] : latest;
   }
 
-  /** Takes note of a copy that this aggregate's own ids may not show: it is in a proof, or in another aggregate. */
-  learn(arrival: Arrival, copy: Remembered): void {
-    this.searches.set(arrival, { sightings: [...(this.searches.get(arrival)?.sightings ?? []), sightingOf(copy)] });
+  /** Takes note of copies that this aggregate's own ids may not show: they are in a proof, or in another aggregate. */
+  learn(arrival: Arrival, sightings: readonly Sighting[]): void {
+    const known = this.searches.get(arrival);
+    this.searches.set(arrival, { ...known, sightings: [...(known?.sightings ?? []), ...sightings] });
   }
 
   /** For a duplicate. If it has come another way than the earlier copy, the commit records its claim to that one's run. */
