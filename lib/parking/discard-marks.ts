@@ -9,7 +9,7 @@ import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from 
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { areSiblings, hasForked, hasWayLeft, isSameWay } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
-import { lineageOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
+import { formatLineage, lineageOf, otherLineagesOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
@@ -36,7 +36,7 @@ const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
 type Sent = Subscribed &
-  Pick<Message, 'id' | 'laterId' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
+  Pick<Message, 'id' | 'formerIds' | 'laterId' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
   Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough'>;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
@@ -110,7 +110,10 @@ export async function isDroppedSend(
 ): Promise<boolean | 'perhaps'> {
   if (!mayBeSentAgain(message, at) && sendingAt(message) > lastCauseAt) return false;
   const isSure: boolean[] = [];
-  for (const copy of [message, ...(message.laterId ? [{ ...message, id: message.laterId }] : [])]) {
+  const { origin, branch } = lineageOf(message.id);
+  // A router reads this for each delayed send, and leaves the ids of the other protocol to the node that gets it.
+  const otherIds = endpoint ? otherLineagesOf(message, branch).map((other) => formatLineage({ ...other, origin })) : [];
+  for (const copy of [message, ...otherIds.map((id) => ({ ...message, id }))]) {
     const marks = readAll(ports, CHECKPOINT, PARTITIONS.note + group, { prefix: SENT_PREFIX + stemNameOf(copy) });
     for await (const { value } of marks) {
       if (!value.droppedSend || !stops(value.droppedSend, value.discardedFrom, copy, endpoint)) continue;

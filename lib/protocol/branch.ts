@@ -13,7 +13,7 @@ const NAME_LENGTH = 5;
 const OTHER_LENGTH = 3;
 /** Stands for the others where they are not known, or have no room. Any other name then counts as one of them. */
 const ANY_OTHER = '-';
-/** Begins the hash of another name that the step's own endpoint has had before. What was applied under that is no sibling of what comes now. */
+/** Begins the hash of another name that the step's own endpoint has had before. That alone makes no sibling. */
 const FORMERLY_OWN = '=';
 const STEP = /([@:+])([\w-]{5})([\w=-]*)/g;
 export const BRANCH_PATTERN = '[@:+][\\w@:+=.-]*';
@@ -85,6 +85,11 @@ export function hasOutlived(earlier: string, later: string): boolean {
   return hasBeside(theirs, mine) && !hasBeside(mine, theirs);
 }
 
+/** Whether `later` has a name that the endpoint of `earlier` has handed on. It may be that endpoint's old copy, or its heir's. */
+export function hasHandedOn(earlier: string, later: string): boolean {
+  return pairLegs(earlier, later).some(([[theirs], [mine]]) => theirs && mine && hadName(theirs, mine));
+}
+
 /** How many of their choices two branches share. */
 export function likeness(one: string, other: string): number {
   const shared = pairLegs(one, other).flatMap(([mine, theirs]) =>
@@ -96,6 +101,7 @@ export function likeness(one: string, other: string): number {
 /** Whether `branch` had a way beside it, where `later` goes another, that neither `later` knows of nor any of those `taken` has gone. */
 export function hasWayLeft(branch: string, later: string, taken: readonly string[] = []): boolean {
   return pairLegs(branch, later).some(([mine, theirs], at) => {
+    if (endsOf(mine) === endsOf(theirs)) return false;
     const gone = taken.flatMap((one) => legsOf(one)[at] ?? []);
     const known = [...theirs.flatMap(othersOf), ...[...theirs, ...gone].map(({ name }) => name.slice(0, OTHER_LENGTH))];
     const changed = mine.filter((step) => !theirs.some(({ name }) => name === step.name));
@@ -149,10 +155,11 @@ const isPublished = ([first]: readonly Step[]) => first?.kind === KINDS.publishe
 /** A fork can take the place of several subscriptions, or the reverse. A forward to one endpoint may just as well lead to a subscriber. */
 function areBeside(earlier: Step, later: Step): boolean {
   const areAlike = isSubscription(earlier) === isSubscription(later) || (earlier.others !== '' && later.others !== '');
-  return areAlike && earlier.name !== later.name && (hasBeside(earlier, later) || lists(later, earlier));
+  return areAlike && earlier.name !== later.name && (lists(earlier, later) || lists(later, earlier));
 }
 
-const hasBeside = (step: Step, other: Step) => lists(step, other) || othersOf(step).includes(formerlyOwn(other.name));
+const hadName = (step: Step, { name }: Step) => othersOf(step).includes(formerlyOwn(name));
+const hasBeside = (step: Step, other: Step) => lists(step, other) || hadName(step, other);
 
 function lists(step: Step, { kind, name }: Step): boolean {
   return step.others === ANY_OTHER ? step.kind === kind : othersOf(step).includes(name.slice(0, OTHER_LENGTH));

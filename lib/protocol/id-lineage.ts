@@ -4,7 +4,7 @@
 //
 // - An aggregate has forgotten a command's id, and has run it again as a new command. See `Origin`.
 // - An event or a command has gone to several endpoints, and each has sent the same. See branch.ts.
-import { BRANCH_PATTERN, subscriptionStep } from './branch';
+import { BRANCH_PATTERN, lastLegs, subscriptionStep } from './branch';
 import type { Message } from './message';
 import { hasCurrentProtocol } from './version';
 
@@ -56,4 +56,12 @@ export function ownStepOf(message: Subscribed): string {
   if (subscription === undefined) return '';
   // A router or a node of the first release does not say who else has been given a copy.
   return subscriptionStep(subscription, isDirect, hasCurrentProtocol(message) ? alongside : undefined);
+}
+
+/** The lineages that the message's copies have under the other protocol, given its own `branch`. */
+export function otherLineagesOf(message: Pick<Message, 'formerIds' | 'laterId'>, branch: string): Lineage[] {
+  const { formerIds = [], laterId } = message;
+  // The branch of an earlier copy begins with the first message that was routed under protocol 2.
+  const former = formerIds.map((stem, sends) => ({ stem, branch: lastLegs(branch, sends + 1) }));
+  return laterId ? [...former, lineageOf(laterId)] : former;
 }

@@ -3,7 +3,7 @@
 // One that has come the same way is. One whose branch is a sibling of the other's is not. Any other has had its way changed by a deploy,
 // as when one subscriber has replaced another, and is a copy too. But a run stands for only one message among siblings: if two subscribers
 // are replaced and only one had run, one of the new ones may still have to run. So such a copy claims the run, and the aggregate remembers that.
-import { areSiblings, hasOutlived, hasWayLeft, isSameWay, likeness } from '../protocol/branch';
+import { areSiblings, hasHandedOn, hasOutlived, hasWayLeft, isSameWay, likeness } from '../protocol/branch';
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
 
@@ -68,8 +68,13 @@ export function mayBeCopyAmong(sightings: readonly Sighting[], mayBeFirst = fals
   return contestedRuns(sightings).length > 0 || sightings.some(isInDoubt);
 }
 
-/** A repeat has overtaken the message, by more ways than it had. The one that continues it may have yet to run, or never will. */
-const mayBeSiblingsRun = (one: Sighting, all: readonly Sighting[]) => one.laterByMs < 0 && hasSiblingLeft(one, all);
+/**
+ * Whether a run that the message could claim may be another's. So it is where a repeat has overtaken the message by more ways than it
+ * had, since the one that continues it may have yet to run, and where two endpoints have had the message's name.
+ */
+function mayBeSiblingsRun(one: Sighting, all: readonly Sighting[]): boolean {
+  return (one.laterByMs < 0 && hasSiblingLeft(one, all)) || hasHandedOn(...one.branches);
+}
 
 /**
  * The runs that a message could have claimed before its siblings. It is owed one of its own if it is a first copy that a repeat has

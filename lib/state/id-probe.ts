@@ -1,7 +1,6 @@
 // What a message is looked for by in an aggregate's log of ids.
 import type { Bookkeeping } from '../protocol/bookkeeping';
-import { lastLegs } from '../protocol/branch';
-import { lineageOf, ownStepOf, type Origin, type Subscribed } from '../protocol/id-lineage';
+import { lineageOf, otherLineagesOf, ownStepOf, type Origin, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import { hasCurrentProtocol } from '../protocol/version';
@@ -32,7 +31,7 @@ export const idHash = (stem: string, subscription = ''): string =>
 type Probed = Subscribed & Pick<Message, 'id' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'>;
 
 export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
-  const { id, formerIds = [], laterId, subscription, forwards = 0, via } = message;
+  const { id, subscription, forwards = 0, via } = message;
   const { stem, origin, branch } = lineageOf(id);
   const step = ownStepOf(message);
   const identitiesOf = (text: string, legs: string): [Identity, ...Identity[]] => {
@@ -42,10 +41,7 @@ export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
     return hasCurrentProtocol(message) ? [current, first] : [first, current];
   };
   const identities = identitiesOf(stem, branch);
-  // The branch of such a copy begins with the first message that was routed under protocol 2.
-  formerIds.forEach((former, sends) => identities.push(...identitiesOf(former, lastLegs(branch, sends + 1))));
-  const later = laterId && lineageOf(laterId);
-  if (later) identities.push(...identitiesOf(later.stem, later.branch));
+  for (const other of otherLineagesOf(message, branch)) identities.push(...identitiesOf(other.stem, other.branch));
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
   return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes };

@@ -240,7 +240,12 @@ export class Activation implements KeyWorker {
     progress.mayHaveSent = true;
     await sendEffects(owner, head.message, work.effects, node.settings.idWindowMs);
     await tenure.repeats.afterCommit(work, tasks.slice(0, pass.done));
-    if (head.record) await tellFirstEndpoint(owner, node, work, tasks.slice(0, pass.done));
+    const redirected = head.endpoint === owner.endpoint ? [] : tasks.slice(0, pass.done);
+    await tellFirstEndpoint(
+      owner,
+      node,
+      redirected.map((task) => ({ ...task, remembered: work.endingOf(task) })),
+    );
     // These commands are about to be settled, and the ones after them have not run.
     progress.mayHaveSent = mayHaveSent;
     for (const { arrival, kind, calledAt } of work.executed.filter(hasRun)) {
@@ -300,7 +305,8 @@ export class Activation implements KeyWorker {
   private async hasRunElsewhere({ aggregate }: Tenure, work: UnitOfWork, task: Task): Promise<boolean> {
     const isCommitted = await aggregate.outboxes.wasAppliedElsewhere(task);
     if (!task.record || task.isDiscarded || work.isDuplicate(task)) return isCommitted;
-    const { found, sightings = [] } = await findElsewhere(this.owner, this.node, task);
+    const committers = isCommitted ? aggregate.outboxes.otherAggregatesFor(task) : [];
+    const { found, sightings = [] } = await findElsewhere(this.owner, this.node, task, committers);
     if (!isCommitted) work.learn(task, sightings);
     else if (found && found.ending !== 'forwarded') work.passOver(task, found);
     return isCommitted;

@@ -28,6 +28,7 @@ import type { NodeServices } from '../services';
 import { EarlierOutboxes } from './earlier-outboxes';
 import { IdHistory } from './id-history';
 import { withOutbox } from './outbox';
+import { tellFirstEndpoint } from './redirected-ids';
 
 /**
  * One key's aggregate: loaded once, kept in memory, and committed on condition that nobody else has. On a node with no
@@ -210,8 +211,11 @@ export class CachedAggregate implements AppliedMessages {
     const { outboxes } = this;
     const finish = async () => {
       const needsId = isStray || mayBeOvertaken(stored.book, arrival);
-      if (needsId && !(await this.search(stored.book, arrival)).found) return false;
+      const isRedirected = arrival.endpoint !== this.owner.endpoint;
+      const { found } = needsId || isRedirected ? await this.search(stored.book, arrival) : {};
+      if (needsId && !found) return false;
       await (isStray ? outboxes.resendStraysOutbox(stored, arrival) : outboxes.resendOutbox(stored, arrival));
+      await tellFirstEndpoint(this.owner, this.node, [{ ...arrival, remembered: found }]);
       return true;
     };
     // If AWS refuses its outbox, the message must stay, so that an operator can retry it.

@@ -63,7 +63,7 @@ export class EarlierOutboxes {
     return false;
   }
 
-  private otherAggregatesFor({ message, record }: Task): Set<string> {
+  otherAggregatesFor({ message, record }: Task): Set<string> {
     const { table, endpoint } = this.owner;
     const { hasOwnStore, aggregateName } = this.settings;
     const committers = record ? committersElsewhere(table, record.value, endpoint) : [];

@@ -5,14 +5,14 @@ import type { KeyOwner } from '../../lanes/key-owner';
 import { committersOf } from '../../parking/chain';
 import { own } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
+import type { Arrival } from '../../protocol/message';
 import { idWindowMsAt } from '../../routing/aggregates';
 import { mayBeSameStore } from '../../routing/same-store';
-import type { Sighting } from '../../state/id-copies';
+import type { Remembered, Sighting } from '../../state/id-copies';
 import { withRemembered } from '../../state/id-entries';
 import { probeFor } from '../../state/id-probe';
 import type { SearchResult } from '../../state/id-search';
 import { repositoryFor } from '../../state/repository';
-import { endingOf, hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { IdHistory } from './id-history';
@@ -27,22 +27,29 @@ function otherRepository(owner: KeyOwner, { settings }: NodeServices, endpoint: 
 
 const REFUSAL_FAILS = { refusalFails: true };
 
-/** What the endpoint that has parked a command remembers of its id, or one that it has been redirected to before. */
+/**
+ * What the endpoint that has parked a command remembers of its id, or one that it has been redirected to before, or one of the aggregates
+ * in `alsoIn`.
+ */
 export async function findElsewhere(
   owner: KeyOwner,
   node: NodeServices,
   { record, message, endpoint }: Task,
+  alsoIn: Iterable<string>,
 ): Promise<SearchResult> {
   if (!record || message.tick) return {};
+  const places = [
+    ...[...new Set([endpoint, ...committersOf(record.value)])].map((at) => ({
+      at,
+      repository: otherRepository(owner, node, at),
+    })),
+    ...[...alsoIn].map((name) => ({ at: owner.endpoint, repository: repositoryFor(owner.ports, { name }) })),
+  ];
   const sightings: Sighting[] = [];
-  for (const other of new Set([endpoint, ...committersOf(record.value)])) {
-    const repository = otherRepository(owner, node, other);
+  for (const { at, repository } of places) {
     if (!repository) continue;
     const { book } = await owner.retryWhileOwned('load state', () => repository.load(message.key), REFUSAL_FAILS);
-    const history = new IdHistory(owner, node.idPages, {
-      ...node.settings,
-      idWindowMs: idWindowMsAt(owner.table, other),
-    });
+    const history = new IdHistory(owner, node.idPages, { ...node.settings, idWindowMs: idWindowMsAt(owner.table, at) });
     const { found, sightings: seen = [] } = await history.find(book, message, probeFor(message, book));
     sightings.push(...seen);
     if (found) return { found, sightings };
@@ -50,28 +57,22 @@ export async function findElsewhere(
   return { sightings };
 }
 
+/** A parked command, and how it or its earlier copy has ended. */
+type Ended = Arrival & { readonly remembered?: Pick<Remembered, 'ending' | 'claims'> };
+
 /**
- * Gives the endpoint that has parked these commands their ids. They are of one chain. A forwarded command is left out, since it may
- * be on its way there.
+ * Gives the endpoint that has parked these commands their ids, which must come before their records go. They are of one chain. A
+ * forwarded command is left out, since it may be on its way there.
  */
-export async function tellFirstEndpoint(
-  owner: KeyOwner,
-  node: NodeServices,
-  work: UnitOfWork,
-  tasks: readonly Task[],
-): Promise<void> {
-  const [first] = tasks;
+export async function tellFirstEndpoint(owner: KeyOwner, node: NodeServices, ended: readonly Ended[]): Promise<void> {
+  const [first] = ended;
   const repository = first && otherRepository(owner, node, first.endpoint);
-  if (!repository) return;
-  const commands = tasks.flatMap((task) => {
-    const ran = work.executed.find(({ arrival }) => arrival === task);
-    const claims = ran?.copy?.claims;
-    const ending = hasRun(ran) ? endingOf(ran.kind, ran.effects) : work.earlierCopy(task)?.ending;
-    return ending && ending !== 'forwarded'
-      ? { ...task, remembered: { ending, forwardedTo: [], sent: [], claims } }
-      : [];
-  });
-  if (commands.length === 0) return;
+  const commands = ended.flatMap(({ message, remembered }) =>
+    remembered && remembered.ending !== 'forwarded'
+      ? { message, remembered: { ...remembered, forwardedTo: [], sent: [] } }
+      : [],
+  );
+  if (!repository || commands.length === 0) return;
   const { key } = first.message;
   // Its own nodes may keep more ids out of the archive than this one does.
   const history = new IdHistory(owner, node.idPages, { ...node.settings, idWindow: LIMITS.idWindow });

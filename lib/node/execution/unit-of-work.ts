@@ -116,6 +116,13 @@ export class UnitOfWork {
     return copyAmong(this.sightingsOf(arrival));
   }
 
+  /** How a command that this work has dealt with has ended, or its earlier copy has. */
+  endingOf(arrival: Arrival): Pick<Remembered, 'ending' | 'claims'> | undefined {
+    const executed = this.executed.find((one) => one.arrival === arrival);
+    if (hasRun(executed)) return { ending: endingOf(executed.kind, executed.effects) };
+    return executed?.copy ?? this.earlierCopy(arrival);
+  }
+
   /** For a command that is no duplicate: whether a deploy has made it impossible to be sure of that. */
   mayBeCopy(arrival: Arrival): boolean {
     return mayBeCopyAmong(this.sightingsOf(arrival), arrival.message.resent && isBelowAnyMark(this.book, arrival));

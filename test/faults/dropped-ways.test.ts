@@ -1,0 +1,87 @@
+// A send is discarded or parked, and its other copy comes another way.
+import { write } from '../../lib/platform/store/items';
+import { DEPLOYMENT } from '../../lib/protocol/deployment';
+import { DEPLOYMENT_KEY } from '../../lib/routing/deployment-store';
+import { Count, enqueue, MINUTE_MS, skip } from './kit';
+import { discardAll } from './payers';
+import {
+  callsOf,
+  configOf,
+  counter,
+  credit,
+  deploy,
+  isDelete,
+  publish,
+  retryAll,
+  settle,
+  start,
+  stateOf,
+} from './small-contexts';
+
+const shop = counter('z', 'shop');
+const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: credit } });
+const forwarder = (endpoint, targets) => ({
+  endpoint,
+  handlers: { Pay: (_c, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
+});
+const outcomeOf = (world) => [stateOf(world, 'shop'), world.inspect.parked().map(({ error }) => error)];
+const untilFailed = (world) => world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
+function flakyShop() {
+  let isFixed = false;
+  const handlers = { Count: (command, ctx) => (isFixed ? Count(command, ctx) : JSON.parse('')) };
+  return { node: { ...shop, handlers }, fix: () => (isFixed = true) };
+}
+
+it('b hands an event on and comes back, and its first send is retried after a repeat: it is parked', async () => {
+  const config = (Paid, routes = {}) =>
+    configOf('bcz', { Other: 'z', ...routes }, { subscriptions: { Paid: [...Paid] } });
+  const world = await start([sender('b', 'Paid'), { endpoint: 'c', handlers: { Paid() {} } }, shop], config('b'));
+  await publish(world);
+  expect(world.inspect.parked().length).toBe(1);
+  await deploy(world, config('c'), config('bc', { Count: 'z' }));
+  await publish(world, { isRepeat: true });
+  await retryAll(world);
+  await settle(world);
+  expect(callsOf(world, 'Paid').toSorted()).toEqual([...'bbc']);
+  expect(outcomeOf(world)).toEqual([1, [expect.stringMatching(/^PossibleCopy/)]]);
+});
+
+it('a discarded send stays discarded when a handler further up runs again, after protocol 2 has come into force', async () => {
+  const world = await start([], configOf('abz', { Pay: 'a', Relay: 'b', Count: 'z' }), { isUpgraded: true });
+  const deployment = { ...world.deployment, protocol: 2, rollbackUntil: world.ports.clock.wall() + 5 * MINUTE_MS };
+  await world.run(write(world.ports, DEPLOYMENT, DEPLOYMENT_KEY, deployment));
+  // This has the leader read the deployment. Such a request gets no outcome, so the wait for one times out.
+  await world.ask({ kind: 'deployed' }).catch(() => {});
+  const first = { endpoint: 'a', handlers: { Pay: (_c, ctx) => ctx.send('Relay', 'k') } };
+  const flaky = flakyShop();
+  for (const node of [first, sender('b', 'Relay'), flaky.node]) await world.startNode(node);
+  await world.untilPlaced();
+  world.hold({ process: world.nodes[0], where: isDelete });
+  enqueue(world, 'Pay', 'k');
+  await world.advance(3000);
+  world.nodes[0].crash();
+  await untilFailed(world);
+  expect(world.inspect.table.protocol).toBeUndefined();
+  await discardAll(world);
+  flaky.fix();
+  await skip(world, 10 * MINUTE_MS);
+  await world.until(() => world.inspect.table.protocol === 2);
+  await world.startNode(first);
+  await settle(world);
+  expect(callsOf(world, 'Relay').length).toBe(2);
+  expect(outcomeOf(world)).toEqual([undefined, []]);
+});
+
+it('with no deploy, a send is discarded where nested branches meet, and its other copy is dropped', async () => {
+  const flaky = flakyShop();
+  const idle = { endpoint: 'g', handlers: { Pay() {} } };
+  const nodes = [forwarder('a', 'bc'), forwarder('b', 'fg'), forwarder('f', 'd'), idle, sender('d', 'Pay'), flaky.node];
+  const world = await start(nodes, configOf('abcdfgz', { Pay: 'a', Count: 'z' }));
+  enqueue(world, 'Pay', 'k');
+  await untilFailed(world);
+  await discardAll(world);
+  flaky.fix();
+  await world.startNode(forwarder('c', 'd'));
+  await settle(world);
+  expect(outcomeOf(world)).toEqual([undefined, []]);
+});
