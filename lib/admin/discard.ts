@@ -46,7 +46,7 @@ export function discard(
  * What Laneway's own store shows of one key's records. A commit may still be on its way from a node that is frozen or dead, and
  * nobody would send its outbox if it landed after the discard. So where one may be, the state is first stored again as it is.
  */
-function settledCommits(ports: Ports, ingress: Ingress, table: RoutingTable) {
+export function settledCommits(ports: Ports, ingress: Ingress, table: RoutingTable) {
   const byAggregates = new Map<string, Promise<EarlierCommits>>();
   return (record: Parked): Promise<EarlierCommits> => {
     const names = mayHaveCommittedAt(record).flatMap((endpoint) => {

@@ -50,7 +50,7 @@ import { park, type ParkSelection, type ParkSummary } from './park';
 import { pinKey, unpinKey, unspreadKeys, waitForDrain, type Pinned, type Unpinned, type Unspread } from './placement';
 import { dropRedirect, listRedirects, putRedirect, type RedirectView } from './redirects';
 import type { Outcome } from './refusals';
-import { correctBody, retry, type RetryOptions, type RetrySummary } from './retry';
+import { correctBody, retry, type Corrected, type RetryOptions, type RetrySummary } from './retry';
 import { readRoutes, type RoutesView } from './routes';
 import {
   askQuery,
@@ -180,7 +180,7 @@ export interface Admin {
   /** Parks the commands that are backing off or held back in an outage. An empty selection parks them all. */
   park(actor: Actor, selection: ParkSelection): Promise<Outcome<ParkSummary>>;
   /** With `ifRevision`, it is refused unless that is the `bodyRevision` of the body that is stored. */
-  correctBody(actor: Actor, selection: Selection, raw: string, ifRevision?: string): Promise<Outcome<Failure>>;
+  correctBody(actor: Actor, selection: Selection, raw: string, ifRevision?: string): Promise<Outcome<Corrected>>;
   retry(actor: Actor, selection: Selection, options?: RetryOptions): Promise<RetrySummary>;
   discard(actor: Actor, selection: Selection, options?: DiscardOptions): Promise<DiscardSummary>;
   /** It reads every parked message, to count those of each redirect. */

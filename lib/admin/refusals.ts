@@ -7,7 +7,7 @@ type AdminRefusal =
   /** The leader gave its reason as text alone, or under a code that this release does not know. */
   | { readonly code: 'other'; readonly text: string }
   | { readonly code: 'no-leader'; readonly waitedMs: number }
-  | { readonly code: 'no-match' | 'several-matches' | 'changed-meanwhile' }
+  | { readonly code: 'no-match' | 'several-matches' | 'changed-meanwhile' | 'already-applied' }
   | { readonly code: 'state-changed'; readonly revision: string | null }
   | { readonly code: 'state-busy' }
   | { readonly code: 'unclear-state-version'; readonly stored: number; readonly inUse: number }
@@ -35,6 +35,11 @@ export function wordRefusal(refusal: Refusal): RefusalWords {
       return ['several parked messages match', 'choose one by its id'];
     case 'changed-meanwhile':
       return ['the command changed while it was being corrected', 'look at it again'];
+    case 'already-applied':
+      return [
+        'the command has been applied with the body that it had',
+        'discard it, and send one that puts the state right',
+      ];
     case 'state-changed':
       return [
         refusal.revision ? `the state now has the revision ${refusal.revision}` : 'the key has no state',

@@ -1,6 +1,9 @@
+import { Ingress } from '../messaging/ingress';
 import { idOf } from '../parking/chain';
+import { isCommitting } from '../parking/discard-record';
 import { retryRecords } from '../parking/retry';
 import { messageOf, saveParked } from '../parking/store';
+import { keptForNode } from '../parking/unread-stores';
 import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import type { Actor } from '../protocol/audit';
@@ -14,8 +17,14 @@ import { isRefused, refuse } from '../protocol/refusal';
 import type { RoutingTable } from '../protocol/routing-table';
 import { requireTable } from '../routing/table-store';
 import { writeAudit } from './audit';
+import { settledCommits } from './discard';
 import { failureOf, selectOne, selectParked, type Failure, type Selection } from './failures';
 import type { Outcome } from './refusals';
+
+export interface Corrected extends Failure {
+  /** It may have been committed to a store of your own, or forwarded, with its old body. The new one then does not count there. */
+  readonly mayHaveApplied?: true;
+}
 
 export interface RetrySummary {
   /** Failed records that are retried. */
@@ -83,19 +92,27 @@ export async function correctBody(
   selection: Selection,
   raw: string,
   ifRevision?: string,
-): Promise<Outcome<Failure>> {
+): Promise<Outcome<Corrected>> {
   const stored = await selectOne(ports, selection);
   if (isRefused(stored)) return stored;
+  const { value: table } = await requireTable(ports);
+  if (isCommitting(table, stored.value)) return refuse({ code: 'changed-meanwhile' });
   const original = await messageOf(ports, stored.value);
   if (ifRevision !== undefined && ifRevision !== bodyRevision(original.raw))
     return refuse({ code: 'changed-meanwhile' });
   if (messageBytes({ ...original, body: checkText('the body', raw) }) > AWS_LIMITS.queueMessageBytes) {
     return refuse({ code: 'message-too-large', limitBytes: AWS_LIMITS.queueMessageBytes });
   }
+  const whole = { ...stored.value, message: original };
+  const commits = await settledCommits(ports, new Ingress(ports, table.deployment), table)(whole);
+  const proofs = Object.values(await commits.prove(whole));
+  if (proofs.some(({ ending }) => ending !== 'forwarded')) return refuse({ code: 'already-applied' });
   await writeAudit(ports, actor, 'correct', { id: idOf(stored.value) }, original);
   const scheduledRaw = original.tick?.repeat && (original.scheduledRaw ?? original.raw);
   // A message with no type may get one from its new body.
   const message = { ...original, raw, scheduledRaw, type: original.type || typeOf({}, lazyBody(raw)) };
   const saved = await saveParked(ports, { ...stored.value, payload: undefined, message }, stored);
-  return saved ? failureOf(saved.value) : refuse({ code: 'changed-meanwhile' });
+  if (!saved) return refuse({ code: 'changed-meanwhile' });
+  const isInDoubt = proofs.length > 0 || keptForNode(table, [], whole) !== undefined;
+  return { ...failureOf(saved.value), mayHaveApplied: isInDoubt || undefined };
 }

@@ -1,7 +1,7 @@
 // What the page can do. A read-only console refuses all of these.
 import * as z from 'zod/mini';
 import { isRefused, type DiscardSummary, type RetrySummary } from '../admin';
-import { discardLines, erasureLines, misspeltType } from '../admin/words';
+import { discardLines, erasureLines, OLD_BODY_LINE, misspeltType } from '../admin/words';
 import { LIMITS } from '../protocol/limits';
 import { checkName, InvalidMessage } from '../protocol/outgoing';
 import { shorten } from '../text/lines';
@@ -42,9 +42,10 @@ export function changes({ admin, who }: ConsoleSession, jobs: Jobs) {
       const actor = by(input.reason);
       const corrected = await admin.correctBody(actor, { record: input.id }, input.raw, input.ifRevision);
       if (isRefused(corrected)) return corrected;
-      return jobs.start('Correct and retry', 1, async () =>
-        retried(await admin.retry(actor, { record: corrected.id })),
-      );
+      return jobs.start('Correct and retry', 1, async () => {
+        const report = retried(await admin.retry(actor, { record: corrected.id }));
+        return corrected.mayHaveApplied ? { lines: [...report.lines, OLD_BODY_LINE], isComplete: false } : report;
+      });
     }),
     park: change({ endpoint: text, type: optionalText, key: optionalText, ...needsReason }, ({ reason, ...which }) =>
       admin.park(by(reason), which),

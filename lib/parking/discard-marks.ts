@@ -7,9 +7,9 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { areSiblings, hasForked, hasWayLeft, isSameWay } from '../protocol/branch';
+import { areSiblings, choicesOf, hasForked, hasWayLeft, isSameWay } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
-import { formatLineage, lineageOf, otherLineagesOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
+import { descentOf, otherDescentsOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
@@ -36,7 +36,10 @@ const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
 type Sent = Subscribed &
-  Pick<Message, 'id' | 'formerIds' | 'laterId' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'> &
+  Pick<
+    Message,
+    'id' | 'branch' | 'formerIds' | 'laterId' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'
+  > &
   Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough'>;
 
 const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
@@ -48,16 +51,16 @@ export const mayComeTwice = (message: Sent) => isFromHandler(message) || message
  * What such copies have in common, also across a deploy that changes the rest of their id. A sender's own repeat leads to the same
  * ids with another time, so what that sends may run.
  */
-function stemNameOf(message: Sent): string {
-  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(lineageOf(message.id).stem)}`;
+function stemNameOf(message: Sent, { stem } = descentOf(message)): string {
+  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem)}`;
 }
 
-const branchOf = (message: Sent) => lineageOf(message.id).branch + ownStepOf(message);
+const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ownStepOf(message);
 const pathOf = ({ forwards, forwardTo, hops }: Sent) => digest(JSON.stringify([forwards, forwardTo, hops]));
 
 /** What those of them have in common that have come the same way. */
 export const sendNameOf = (message: Sent): string =>
-  `${stemNameOf(message)} ${digest(branchOf(message) + pathOf(message))}`;
+  `${stemNameOf(message)} ${digest(choicesOf(branchOf(message)) + pathOf(message))}`;
 
 const ANYWHERE = '*';
 
@@ -110,23 +113,21 @@ export async function isDroppedSend(
 ): Promise<boolean | 'perhaps'> {
   if (!mayBeSentAgain(message, at) && sendingAt(message) > lastCauseAt) return false;
   const isSure: boolean[] = [];
-  const { origin, branch } = lineageOf(message.id);
+  const own = descentOf(message);
   // A router reads this for each delayed send, and leaves the ids of the other protocol to the node that gets it.
-  const otherIds = endpoint ? otherLineagesOf(message, branch).map((other) => formatLineage({ ...other, origin })) : [];
-  for (const copy of [message, ...otherIds.map((id) => ({ ...message, id }))]) {
-    const marks = readAll(ports, CHECKPOINT, PARTITIONS.note + group, { prefix: SENT_PREFIX + stemNameOf(copy) });
-    for await (const { value } of marks) {
-      if (!value.droppedSend || !stops(value.droppedSend, value.discardedFrom, copy, endpoint)) continue;
-      const branches = [value.droppedSend.branch, branchOf(copy)] as const;
-      isSure.push(isSameWay(...branches) || !hasWayLeft(...branches));
+  for (const descent of [own, ...(endpoint ? otherDescentsOf(message, own.branch) : [])]) {
+    const prefix = SENT_PREFIX + stemNameOf(message, descent);
+    for await (const { value } of readAll(ports, CHECKPOINT, PARTITIONS.note + group, { prefix })) {
+      if (!value.droppedSend || !reaches(value.droppedSend, value.discardedFrom, message, endpoint)) continue;
+      const branches = [value.droppedSend.branch, branchOf(message, descent)] as const;
+      if (!areSiblings(...branches)) isSure.push(isSameWay(...branches) || !hasWayLeft(...branches));
     }
   }
   return isSure.includes(true) || (isSure.length > 0 && 'perhaps');
 }
 
-/** Whether the mark of a send with its stem, which was parked at `parkedAt` if it had been forwarded, is for a message. */
-function stops({ branch, path, reach }: DroppedSend, parkedAt: string | undefined, message: Sent, endpoint?: string) {
-  if (areSiblings(branch, branchOf(message))) return false;
+/** Whether the mark of a send with its stem, which was parked at `parkedAt` if it had been forwarded, holds for the forwards that a message has come by. */
+function reaches({ path, reach }: DroppedSend, parkedAt: string | undefined, message: Sent, endpoint?: string) {
   if (path === pathOf(message)) return true;
   const isReached = reach === ANYWHERE || (reach !== undefined && reach === endpoint);
   // What has come out of the endpoint that parked a command was forwarded by a run of it there, and is owed to the next endpoint.

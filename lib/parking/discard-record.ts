@@ -123,7 +123,7 @@ async function mayRepeatAppliedCopy({ ports, table }: DiscardedKey, record: Park
  * Whether a live endpoint has claimed the record to run it, or a router has. One that has failed again, or has no node, would
  * never finish.
  */
-function isCommitting({ abilities }: RoutingTable, record: Parked): boolean {
+export function isCommitting({ abilities }: RoutingTable, record: Parked): boolean {
   const isClaimed = record.mayHaveCommitted === true && record.status === 'retrying' && !record.isDiscarded;
   return isClaimed && (isLoose(record.chain) || own(abilities, runnerOf(record)) !== undefined);
 }

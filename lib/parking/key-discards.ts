@@ -51,7 +51,9 @@ export class KeyDiscards {
     const { owner } = this;
     if (readsAfresh && arrivals.length > 0) await this.readLastMark();
     const unlessDiscarded = async (arrival: T): Promise<T[]> => {
-      const isNew = this.lastMark && !('record' in arrival);
+      // A copy that an operator has left parked, and has now retried, is meant to run.
+      const isRetried = 'record' in arrival || (arrival.message.recalled && !arrival.message.forwards);
+      const isNew = this.lastMark && !isRetried;
       const { landedAt } = this.progress;
       const isDropped =
         isNew && (await isDroppedSend(owner.ports, owner.group, arrival, landedAt, this.lastDroppedCauseAt));

@@ -143,9 +143,9 @@ export async function answerFromParking(ports: StorePorts, inquiry: Inquiry, lay
 
 function summaryOf(message: Message): Message {
   const { id, type, key, sentAt, sequence, index, event, subscription, reply, copy } = message;
-  const { cause, causeSentAt, repeatMs, forwards, forwardTo, hops, isDirect, alongside, protocol } = message;
+  const { cause, causeSentAt, repeatMs, forwards, forwardTo, hops, branch, isDirect, alongside, protocol } = message;
   return {
-    ...{ cause, causeSentAt, repeatMs, forwards, forwardTo, hops, isDirect, alongside, protocol },
+    ...{ cause, causeSentAt, repeatMs, forwards, forwardTo, hops, branch, isDirect, alongside, protocol },
     id,
     type: type.slice(0, LIMITS.typeBytes),
     key: key.slice(0, LIMITS.keyBytes),

@@ -16,7 +16,7 @@ const ANY_OTHER = '-';
 /** Begins the hash of another name that the step's own endpoint has had before. That alone makes no sibling. */
 const FORMERLY_OWN = '=';
 const STEP = /([@:+])([\w-]{5})([\w=-]*)/g;
-export const BRANCH_PATTERN = '[@:+][\\w@:+=.-]*';
+export const CHOICES_PATTERN = '[@:+][\\w@:+.-]*';
 
 /** A chain of sends need not end, so a branch keeps only this many legs before the message's own. */
 const MOST_LEGS = 8;
@@ -64,7 +64,30 @@ export function branchOfSend(handled: string): { branch: string; dropped?: strin
     excess -= others.length - ANY_OTHER.length;
     return kind + name + ANY_OTHER;
   });
-  return { branch, dropped: legs.slice(0, -MOST_LEGS).map(stepsOf).map(endsOf).join('.') || undefined };
+  return {
+    branch,
+    dropped: legs.slice(0, -MOST_LEGS).map(stepsOf).map(choicesAmong).map(endsOf).join('.') || undefined,
+  };
+}
+
+/**
+ * As much of a branch as tells a message from its siblings. This goes into its id, which users take for an idempotency key, so it
+ * has nothing that changes with another subscriber, or with a forward that has not forked.
+ */
+export function choicesOf(branch: string): string {
+  const legs = branch.split('.').map((leg) =>
+    choicesAmong(stepsOf(leg))
+      .map(({ kind, name }) => kind + name)
+      .join(''),
+  );
+  return legs.join('.').replace(/^\.+/, '');
+}
+
+/** The branch of a message that has lost all but its id, as when a client has sent it again. */
+export const branchWith = (choices: string): string => choices && choices.replace(STEP, `$1$2${ANY_OTHER}`);
+
+function choicesAmong(steps: readonly Step[]): readonly Step[] {
+  return steps.some((step) => !isSubscription(step) && step.others) ? steps : steps.filter(isSubscription);
 }
 
 export const lastLegs = (branch: string, count: number): string =>

@@ -18,6 +18,7 @@ const metaSchema = z.object({
   id: z.optional(z.string()),
   formerIds: z.optional(z.array(z.string())),
   laterId: z.optional(z.string()),
+  branch: z.optional(z.string()),
   reply: flag,
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
@@ -186,6 +187,7 @@ function fieldsFrom(meta: Meta): Partial<Message> {
   return {
     formerIds: meta.formerIds?.slice(0, LIMITS.formerIds),
     laterId: meta.laterId?.slice(0, LIMITS.idBytes),
+    branch: meta.branch?.slice(0, LIMITS.idBytes),
     reply,
     copy: meta.copy?.slice(0, LIMITS.idBytes),
     cause: cause && { id: cause.id, type: cause.type, key: cause.key },

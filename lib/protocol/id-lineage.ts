@@ -3,8 +3,8 @@
 // each other, unless the rest of their ids proves that they are not, in one of two ways:
 //
 // - An aggregate has forgotten a command's id, and has run it again as a new command. See `Origin`.
-// - An event or a command has gone to several endpoints, and each has sent the same. See branch.ts.
-import { BRANCH_PATTERN, lastLegs, subscriptionStep } from './branch';
+// - An event or a command has gone to several endpoints, and each has sent the same. See branch.ts, and a message's `branch`.
+import { branchWith, CHOICES_PATTERN, lastLegs, subscriptionStep } from './branch';
 import type { Message } from './message';
 import { hasCurrentProtocol } from './version';
 
@@ -19,8 +19,8 @@ export interface Origin {
 export interface Lineage {
   readonly stem: string;
   readonly origin?: Origin;
-  /** The legs of the messages that led to this one. */
-  readonly branch: string;
+  /** See `choicesOf`. */
+  readonly choices: string;
 }
 
 /**
@@ -29,19 +29,19 @@ export interface Lineage {
  */
 const SUFFIX = '~sent';
 const SENT_ID = new RegExp(
-  `^((?:from~[\\w-]{8}~)?[\\w-]{43})~(?:([0-9a-z]{1,9})\\.([0-9a-z]{1,9}))?~(${BRANCH_PATTERN}\\.)?${SUFFIX}$`,
+  `^((?:from~[\\w-]{8}~)?[\\w-]{43})~(?:([0-9a-z]{1,9})\\.([0-9a-z]{1,9}))?~(${CHOICES_PATTERN}\\.)?${SUFFIX}$`,
 );
 
-export function formatLineage({ stem, origin, branch }: Lineage): string {
-  if (!origin && !branch) return stem;
-  return `${stem}~${origin ? `${formatMs(origin.sentAt)}.${formatMs(origin.spanMs)}` : ''}~${branch}${SUFFIX}`;
+export function formatLineage({ stem, origin, choices }: Lineage): string {
+  if (!origin && !choices) return stem;
+  return `${stem}~${origin ? `${formatMs(origin.sentAt)}.${formatMs(origin.spanMs)}` : ''}~${choices}${SUFFIX}`;
 }
 
 /** Any other id is all stem. */
 export function lineageOf(id: string): Lineage {
-  const [, stem, sentAt, spanMs, branch = ''] = (id.endsWith(SUFFIX) && SENT_ID.exec(id)) || [];
-  if (!stem) return { stem: id, branch };
-  return { stem, origin: sentAt && spanMs ? { sentAt: parseMs(sentAt), spanMs: parseMs(spanMs) } : undefined, branch };
+  const [, stem, sentAt, spanMs, choices = ''] = (id.endsWith(SUFFIX) && SENT_ID.exec(id)) || [];
+  if (!stem) return { stem: id, choices };
+  return { stem, origin: sentAt && spanMs ? { sentAt: parseMs(sentAt), spanMs: parseMs(spanMs) } : undefined, choices };
 }
 
 /** At most nine characters, whatever number a sender has put in its message. */
@@ -50,7 +50,7 @@ export const parseMs = (text: string) => parseInt(text, 36);
 
 export type Subscribed = Pick<Message, 'subscription' | 'isDirect' | 'alongside' | 'protocol'>;
 
-/** The step that an event's subscription adds to the branch in its id. A command has none. */
+/** The step that an event's subscription adds to its branch. A command has none. */
 export function ownStepOf(message: Subscribed): string {
   const { subscription, isDirect = false, alongside = '' } = message;
   if (subscription === undefined) return '';
@@ -58,10 +58,20 @@ export function ownStepOf(message: Subscribed): string {
   return subscriptionStep(subscription, isDirect, hasCurrentProtocol(message) ? alongside : undefined);
 }
 
-/** The lineages that the message's copies have under the other protocol, given its own `branch`. */
-export function otherLineagesOf(message: Pick<Message, 'formerIds' | 'laterId'>, branch: string): Lineage[] {
+/** A stem, and the legs of the messages that have led to it. */
+export interface Descent {
+  readonly stem: string;
+  readonly branch: string;
+}
+
+export function descentOf({ id, branch }: Pick<Message, 'id' | 'branch'>, { stem, choices } = lineageOf(id)): Descent {
+  return { stem, branch: branch ?? branchWith(choices) };
+}
+
+/** Those that the message's copies have under the other protocol, given its own `branch`. */
+export function otherDescentsOf(message: Pick<Message, 'formerIds' | 'laterId'>, branch: string): Descent[] {
   const { formerIds = [], laterId } = message;
   // The branch of an earlier copy begins with the first message that was routed under protocol 2.
   const former = formerIds.map((stem, sends) => ({ stem, branch: lastLegs(branch, sends + 1) }));
-  return laterId ? [...former, lineageOf(laterId)] : former;
+  return laterId ? [...former, descentOf({ id: laterId })] : former;
 }

@@ -64,6 +64,8 @@ export type Proof = Shape<typeof proofSchema>;
 
 export const messageSchema = z.object({
   id: z.string(),
+  /** For what a handler sent: the way by which its causes have come. See branch.ts. */
+  branch: z.optional(z.string()),
   /** For what a handler with no aggregate sent: the ids that a copy has if its command first came under protocol 1. */
   formerIds: z.optional(z.array(z.string())),
   /** For what such a handler sent under protocol 1: the id that a copy has under protocol 2. */

@@ -16,6 +16,7 @@ export interface Draft {
   readonly id: string;
   readonly formerIds?: readonly string[];
   readonly laterId?: string;
+  readonly branch?: string;
   readonly body?: unknown;
   /** The body as text, sent untouched, in place of `body`. */
   readonly raw?: string;
@@ -69,6 +70,7 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     id: deduplicationId === id ? undefined : id,
     formerIds,
     laterId: draft.laterId,
+    branch: draft.branch,
     reply,
     copy,
     cause,

@@ -23,6 +23,7 @@ export const dueAtOf = (slot: string) => Number(slot.slice(0, TIME_DIGITS));
 
 const commandSchema = z.pick(messageSchema, {
   id: true,
+  branch: true,
   formerIds: true,
   laterId: true,
   type: true,
@@ -44,11 +45,11 @@ export type TimedCommand = Shape<typeof commandSchema>;
 
 /** Leaves out every other field, such as a position, or whatever a sender has added to a signal. A tick's correction is left out too. */
 export function timedCommandOf(message: TimedCommand & Pick<Message, 'scheduledRaw'>): TimedCommand {
-  const { id, formerIds, laterId, type, key, attributes, cause, depth, traceHeader, tick } = message;
+  const { id, branch, formerIds, laterId, type, key, attributes, cause, depth, traceHeader, tick } = message;
   const raw = message.scheduledRaw ?? message.raw;
   const { causeSentAt, delayedMs, excusedMs, repeatMs } = message;
   const times = { causeSentAt, delayedMs, excusedMs, repeatMs };
-  return { id, formerIds, laterId, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
+  return { id, branch, formerIds, laterId, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
 }
 
 const delaySchema = z.union([z.object({ at: msSchema }), z.object({ afterMs: msSchema })]);

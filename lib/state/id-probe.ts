@@ -1,6 +1,6 @@
 // What a message is looked for by in an aggregate's log of ids.
 import type { Bookkeeping } from '../protocol/bookkeeping';
-import { lineageOf, otherLineagesOf, ownStepOf, type Origin, type Subscribed } from '../protocol/id-lineage';
+import { descentOf, lineageOf, otherDescentsOf, ownStepOf, type Origin, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import { hasCurrentProtocol } from '../protocol/version';
@@ -28,11 +28,13 @@ export interface Probe {
 export const idHash = (stem: string, subscription = ''): string =>
   digest(`${subscription} ${stem}`).slice(0, ID_ENTRY_LENGTH);
 
-type Probed = Subscribed & Pick<Message, 'id' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'>;
+type Probed = Subscribed &
+  Pick<Message, 'id' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'>;
 
 export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
   const { id, subscription, forwards = 0, via } = message;
-  const { stem, origin, branch } = lineageOf(id);
+  const lineage = lineageOf(id);
+  const [{ origin }, { stem, branch }] = [lineage, descentOf(message, lineage)];
   const step = ownStepOf(message);
   const identitiesOf = (text: string, legs: string): [Identity, ...Identity[]] => {
     const current = { hash: idHash(text), branch: legs + step };
@@ -41,7 +43,7 @@ export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
     return hasCurrentProtocol(message) ? [current, first] : [first, current];
   };
   const identities = identitiesOf(stem, branch);
-  for (const other of otherLineagesOf(message, branch)) identities.push(...identitiesOf(other.stem, other.branch));
+  for (const other of otherDescentsOf(message, branch)) identities.push(...identitiesOf(other.stem, other.branch));
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
   return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes };

@@ -29,8 +29,13 @@ export function isAwaited({ timers = {} }: Bookkeeping, { name, token }: Tick): 
   return own(timers, name) === token;
 }
 
-/** What a tick does to its own timer, unless its handler sets or cancels that. `id` is for the tick that follows. */
-export function afterTick(message: Message, endpoint: string, id: string, now: number): TimerChanges {
+/** What a tick does to its own timer, unless its handler sets or cancels that. The third argument is for the tick that follows. */
+export function afterTick(
+  message: Message,
+  endpoint: string,
+  { id, branch }: Pick<Message, 'id' | 'branch'>,
+  now: number,
+): TimerChanges {
   if (!message.tick) return new Map();
   const { instead, ...tick } = message.tick;
   const dueAt = tick.repeat && instead !== 'cancel' ? nextDueAt(tick.repeat, dueAtOf(tick.token), now) : undefined;
@@ -38,7 +43,14 @@ export function afterTick(message: Message, endpoint: string, id: string, now: n
   const token = slotFor(dueAt, message, 0, id);
   // The next tick comes of this one's commit alone, so it is not late, however long this one has waited.
   const times = { causeSentAt: message.sentAt, delayedMs: undefined, excusedMs: Math.round(now - message.sentAt) };
-  const next = { ...timedCommandOf(message), id, laterId: undefined, ...times, tick: { ...tick, token, endpoint } };
+  const next = {
+    ...timedCommandOf(message),
+    id,
+    branch,
+    laterId: undefined,
+    ...times,
+    tick: { ...tick, token, endpoint },
+  };
   return new Map([[tick.name, next]]);
 }
 

@@ -1,7 +1,10 @@
 // A send is discarded or parked, and its other copy comes another way.
+import { discard } from '../../lib/admin/discard';
+import { idOf } from '../../lib/parking/chain';
 import { write } from '../../lib/platform/store/items';
 import { DEPLOYMENT } from '../../lib/protocol/deployment';
 import { DEPLOYMENT_KEY } from '../../lib/routing/deployment-store';
+import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, skip } from './kit';
 import { discardAll } from './payers';
 import {
@@ -74,8 +77,14 @@ it('a discarded send stays discarded when a handler further up runs again, after
 
 it('with no deploy, a send is discarded where nested branches meet, and its other copy is dropped', async () => {
   const flaky = flakyShop();
-  const idle = { endpoint: 'g', handlers: { Pay() {} } };
-  const nodes = [forwarder('a', 'bc'), forwarder('b', 'fg'), forwarder('f', 'd'), idle, sender('d', 'Pay'), flaky.node];
+  const nodes = [
+    forwarder('a', 'bc'),
+    forwarder('b', 'fg'),
+    forwarder('f', 'd'),
+    forwarder('g', ''),
+    sender('d', 'Pay'),
+    flaky.node,
+  ];
   const world = await start(nodes, configOf('abcdfgz', { Pay: 'a', Count: 'z' }));
   enqueue(world, 'Pay', 'k');
   await untilFailed(world);
@@ -84,4 +93,60 @@ it('with no deploy, a send is discarded where nested branches meet, and its othe
   await world.startNode(forwarder('c', 'd'));
   await settle(world);
   expect(outcomeOf(world)).toEqual([undefined, []]);
+});
+
+const configWith = (Paid, types = {}) =>
+  configOf('abcdz', { Pay: 'a', ...types }, { subscriptions: { Paid: [...Paid] } });
+const ROUTED = { Count: 'z' };
+const publisher = { endpoint: 'a', handlers: { Pay: (_c, ctx) => ctx.publish('Paid', {}) } };
+const idle = { endpoint: 'c', handlers: { Paid() {} } };
+const errors = (world) => world.inspect.parked().map(({ error }) => error?.split(':')[0]);
+
+/** The publisher dies before it has acknowledged its command, and runs again after a deploy. */
+async function publishTwice(world, config) {
+  const deletes = world.hold({ process: world.nodes[0], where: isDelete });
+  await world.send('Pay', 'k');
+  await world.until(() => deletes.calls.length > 0);
+  world.nodes[0].crash();
+  await world.advance(10_000);
+  await deploy(world, config);
+  await skip(world, 6 * MINUTE_MS);
+  await world.startNode(publisher);
+  await world.advance(10_000);
+}
+
+async function discardOneAndRetry(world, config) {
+  expect(errors(world)).toEqual(['Unroutable', 'Unroutable']);
+  const { discarded } = await world.run(discard(world.ports, OPERATOR, { record: idOf(world.inspect.parked()[1]) }));
+  expect([discarded, errors(world)]).toEqual([1, ['Unroutable']]);
+  await deploy(world, config);
+  await retryAll(world);
+  await world.advance(10_000);
+  await settle(world);
+  expect([stateOf(world, 'shop'), errors(world)]).toEqual([1, []]);
+}
+
+describe('one of two unroutable copies is discarded, and the other is applied by its retry', () => {
+  it.each(['bc'])('where the subscribers have gone from b to %s', async (later) => {
+    const world = await start([publisher, sender('b', 'Paid'), idle, shop], configWith('b'));
+    await publishTwice(world, configWith(later));
+    await discardOneAndRetry(world, configWith(later, ROUTED));
+  });
+
+  it('where two branches have met, with no deploy between them', async () => {
+    const nodes = [forwarder('a', 'bc'), forwarder('b', 'd'), forwarder('c', 'd'), sender('d', 'Pay'), shop];
+    const world = await start(nodes, configWith('c'));
+    enqueue(world, 'Pay', 'k');
+    await world.advance(10_000);
+    await skip(world, 6 * MINUTE_MS);
+    await discardOneAndRetry(world, configWith('c', ROUTED));
+  });
+});
+
+it.each(['bc'])("a send's id is its idempotency key, when the subscribers go from b to %s", async (later) => {
+  const charged = new Set();
+  const gateway = { endpoint: 'z', handlers: { Count: ({ id }) => void charged.add(id) } };
+  const world = await start([publisher, sender('b', 'Paid'), idle, gateway], configWith('b', ROUTED));
+  await publishTwice(world, configWith(later, ROUTED));
+  expect([...charged]).toHaveLength(1);
 });

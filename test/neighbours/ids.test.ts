@@ -22,7 +22,7 @@ it('an event keeps its ids in its own context, and in a follower they name its t
 });
 
 it("a follower can still tell which of a handler's events are copies of each other", () => {
-  const lineage = { stem: 's'.repeat(43), origin: { sentAt: 5, spanMs: 7 }, branch: '@bbbbbccc.' };
+  const lineage = { stem: 's'.repeat(43), origin: { sentAt: 5, spanMs: 7 }, choices: '@bbbbb.' };
   const { id } = arrivalIn('another', { id: formatLineage(lineage) });
   expect(lineageOf(id)).toEqual({ ...lineage, stem: arrivalIn('another', { id: lineage.stem }).id });
 });

@@ -128,7 +128,7 @@ const SAFETY: readonly Mutation[] = [
   },
   {
     rule: 'a repeated command id is skipped',
-    overrides: [['UnitOfWork.earlierCopy', '() => undefined']],
+    overrides: [['UnitOfWork.sightingsOf', '() => []']],
     breaks: ['exact state'],
     focus: (plan) => plan.store !== 'none' && plan.queues.deduplicationMs !== undefined,
   },
@@ -244,8 +244,8 @@ const IDS: readonly Mutation[] = [
     rule: 'the id of a forwarded command is remembered',
     overrides: [
       [
-        'UnitOfWork.earlierCopy',
-        '(find, arrival) => (find(arrival)?.ending === "forwarded" ? undefined : find(arrival))',
+        'UnitOfWork.sightingsOf',
+        '(find, arrival) => find(arrival).filter(({ remembered }) => remembered.ending !== "forwarded")',
       ],
     ],
     breaks: ['exact state'],

@@ -1,5 +1,5 @@
 // Random trees of forks and subscriptions whose leaves all send the same, and a second copy after a deploy.
-import { branchOfSend, forwardStep, othersAmong, subscriptionStep } from '../../lib/protocol/branch';
+import { branchOfSend, choicesOf, forwardStep, othersAmong, subscriptionStep } from '../../lib/protocol/branch';
 import { formatLineage, lineageOf } from '../../lib/protocol/id-lineage';
 import { LIMITS } from '../../lib/protocol/limits';
 import { NO_BOOKKEEPING } from '../../lib/state/bookkeeping';
@@ -32,7 +32,7 @@ function sendsOf(legs, nameOf = (name) => name, bystanders = []) {
 function receive(sends) {
   let ids = '';
   return sends.flatMap(({ leaf, branch }) => {
-    const message = { id: formatLineage({ stem: STEM, branch }), sentAt: 0, protocol: 2 };
+    const message = { id: STEM, branch, sentAt: 0, protocol: 2 };
     const probe = probeFor(message, NO_BOOKKEEPING);
     const sightings = sightingsIn(ids, probe);
     const copy = copyAmong(sightings);
@@ -65,9 +65,9 @@ it('an id keeps its limit in a chain with no end, of events and forks to as many
   const forks = range(LIMITS.forwards).map((at) => forwardStep(all.map(shortHash), all[at]));
   const leg = subscriptionStep(all[0], false, othersAmong(all.slice(1))) + forks.join('');
   const branch = range(30).reduce((earlier) => branchOfSend(earlier + leg).branch, '');
-  const lineage = { stem: STEM, origin: { sentAt: 1.8e12, spanMs: 1.2e9 }, branch };
+  const lineage = { stem: STEM, origin: { sentAt: 1.8e12, spanMs: 1.2e9 }, choices: choicesOf(branch) };
   expect(lineageOf(formatLineage(lineage))).toEqual(lineage);
-  expect(formatLineage(lineage).length).toBeLessThan(LIMITS.idBytes * 0.7);
+  expect(Math.max(branch.length, formatLineage(lineage).length)).toBeLessThan(LIMITS.idBytes * 0.7);
 });
 
 it('siblings count apart also once their parting is too far back to keep', () => {

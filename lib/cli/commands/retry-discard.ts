@@ -1,5 +1,5 @@
 import type { RetrySummary, Selection } from '../../admin';
-import { discardLines } from '../../admin/words';
+import { OLD_BODY_LINE, discardLines } from '../../admin/words';
 import { counted, number } from '../../text/numbers';
 import { checkBody } from '../input/syntax';
 import { canAsk, confirm, progress } from '../output';
@@ -33,7 +33,8 @@ export async function retry(session: Session, options: Options): Promise<void> {
   let selection = await chosen(session, options);
   if (body !== undefined) selection = { id: orFail(await session.admin.failure(selection)).id };
   const actor = dryRun ? { who: '' } : await session.beginChange();
-  if (body !== undefined && !dryRun) orFail(await session.admin.correctBody(actor, selection, body));
+  const corrected =
+    body === undefined || dryRun ? undefined : orFail(await session.admin.correctBody(actor, selection, body));
 
   const onProgress = ({ failed, waiting }: RetrySummary) =>
     progress(`${number(failed + waiting)} ${dryRun ? 'counted' : 'handed over'}`);
@@ -41,6 +42,7 @@ export async function retry(session: Session, options: Options): Promise<void> {
   const { failed, waiting, destinations, stranded } = summary;
   const behind = waiting > 0 ? `, and ${number(waiting)} waiting` : '';
   const lines = [
+    ...(corrected?.mayHaveApplied ? [OLD_BODY_LINE] : []),
     ...(failed + waiting > 0
       ? [`${dryRun ? 'Would retry' : 'Retrying'} ${counted(failed, 'failed message')}${behind}:`]
       : []),

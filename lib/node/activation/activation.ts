@@ -393,7 +393,11 @@ export class Activation implements KeyWorker {
     const aggregate: CachedAggregate = new CachedAggregate(owner, progress, node, () => fence.crossings + hold.reads);
     const hold = new KeyHold(owner, owner.worker.heldKeys, progress, {
       searchFor: (arrival) => aggregate.searchFor(arrival),
-      wasApplied: (arrival) => aggregate.wasApplied(arrival),
+      wasApplied: (arrival) =>
+        aggregate.wasApplied(arrival, async (remembered) => {
+          await tellFirstEndpoint(owner, node, [{ ...arrival, remembered }]);
+          await repeats.afterProof(arrival.message, remembered.ending);
+        }),
       bookOf: (key) => aggregate.bookOf(key),
       onParked({ message }) {
         node.stats.progress.parked++;
@@ -403,7 +407,7 @@ export class Activation implements KeyWorker {
     const fence = new KeyFence(owner, progress, hold, aggregate);
     // The node that had these messages before may have parked one of them just now.
     if (progress.isRedelivery) hold.doubt();
-    const repeats = new Repeats(owner, aggregate, node.settings);
+    const repeats: Repeats = new Repeats(owner, aggregate, node.settings);
     const queries = new KeyQueries(owner, progress, hold, aggregate, node);
     return (this.tenure = { name, fence, hold, aggregate, repeats, queries });
   }

@@ -28,7 +28,8 @@ import type { NodeServices } from '../services';
 import { EarlierOutboxes } from './earlier-outboxes';
 import { IdHistory } from './id-history';
 import { withOutbox } from './outbox';
-import { tellFirstEndpoint } from './redirected-ids';
+
+type OnApplied = (remembered: Remembered) => Promise<void>;
 
 /**
  * One key's aggregate: loaded once, kept in memory, and committed on condition that nobody else has. On a node with no
@@ -192,9 +193,9 @@ export class CachedAggregate implements AppliedMessages {
     return true;
   }
 
-  /** Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so. */
-  wasApplied(arrival: Arrival): Promise<boolean> {
-    return this.finishIfApplied(arrival, false);
+  /** Whether a message that is not about to run is proven to have been applied. Its outbox has gone out if so, and `onApplied` has heard how it ended. */
+  wasApplied(arrival: Arrival, onApplied: OnApplied): Promise<boolean> {
+    return this.finishIfApplied(arrival, false, onApplied);
   }
 
   /**
@@ -205,17 +206,16 @@ export class CachedAggregate implements AppliedMessages {
     return this.finishIfApplied(arrival, true);
   }
 
-  private async finishIfApplied(arrival: Arrival, isStray: boolean): Promise<boolean> {
+  private async finishIfApplied(arrival: Arrival, isStray: boolean, onApplied?: OnApplied): Promise<boolean> {
     const stored = await this.loadIfPossible(arrival.message.key);
     if (!stored || !isBelowMark(stored.book, arrival)) return false;
     const { outboxes } = this;
     const finish = async () => {
       const needsId = isStray || mayBeOvertaken(stored.book, arrival);
-      const isRedirected = arrival.endpoint !== this.owner.endpoint;
-      const { found } = needsId || isRedirected ? await this.search(stored.book, arrival) : {};
+      const { found } = await this.search(stored.book, arrival);
       if (needsId && !found) return false;
       await (isStray ? outboxes.resendStraysOutbox(stored, arrival) : outboxes.resendOutbox(stored, arrival));
-      await tellFirstEndpoint(this.owner, this.node, [{ ...arrival, remembered: found }]);
+      if (found) await onApplied?.(found);
       return true;
     };
     // If AWS refuses its outbox, the message must stay, so that an operator can retry it.

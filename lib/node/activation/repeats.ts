@@ -89,6 +89,11 @@ export class Repeats {
     }
   }
 
+  /** For a parked command that turns out to have been applied. Its outbox has no result unless its sender had asked for one. */
+  async afterProof(message: Message, ending: Ending): Promise<void> {
+    if (!message.reply && !message.event) await this.answer(message, ending);
+  }
+
   /** Answers the repeats among commands that are about to be parked behind another, and returns the rest. */
   async withoutRepeats(arrivals: readonly Arrival[]): Promise<Arrival[]> {
     const endings = await this.aggregate.repeatsAmong(arrivals);

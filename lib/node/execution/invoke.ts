@@ -23,7 +23,7 @@ import { NonRetryableError } from '../errors';
 import type { Command, Context, EmitOptions, HandlingOptions, Query, Settings } from '../options';
 import { describeThrown, rejectionReason } from '../retry/thrown';
 import { throughMiddleware } from './middleware';
-import { SentIds, type Memory } from './sent-ids';
+import { SentIds, type Memory, type SentId } from './sent-ids';
 
 export type HandlerSettings = HandlingOptions & Pick<Settings, 'aggregateName' | 'hasOwnStore' | 'endpoint'>;
 
@@ -269,13 +269,7 @@ class HandlerContext implements Context {
     this.#add({ kind: kind === 'event' ? 'publish' : 'send', message });
   }
 
-  #draft(
-    ids: Pick<Draft, 'id' | 'formerIds' | 'laterId'>,
-    type: string,
-    key: string,
-    body: unknown,
-    options?: EmitOptions,
-  ): Draft {
+  #draft(ids: SentId, type: string, key: string, body: unknown, options?: EmitOptions): Draft {
     const { message, now } = this.#invocation;
     return {
       ...{ ...ids, type, key, body, raw: options?.raw },

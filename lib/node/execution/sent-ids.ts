@@ -1,6 +1,6 @@
-import { branchOfSend, forwardStep } from '../../protocol/branch';
+import { branchOfSend, choicesOf, forwardStep } from '../../protocol/branch';
 import { forwardedTo, type Effect } from '../../protocol/effects';
-import { formatLineage, lineageOf, ownStepOf, type Lineage, type Origin } from '../../protocol/id-lineage';
+import { descentOf, formatLineage, lineageOf, ownStepOf, type Lineage, type Origin } from '../../protocol/id-lineage';
 import { digest } from '../../protocol/json';
 import { eventDeduplicationId, sendingDeduplicationId } from '../../protocol/key';
 import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
@@ -17,6 +17,8 @@ import { shortHash } from '../../state/id-entries';
  * receiver's window for senders' repeats reaches back further than this.
  */
 const CATCH_UP_MS = 60_000;
+
+export type SentId = Pick<Message, 'id' | 'branch' | 'formerIds' | 'laterId'>;
 
 /** What an aggregate knows as it runs a command. */
 export interface Memory {
@@ -82,11 +84,11 @@ export class SentIds {
    * another order the next time. The numbers go on from those of the handlers that have forwarded the command, so they do
    * not depend on how many those are. `receiver` is the kind of message, and where it goes.
    */
-  next(...receiver: string[]): Pick<Message, 'id' | 'formerIds' | 'laterId'> {
+  next(...receiver: string[]): SentId {
     const { message, memory } = this;
     const inRow = this.total++;
     const { key, type, sent, formerIds = [] } = message;
-    const { stem, dropped, ...rest } = (this.lineage ??= this.lineageToPassOn());
+    const { stem, dropped, branch, ...rest } = (this.lineage ??= this.lineageToPassOn());
     const name = JSON.stringify(receiver);
     const hash = sent && shortHash(name);
     const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
@@ -94,20 +96,22 @@ export class SentIds {
       digest(JSON.stringify([key, cause, type, legs, number, receiver]));
     const id = formatLineage({ stem: stemAfter(stem, dropped), ...rest });
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
-    if (memory) return { id: hasCurrentProtocol(message) ? id : this.ofProtocol1(message.id, inRow) };
+    if (memory) return hasCurrentProtocol(message) ? { id, branch } : { id: this.ofProtocol1(message.id, inRow) };
     // A second copy may run under protocol 2, and what that sends may arrive first.
     if (!hasCurrentProtocol(message)) return { id: this.ofProtocol1(message.id, inRow), laterId: id };
     // Protocol 2 may have come into force after this handler's earlier call, or after that of any handler before it.
     const former = [this.ofProtocol1(formerIds[0] ?? message.id, inRow), ...formerIds.map((cause) => stemAfter(cause))];
-    return { id, formerIds: former.slice(0, LIMITS.formerIds) };
+    return { id, branch, formerIds: former.slice(0, LIMITS.formerIds) };
   }
 
   /** The command's stem, with the origin and the branch of all that its handler sends. */
-  private lineageToPassOn(): Lineage & { readonly dropped?: string } {
+  private lineageToPassOn(): Lineage & { readonly branch?: string; readonly dropped?: string } {
     const { message, memory } = this;
-    const { stem, origin, branch } = lineageOf((!hasCurrentProtocol(message) && message.laterId) || message.id);
-    const handled = branch + ownStepOf(message) + (message.hops ?? '');
-    return { stem, origin: origin ?? (memory && originOf(message, memory)), ...branchOfSend(handled) };
+    const laterId = hasCurrentProtocol(message) ? undefined : message.laterId;
+    const { stem, branch: inherited } = descentOf(laterId ? { id: laterId } : message);
+    const { branch, dropped } = branchOfSend(inherited + ownStepOf(message) + (message.hops ?? ''));
+    const origin = lineageOf(message.id).origin ?? (memory && originOf(message, memory));
+    return { stem, origin, choices: branch && choicesOf(branch), branch: branch || undefined, dropped };
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */

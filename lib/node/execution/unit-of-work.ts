@@ -170,7 +170,7 @@ export class UnitOfWork {
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
     if (message.tick)
       this.changeTimers(
-        afterTick(message, this.settings.endpoint, new SentIds(message, memory).next('tick').id, this.clock.wall()),
+        afterTick(message, this.settings.endpoint, new SentIds(message, memory).next('tick'), this.clock.wall()),
       );
     const before = this.state;
     if (outcome.kind === 'handled') {
