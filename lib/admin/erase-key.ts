@@ -12,6 +12,7 @@ import { PARTITIONS } from '../protocol/partitions';
 import { expireIdPages } from '../state/id-pages';
 import type { LoadedAggregate } from '../state/repository';
 import { rewriteAggregates } from '../state/rewrite';
+import { readBookkeepings } from '../state/store';
 import { MOST_ERASED_IDS, tombstoneOf, withErased, type ErasedCommand } from '../state/tombstone';
 import { widestSearch } from '../state/id-lookup';
 import { readTimersOf, unfiredMessageOf } from '../timers/store';
@@ -91,9 +92,18 @@ async function withEarlierCopies(
   commands: readonly ErasedCommand[],
 ): Promise<ErasedCommand[]> {
   const search = widestSearch(ports);
+  // A redirect may have had a command applied to another of the key's aggregates.
+  const others = commands.length > 0 ? [...(await readBookkeepings(ports, group)).values()] : [];
   const searched: ErasedCommand[] = [];
   // One at a time, so that each finds the pages that those before it have read.
-  for (const command of commands) searched.push({ ...command, earlier: (await search(group, book, command)).found });
+  for (const command of commands) {
+    let earlier = (await search(group, book, command)).found;
+    for (const other of others) {
+      const found = earlier ?? (await search(group, other, command)).found;
+      if (found?.ending !== 'forwarded') earlier = found;
+    }
+    searched.push({ ...command, earlier });
+  }
   return searched;
 }
 

@@ -1,9 +1,8 @@
 import { Ingress } from '../messaging/ingress';
 import { idOf } from '../parking/chain';
-import { isCommitting } from '../parking/discard-record';
+import { isCommitting, mayRepeatAppliedCopy } from '../parking/discard-record';
 import { retryRecords } from '../parking/retry';
 import { messageOf, saveParked } from '../parking/store';
-import { keptForNode } from '../parking/unread-stores';
 import type { Ports } from '../platform/ports';
 import type { Stored } from '../platform/store/items';
 import type { Actor } from '../protocol/audit';
@@ -22,7 +21,7 @@ import { failureOf, selectOne, selectParked, type Failure, type Selection } from
 import type { Outcome } from './refusals';
 
 export interface Corrected extends Failure {
-  /** It may have been committed to a store of your own, or forwarded, with its old body. The new one then does not count there. */
+  /** It may have taken effect with its old body, as a discard would say. The new one does not replace what that did. */
   readonly mayHaveApplied?: true;
 }
 
@@ -113,6 +112,6 @@ export async function correctBody(
   const message = { ...original, raw, scheduledRaw, type: original.type || typeOf({}, lazyBody(raw)) };
   const saved = await saveParked(ports, { ...stored.value, payload: undefined, message }, stored);
   if (!saved) return refuse({ code: 'changed-meanwhile' });
-  const isInDoubt = proofs.length > 0 || keptForNode(table, [], whole) !== undefined;
+  const isInDoubt = proofs.length > 0 || (await mayRepeatAppliedCopy({ ports, table }, whole));
   return { ...failureOf(saved.value), mayHaveApplied: isInDoubt || undefined };
 }

@@ -176,4 +176,4 @@ export const firedBeforeLine = (count: number) =>
   `${number(count)} of them may have fired as another copy. Check the key's state and parked messages.`;
 
 export const OLD_BODY_LINE =
-  'A node may have committed it with its old body, which the new one then does not replace. Check the state afterwards.';
+  'It may have taken effect with its old body, which the new one then does not replace. Check the state afterwards.';

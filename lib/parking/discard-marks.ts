@@ -7,7 +7,7 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { areSiblings, choicesOf, hasForked, hasWayLeft, isSameWay } from '../protocol/branch';
+import { choicesOf, hasForked } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { descentOf, otherDescentsOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
@@ -17,6 +17,7 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
+import { areSiblings, hasWayLeft, isSameWay } from '../protocol/siblings';
 
 // The marks lie beside the key's checkpoints, whose sort keys are the names of endpoints and so have no space.
 const PREFIX = '* ';

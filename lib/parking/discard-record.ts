@@ -111,7 +111,10 @@ async function storeResult(
 }
 
 /** Whether the command, or another copy of it, may have taken effect in a way that Laneway's own store does not show. */
-async function mayRepeatAppliedCopy({ ports, table }: DiscardedKey, record: Parked): Promise<boolean> {
+export async function mayRepeatAppliedCopy(
+  { ports, table }: Pick<DiscardedKey, 'ports' | 'table'>,
+  record: Parked,
+): Promise<boolean> {
   const { group, chain } = record;
   if (mayHaveTakenEffect(table, record)) return true;
   if (!mayBeInOwnStore(table, record)) return false;

@@ -39,7 +39,7 @@ import {
 } from './store';
 import {
   committersElsewhere,
-  hasOtherStore,
+  hasRunElsewhere,
   KEPT_AS_DISCARDED,
   keptForNode,
   mayHaveCommittedAt,
@@ -254,8 +254,8 @@ export class KeyHold {
     );
     const book = redirected && (await this.listener.bookOf(redirected.value.message.key));
     const removeOne = async (stored: Stored<Parked>) => {
-      // Its first endpoint may get another copy, and no mark in that one's store says that it has run.
-      if (hasOtherStore(table, stored.value.chain, endpoint, book)) await markRunElsewhere(ports, stored.value);
+      // Its first endpoint may get another copy, and no mark in that one's store, if it has any, says that it has run.
+      if (hasRunElsewhere(table, stored.value, endpoint, book)) await markRunElsewhere(ports, stored.value);
       const record = withCommitters(stored.value, committersElsewhere(table, stored.value, endpoint, book));
       const kept = record.mayHaveCommitted && keptForNode(table, [], record, { hasTriedHeir: record.isDiscarded });
       return kept ? saveParked(ports, { ...record, ...kept, status: 'waiting' }, stored) : deleteParked(ports, record);

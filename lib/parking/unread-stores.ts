@@ -10,7 +10,7 @@ import type { Parked, Redirect } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { typeMatches } from '../routing/rules';
 import { isSameStore, mayBeSameStore } from '../routing/same-store';
-import { committersOf } from './chain';
+import { committersOf, isLoose } from './chain';
 import { redirectFor } from './redirects';
 
 const WHY_KEPT = 'Discarded: it will not run again, and waits for a node to send what it may have committed';
@@ -34,14 +34,15 @@ export function committersElsewhere(
 }
 
 /** Whether `other` has a store, and that may not be the one from which a node of this endpoint has loaded `book`. */
-export function hasOtherStore(
-  { stores = {} }: RoutingTable,
-  other: string,
-  endpoint: string,
-  book?: Bookkeeping,
-): boolean {
+function hasOtherStore({ stores = {} }: RoutingTable, other: string, endpoint: string, book?: Bookkeeping): boolean {
   const store = other === endpoint ? undefined : own(stores, other);
   return store !== undefined && !isSameStore(own(stores, endpoint), book, store, other);
+}
+
+/** Whether a redirect has had a record run at this endpoint, in a way that the one which has parked it cannot see. */
+export function hasRunElsewhere(table: RoutingTable, { chain }: Parked, endpoint: string, book?: Bookkeeping): boolean {
+  if (chain === endpoint || isLoose(chain)) return false;
+  return own(table.stores ?? {}, chain) === undefined || hasOtherStore(table, chain, endpoint, book);
 }
 
 export function mayShareStore({ stores = {} }: RoutingTable, one: string, other: string): boolean {

@@ -1,7 +1,7 @@
 // One command can lead to the same message more than once, and each of those counts: an event goes to several subscribers, or a handler
 // forwards to several endpoints, and each then sends the same. A message's branch says which way it has come, and which other ways
 // there were. A deploy between two copies can rename, add or remove ways, so a different branch does not make a different message.
-// Only a branch that names the other as one beside it does.
+// Only a branch that names the other as one beside it does: see siblings.ts.
 //
 // As text, a branch has a leg for each message in a chain of sends, the message's own last, and a dot between two legs. A leg has a
 // step for its subscription and for each forward. A step is its kind, a hash of the name that was chosen, and shorter hashes of the others.
@@ -12,7 +12,7 @@ const NAME_LENGTH = 5;
 /** If two of these agree by chance, it takes a deploy between two copies to do any harm. */
 const OTHER_LENGTH = 3;
 /** Stands for the others where they are not known, or have no room. Any other name then counts as one of them. */
-const ANY_OTHER = '-';
+export const ANY_OTHER = '-';
 /** Begins the hash of another name that the step's own endpoint has had before. That alone makes no sibling. */
 const FORMERLY_OWN = '=';
 const STEP = /([@:+])([\w-]{5})([\w=-]*)/g;
@@ -23,7 +23,7 @@ const MOST_LEGS = 8;
 /** Beyond this the oldest steps give up their others. That of an event with the most subscribers fits. */
 const MOST_LENGTH = 256;
 
-interface Step {
+export interface Step {
   readonly kind: string;
   readonly name: string;
   readonly others: string;
@@ -36,7 +36,7 @@ export function othersAmong(names: readonly string[], wasOwn: (name: string) => 
   return names.map((name) => (wasOwn(name) ? formerlyOwn(digest(name)) : hashOf(name, OTHER_LENGTH))).join('');
 }
 
-const formerlyOwn = (hash: string) => FORMERLY_OWN + hash.slice(1, OTHER_LENGTH);
+export const formerlyOwn = (hash: string) => FORMERLY_OWN + hash.slice(1, OTHER_LENGTH);
 
 /** `isDirect` says that the event was sent straight to the entry queue, so that other rules would make a command of it. */
 export function subscriptionStep(name: string, isDirect: boolean, others = ANY_OTHER): string {
@@ -93,97 +93,30 @@ function choicesAmong(steps: readonly Step[]): readonly Step[] {
 export const lastLegs = (branch: string, count: number): string =>
   branch.split('.').slice(-count).join('.').replace(/^\.+/, '');
 
-/** Whether two branches have made the same choices, whatever else there was to choose. */
-export const isSameWay = (one: string, other: string): boolean => one === other || namesIn(one) === namesIn(other);
-
-/** Whether a message that has come by `later` counts as well as one with its stem that has come by `earlier`. */
-export function areSiblings(earlier: string, later: string): boolean {
-  return pairLegs(earlier, later).some((legs) => haveParted(...legs));
-}
-
-/** Whether an event has come for a subscription that was beside an earlier copy's own, which has ended since. */
-export function hasOutlived(earlier: string, later: string): boolean {
-  const [[[theirs] = [], [mine] = []] = []] = pairLegs(earlier, later);
-  if (!theirs || !mine || theirs.kind !== mine.kind || theirs.others === ANY_OTHER) return false;
-  return hasBeside(theirs, mine) && !hasBeside(mine, theirs);
-}
-
-/** Whether `later` has a name that the endpoint of `earlier` has handed on. It may be that endpoint's old copy, or its heir's. */
-export function hasHandedOn(earlier: string, later: string): boolean {
-  return pairLegs(earlier, later).some(([[theirs], [mine]]) => theirs && mine && hadName(theirs, mine));
-}
-
-/** How many of their choices two branches share. */
-export function likeness(one: string, other: string): number {
-  const shared = pairLegs(one, other).flatMap(([mine, theirs]) =>
-    mine.filter((step) => theirs.some(({ name }) => name === step.name)),
-  );
-  return shared.length;
-}
-
-/** Whether `branch` had a way beside it, where `later` goes another, that neither `later` knows of nor any of those `taken` has gone. */
-export function hasWayLeft(branch: string, later: string, taken: readonly string[] = []): boolean {
-  return pairLegs(branch, later).some(([mine, theirs], at) => {
-    if (endsOf(mine) === endsOf(theirs)) return false;
-    const gone = taken.flatMap((one) => legsOf(one)[at] ?? []);
-    const known = [...theirs.flatMap(othersOf), ...[...theirs, ...gone].map(({ name }) => name.slice(0, OTHER_LENGTH))];
-    const changed = mine.filter((step) => !theirs.some(({ name }) => name === step.name));
-    return changed.flatMap(othersOf).some((other) => !known.includes(other));
-  });
-}
-
-const legsOf = (branch: string) => branch.split('.').reverse().map(stepsOf);
-const othersOf = ({ others }: Step): string[] => others.match(/.../g) ?? [];
-
-const namesIn = (branch: string) => branch.replace(STEP, '$1$2');
-
-const stepsOf = (leg: string): Step[] =>
+export const stepsOf = (leg: string): Step[] =>
   [...leg.matchAll(STEP)].map(([, kind = '', name = '', others = '']) => ({ kind, name, others }));
 
-/** Messages with one stem are equally far down their chains, so legs correspond from the end. */
-function pairLegs(one: string, other: string): [Step[], Step[]][] {
-  const [mine, theirs] = [legsOf(one), legsOf(other)];
-  const length = Math.max(mine.length, theirs.length);
-  return Array.from({ length }, (_, at) => [mine[at] ?? [], theirs[at] ?? []]);
-}
+export const othersOf = ({ others }: Step): string[] => others.match(/.../g) ?? [];
 
-function haveParted(earlier: readonly Step[], later: readonly Step[]): boolean {
-  // A client may give one id to what it sends and to what it publishes.
-  if (isPublished(earlier) !== isPublished(later)) return true;
-  const parting = earlier.findIndex(({ name }, at) => name !== later[at]?.name);
-  if (parting < 0) return false;
-  // Forks that meet have brought one handler two copies. Subscriptions that meet have not.
-  const haveMet = earlier.at(-1)?.name === later.at(-1)?.name;
-  // A deploy may have added or removed a step before the one at which they part.
-  const ownSteps = (steps: readonly Step[], others: readonly Step[]) =>
-    steps
-      .slice(parting)
-      .filter(
-        (step, at) => (isSubscription(step) || !haveMet) && (at === 0 || !others.some((one) => isSame(one, step))),
-      );
-  return ownSteps(earlier, later).some((one) => ownSteps(later, earlier).some((other) => areBeside(one, other)));
-}
+export const namesIn = (branch: string) => branch.replace(STEP, '$1$2');
 
 /** What a leg has in common with its copies, and not with its siblings: its subscription, and where its forwards have ended. */
-const endsOf = (steps: readonly Step[]) =>
+export const endsOf = (steps: readonly Step[]) =>
   steps
     .filter((step, at) => isSubscription(step) || at === steps.length - 1)
     .map((step) => step.kind + step.name)
     .join('');
 
-const isSame = (one: Step, other: Step) => one.kind === other.kind && one.name === other.name;
-const isSubscription = ({ kind }: Step) => kind === KINDS.published || kind === KINDS.direct;
-const isPublished = ([first]: readonly Step[]) => first?.kind === KINDS.published;
+export const isSubscription = ({ kind }: Step) => kind === KINDS.published || kind === KINDS.direct;
 
-/** A fork can take the place of several subscriptions, or the reverse. A forward to one endpoint may just as well lead to a subscriber. */
-function areBeside(earlier: Step, later: Step): boolean {
-  const areAlike = isSubscription(earlier) === isSubscription(later) || (earlier.others !== '' && later.others !== '');
-  return areAlike && earlier.name !== later.name && (lists(earlier, later) || lists(later, earlier));
+export const isPublished = ([first]: readonly Step[]) => first?.kind === KINDS.published;
+
+/** Whether a step has another's name beside its own. */
+export function lists(step: Step, other: Step): boolean {
+  return step.others === ANY_OTHER ? step.kind === other.kind : othersOf(step).includes(shortNameOf(other));
 }
 
-const hadName = (step: Step, { name }: Step) => othersOf(step).includes(formerlyOwn(name));
-const hasBeside = (step: Step, other: Step) => lists(step, other) || hadName(step, other);
+/** Or has it as one that its own endpoint has handed on. */
+export const hadName = (step: Step, { name }: Step) => othersOf(step).includes(formerlyOwn(name));
 
-function lists(step: Step, { kind, name }: Step): boolean {
-  return step.others === ANY_OTHER ? step.kind === kind : othersOf(step).includes(name.slice(0, OTHER_LENGTH));
-}
+export const shortNameOf = ({ name }: Step): string => name.slice(0, OTHER_LENGTH);

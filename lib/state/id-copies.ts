@@ -3,7 +3,7 @@
 // One that has come the same way is. One whose branch is a sibling of the other's is not. Any other has had its way changed by a deploy,
 // as when one subscriber has replaced another, and is a copy too. But a run stands for only one message among siblings: if two subscribers
 // are replaced and only one had run, one of the new ones may still have to run. So such a copy claims the run, and the aggregate remembers that.
-import { areSiblings, hasHandedOn, hasOutlived, hasWayLeft, isSameWay, likeness } from '../protocol/branch';
+import { areSiblings, hasHandedOn, hasOutlived, hasWayLeft, isSameWay, likeness } from '../protocol/siblings';
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
 

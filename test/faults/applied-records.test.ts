@@ -2,12 +2,15 @@
 import { correctBody, retry } from '../../lib/admin/retry';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { OPERATOR } from '../stories/kit';
-import { Count, enqueue, MINUTE_MS, ownStore } from './kit';
-import { configOf, retryAll, settle, start } from './small-contexts';
+import { Count, enqueue, MINUTE_MS, ownStore, skip } from './kit';
+import { configOf, isDelete, retryAll, settle, start, untilFailed } from './small-contexts';
+
+const Fail = () => JSON.parse('');
+const Deposit = ({ body }, ctx) => void (ctx.state = (ctx.state ?? 0) + body.amount);
+const correct = (world) => world.run(correctBody(world.ports, OPERATOR, { key: 'k' }, '{"amount":125}'));
 
 describe('a correction is refused', () => {
   const config = configOf('a', { Deposit: 'a' });
-  const correct = (world) => world.run(correctBody(world.ports, OPERATOR, { key: 'k' }, '{"amount":125}'));
 
   it('if a node has claimed the record, and is committing it', async () => {
     let isBroken = true;
@@ -81,4 +84,56 @@ it('a sent command is not "parked" once the next command has shown it to be appl
   await settle(world);
   expect([stored.get('k').state, world.inspect.parked()]).toEqual([2, []]);
   expect(await world.run(client.result('k', 'x'))).toMatchObject({ status: 'applied' });
+});
+
+describe('a correction that cannot count says so', () => {
+  it("for a repeat that was parked while the user's store was down", async () => {
+    const { stored, aggregate } = ownStore();
+    let isDown = false;
+    const node = {
+      endpoint: 'a',
+      aggregate: { ...aggregate, load: (key) => (isDown ? Fail() : aggregate.load(key)) },
+      handlers: { Deposit },
+    };
+    const world = await start([node], configOf('a', { Deposit: 'a' }));
+    enqueue(world, 'Deposit', 'k', { amount: 12_500 }, 'x');
+    await settle(world);
+    await world.nodes[0].stop();
+    await world.startNode(node);
+    await skip(world, 6 * MINUTE_MS);
+    isDown = true;
+    enqueue(world, 'Deposit', 'k', { amount: 12_500 }, 'x');
+    await untilFailed(world);
+    isDown = false;
+    const answer = await correct(world);
+    await retryAll(world);
+    await settle(world);
+    expect([stored.get('k').state, world.inspect.parked()]).toEqual([12_500, []]);
+    expect(answer).toMatchObject({ mayHaveApplied: true });
+  });
+
+  it('for a handler with no aggregate whose send has been applied', async () => {
+    let isBroken = false;
+    const gateway = {
+      endpoint: 'a',
+      handlers: { Pay: ({ body }, ctx) => (isBroken ? Fail() : ctx.send('Deposit', 'payee', body)) },
+    };
+    const world = await start(
+      [gateway, { endpoint: 'b', aggregate: { name: 'n' }, handlers: { Deposit } }],
+      configOf('ab', { Pay: 'a', Deposit: 'b' }),
+    );
+    world.hold({ process: world.nodes[0], where: isDelete });
+    enqueue(world, 'Pay', 'k', { amount: 12_500 }, 'x');
+    await world.advance(3000);
+    world.nodes[0].crash();
+    isBroken = true;
+    await world.startNode(gateway);
+    await untilFailed(world);
+    isBroken = false;
+    const answer = await correct(world);
+    await retryAll(world);
+    await settle(world);
+    expect([world.inspect.state('n', 'payee'), world.inspect.parked()]).toEqual([12_500, []]);
+    expect(answer).toMatchObject({ mayHaveApplied: true });
+  });
 });

@@ -2,7 +2,19 @@
 import { discard } from '../../lib/admin/discard';
 import { OPERATOR, range } from '../stories/kit';
 import { enqueue, MINUTE_MS, skip } from './kit';
-import { configOf, counter, deploy, isDelete, publish, retryAll, settle, start, stateOf } from './small-contexts';
+import {
+  configOf,
+  counter,
+  deploy,
+  errorsOf,
+  forwarder,
+  isDelete,
+  publish,
+  retryAll,
+  settle,
+  start,
+  stateOf,
+} from './small-contexts';
 
 const subscribed = (Paid) =>
   configOf('abcdez', { Pay: 'a', Note: 'z', Other: 'z' }, { subscriptions: { Paid: [...Paid] } });
@@ -13,7 +25,7 @@ const shop = {
 };
 const notes = (text) => (_command, ctx) => ctx.send('Note', 'k', text);
 const relay = (endpoint, text) => ({ endpoint, handlers: { Paid: notes(text) } });
-const outcomeOf = (world) => [stateOf(world, 'shop').toSorted(), world.inspect.parked().map(({ error }) => error)];
+const notesOf = (world) => [stateOf(world, 'shop').toSorted(), errorsOf(world)];
 
 describe('one subscriber becomes two, which send the same type to the same key', () => {
   const relays = [relay('b', 'bill'), relay('d', 'bill'), relay('e', 'mail'), shop];
@@ -29,7 +41,7 @@ describe('one subscriber becomes two, which send the same type to the same key',
     await world.untilIdle();
     await deploy(world, subscribed(later));
     await publish(world, { isRepeat: true });
-    expect(outcomeOf(world)).toEqual([['bill'], []]);
+    expect(notesOf(world)).toEqual([['bill'], []]);
   });
 
   it.each([
@@ -52,7 +64,7 @@ describe('one subscriber becomes two, which send the same type to the same key',
       await skip(world, 6 * MINUTE_MS);
       await world.startNode(publisher);
       await settle(world);
-      expect(outcomeOf(world)).toEqual([['bill'], [expect.stringMatching(/^PossibleCopy: a deploy has changed/)]]);
+      expect(notesOf(world)).toEqual([['bill'], [expect.stringMatching(/^PossibleCopy: a deploy has changed/)]]);
       await decide(world);
       await settle(world);
       expect([stateOf(world, 'shop').length, world.inspect.parked()]).toEqual([count, []]);
@@ -84,10 +96,6 @@ it('a repeat is recognised after any number of handovers', async () => {
 });
 
 describe('two branches of a fork meet at one handler', () => {
-  const forwarder = (endpoint, targets) => ({
-    endpoint,
-    handlers: { Pay: (_c, ctx) => [...targets].forEach(ctx.forward) },
-  });
   const meeting = (name?) => ({ endpoint: 'd', aggregate: name && { name }, handlers: { Pay: notes('met') } });
 
   it.each([
@@ -110,6 +118,6 @@ describe('two branches of a fork meet at one handler', () => {
     await world.startNode(meeting(later));
     await skip(world, 6 * MINUTE_MS);
     await sendWithout('b');
-    expect(outcomeOf(world)).toEqual([['met'], []]);
+    expect(notesOf(world)).toEqual([['met'], []]);
   });
 });

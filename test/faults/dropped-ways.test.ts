@@ -11,24 +11,22 @@ import {
   callsOf,
   configOf,
   counter,
-  credit,
   deploy,
+  errorsOf,
+  forwarder,
+  idle,
   isDelete,
+  outcomeOf,
   publish,
   retryAll,
+  sender,
   settle,
   start,
   stateOf,
+  untilFailed,
 } from './small-contexts';
 
 const shop = counter('z', 'shop');
-const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: credit } });
-const forwarder = (endpoint, targets) => ({
-  endpoint,
-  handlers: { Pay: (_c, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
-});
-const outcomeOf = (world) => [stateOf(world, 'shop'), world.inspect.parked().map(({ error }) => error)];
-const untilFailed = (world) => world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
 function flakyShop() {
   let isFixed = false;
   const handlers = { Count: (command, ctx) => (isFixed ? Count(command, ctx) : JSON.parse('')) };
@@ -81,7 +79,7 @@ it('with no deploy, a send is discarded where nested branches meet, and its othe
     forwarder('a', 'bc'),
     forwarder('b', 'fg'),
     forwarder('f', 'd'),
-    forwarder('g', ''),
+    idle('g', 'Pay'),
     sender('d', 'Pay'),
     flaky.node,
   ];
@@ -97,10 +95,9 @@ it('with no deploy, a send is discarded where nested branches meet, and its othe
 
 const configWith = (Paid, types = {}) =>
   configOf('abcdz', { Pay: 'a', ...types }, { subscriptions: { Paid: [...Paid] } });
+const UNROUTABLE = expect.stringMatching(/^Unroutable/);
 const ROUTED = { Count: 'z' };
 const publisher = { endpoint: 'a', handlers: { Pay: (_c, ctx) => ctx.publish('Paid', {}) } };
-const idle = { endpoint: 'c', handlers: { Paid() {} } };
-const errors = (world) => world.inspect.parked().map(({ error }) => error?.split(':')[0]);
 
 /** The publisher dies before it has acknowledged its command, and runs again after a deploy. */
 async function publishTwice(world, config) {
@@ -116,19 +113,19 @@ async function publishTwice(world, config) {
 }
 
 async function discardOneAndRetry(world, config) {
-  expect(errors(world)).toEqual(['Unroutable', 'Unroutable']);
+  expect(errorsOf(world)).toEqual([UNROUTABLE, UNROUTABLE]);
   const { discarded } = await world.run(discard(world.ports, OPERATOR, { record: idOf(world.inspect.parked()[1]) }));
-  expect([discarded, errors(world)]).toEqual([1, ['Unroutable']]);
+  expect([discarded, errorsOf(world)]).toEqual([1, [UNROUTABLE]]);
   await deploy(world, config);
   await retryAll(world);
   await world.advance(10_000);
   await settle(world);
-  expect([stateOf(world, 'shop'), errors(world)]).toEqual([1, []]);
+  expect([stateOf(world, 'shop'), errorsOf(world)]).toEqual([1, []]);
 }
 
 describe('one of two unroutable copies is discarded, and the other is applied by its retry', () => {
   it.each(['bc'])('where the subscribers have gone from b to %s', async (later) => {
-    const world = await start([publisher, sender('b', 'Paid'), idle, shop], configWith('b'));
+    const world = await start([publisher, sender('b', 'Paid'), idle('c', 'Paid'), shop], configWith('b'));
     await publishTwice(world, configWith(later));
     await discardOneAndRetry(world, configWith(later, ROUTED));
   });
@@ -146,7 +143,7 @@ describe('one of two unroutable copies is discarded, and the other is applied by
 it.each(['bc'])("a send's id is its idempotency key, when the subscribers go from b to %s", async (later) => {
   const charged = new Set();
   const gateway = { endpoint: 'z', handlers: { Count: ({ id }) => void charged.add(id) } };
-  const world = await start([publisher, sender('b', 'Paid'), idle, gateway], configWith('b', ROUTED));
+  const world = await start([publisher, sender('b', 'Paid'), idle('c', 'Paid'), gateway], configWith('b', ROUTED));
   await publishTwice(world, configWith(later, ROUTED));
   expect([...charged]).toHaveLength(1);
 });

@@ -6,24 +6,23 @@ import {
   callsOf,
   configOf,
   counter,
-  credit,
   deploy,
+  forwarder,
+  idle,
+  isSend,
+  outcomeOf,
   publish,
   retryAll,
+  sender,
   settle,
   start,
   stateOf,
+  untilFailed,
 } from './small-contexts';
 
 const configWith = (subscriptions) => configOf('abcdefz', { Pay: 'a', Hop: 'e', Count: 'z' }, { subscriptions });
 const subscribed = (Paid) => configWith({ Paid: [...Paid] });
 const shop = counter('z', 'shop');
-const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: credit } });
-const forwarder = (endpoint, targets, type = 'Pay') => ({
-  endpoint,
-  handlers: { [type]: (_c, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
-});
-const outcomeOf = (world, name = 'shop') => [stateOf(world, name), world.inspect.parked().map(({ error }) => error)];
 
 it.each(['bc', 'bcd'])(
   'with no deploy, the branches of a fork to %s meet at d, whose send counts once',
@@ -85,8 +84,13 @@ it('a subscriber leaves, comes back in place of the other, and does not apply a 
 });
 
 it.each(['ec'])('a subscriber forks to another subscriber, and the repeat goes to %s', async (later) => {
-  const idle = { endpoint: 'd', handlers: { Paid() {} } };
-  const nodes = [forwarder('b', 'cd', 'Paid'), forwarder('e', 'cd', 'Paid'), sender('c', 'Paid'), idle, shop];
+  const nodes = [
+    forwarder('b', 'cd', 'Paid'),
+    forwarder('e', 'cd', 'Paid'),
+    sender('c', 'Paid'),
+    idle('d', 'Paid'),
+    shop,
+  ];
   const world = await start(nodes, subscribed('bc'));
   await publish(world);
   expect(outcomeOf(world)).toEqual([2, []]);
@@ -109,10 +113,10 @@ it.each(['bd', 'de'])(
     await world.send('Pay', 'k');
     await world.untilCall({
       process: world.nodes[0],
-      where: ({ service, operation }) => service === 'SQS' && /send/i.test(operation),
+      where: isSend,
     });
     world.nodes[0].crash();
-    await world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
+    await untilFailed(world);
     expect([callsOf(world, 'Pay'), world.inspect.parked().length]).toEqual([['a', 'b'], 1]);
     await world.run(discard(world.ports, OPERATOR, {}));
     isFixed = true;
@@ -136,7 +140,7 @@ it('with no deploy, three branches meet at d, and the direct one comes last', as
   for (let sent = 0; sent < 2; sent++)
     await world.untilCall({
       process: world.nodes[0],
-      where: ({ service, operation }) => service === 'SQS' && /send/i.test(operation),
+      where: isSend,
     });
   world.nodes[0].crash();
   await world.advance(5000);
@@ -159,8 +163,10 @@ it.each(['a'])('one subscriber becomes two, and an earlier event of the chain go
 });
 
 it('three subscribers replace two, of which one had sent, and only one run was left', async () => {
-  const idle = { endpoint: 'c', handlers: { Paid() {} } };
-  const world = await start([idle, ...[...'bdef'].map((one) => sender(one, 'Paid')), shop], subscribed('bc'));
+  const world = await start(
+    [idle('c', 'Paid'), ...[...'bdef'].map((one) => sender(one, 'Paid')), shop],
+    subscribed('bc'),
+  );
   await publish(world);
   await deploy(world, subscribed('def'));
   await publish(world, { isRepeat: true });
@@ -186,7 +192,7 @@ it('a command is discarded where two branches meet, and the slower branch does n
   const meeting = { endpoint: 'd', aggregate: { name: 'shop' }, handlers: { Pay } };
   const world = await start([forwarder('a', 'bc'), forwarder('b', 'd'), meeting], subscribed('e'));
   enqueue(world, 'Pay', 'k');
-  await world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
+  await untilFailed(world);
   await world.run(discard(world.ports, OPERATOR, {}));
   isFixed = true;
   await world.startNode(forwarder('c', 'd'));

@@ -2,7 +2,21 @@
 import { discard } from '../../lib/admin/discard';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, skip } from './kit';
-import { callsOf, configOf, counter, deploy, publish, retryAll, settle, start, stateOf } from './small-contexts';
+import {
+  callsOf,
+  configOf,
+  counter,
+  deploy,
+  errorsOf,
+  forwarder,
+  idle,
+  isSend,
+  publish,
+  retryAll,
+  settle,
+  start,
+  stateOf,
+} from './small-contexts';
 
 const subscribed = (Paid) => configOf('abcdez', { Pay: 'a', Note: 'z' }, { subscriptions: { Paid: [...Paid] } });
 const shop = {
@@ -10,25 +24,19 @@ const shop = {
   aggregate: { name: 'shop' },
   handlers: { Note: ({ body }, ctx) => (ctx.state = [...(ctx.state ?? []), body]) },
 };
-const sender = (endpoint, type = 'Pay') => ({
+const noter = (endpoint, type = 'Pay') => ({
   endpoint,
   handlers: { [type]: (_c, ctx) => ctx.send('Note', 'k', `from ${endpoint}`) },
 });
-const forwarder = (endpoint, targets, type = 'Pay') => ({
-  endpoint,
-  handlers: { [type]: (_c, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
-});
-const idle = (endpoint, type = 'Pay') => ({ endpoint, handlers: { [type]() {} } });
-const errorsOf = (world) => world.inspect.parked().map(({ error }) => error);
-const outcomeOf = (world) => [stateOf(world, 'shop')?.toSorted(), errorsOf(world)];
+const notesOf = (world) => [stateOf(world, 'shop')?.toSorted(), errorsOf(world)];
 const BOTH = [['from b', 'from c'], []];
 
 it.each([['c']])('a gateway dies halfway through a fork to bc, and its successor forwards to %s', async (later) => {
-  const world = await start([forwarder('a', 'bc'), sender('b'), sender('c'), idle('d'), shop], subscribed('e'));
+  const world = await start([forwarder('a', 'bc'), noter('b'), noter('c'), idle('d', 'Pay'), shop], subscribed('e'));
   await world.send('Pay', 'k');
   await world.untilCall({
     process: world.nodes[0],
-    where: ({ service, operation }) => service === 'SQS' && /send/i.test(operation),
+    where: isSend,
   });
   world.nodes[0].crash();
   await world.advance(3000);
@@ -36,12 +44,12 @@ it.each([['c']])('a gateway dies halfway through a fork to bc, and its successor
   await world.startNode(forwarder('a', later));
   await settle(world);
   expect(callsOf(world, 'Pay')).toContain('c');
-  expect(outcomeOf(world)).toEqual(BOTH);
+  expect(notesOf(world)).toEqual(BOTH);
 });
 
 it.each([['b']])('a forward to %s gains the branch c, whose repeat overtakes the first copy at b', async (first) => {
-  const b = { ...sender('b'), aggregate: { name: 'billing' } };
-  const world = await start([forwarder('a', first), b, sender('c'), idle('d'), shop], subscribed('e'));
+  const b = { ...noter('b'), aggregate: { name: 'billing' } };
+  const world = await start([forwarder('a', first), b, noter('c'), idle('d', 'Pay'), shop], subscribed('e'));
   await world.ask({ kind: 'pause', endpoint: 'b' });
   await world.advance(3000);
   enqueue(world, 'Pay', 'k', {}, 'x');
@@ -51,11 +59,11 @@ it.each([['b']])('a forward to %s gains the branch c, whose repeat overtakes the
   await skip(world, 6 * MINUTE_MS);
   enqueue(world, 'Pay', 'k', {}, 'x');
   await world.advance(20_000);
-  expect(outcomeOf(world)).toEqual([['from c'], []]);
+  expect(notesOf(world)).toEqual([['from c'], []]);
   await world.ask({ kind: 'resume', endpoint: 'b' });
   await settle(world);
   expect(callsOf(world, 'Pay').filter((one) => one === 'b')).toEqual(['b']);
-  expect(outcomeOf(world)).toEqual(BOTH);
+  expect(notesOf(world)).toEqual(BOTH);
 });
 
 it.each([['b']])('the subscriber c of bc now gets the event by a forward from %s, and has a repeat', async (front) => {
@@ -94,8 +102,8 @@ it.each([[['b', 'c', 'bc']]])(
 );
 
 it("a route to b becomes a fork to bc, whose repeat overtakes the first copy at b: b's send is parked", async () => {
-  const b = { ...sender('b'), aggregate: { name: 'billing' } };
-  const world = await start([forwarder('a', 'bc'), b, sender('c'), shop], configOf('abcdez', { Pay: 'b', Note: 'z' }));
+  const b = { ...noter('b'), aggregate: { name: 'billing' } };
+  const world = await start([forwarder('a', 'bc'), b, noter('c'), shop], configOf('abcdez', { Pay: 'b', Note: 'z' }));
   let isDown = true;
   const target = world.deployment.entryQueueUrl;
   world.intercept({ process: world.nodes[1], operation: 'send', target, where: () => isDown }, { fails: 'refused' });
@@ -107,5 +115,5 @@ it("a route to b becomes a fork to bc, whose repeat overtakes the first copy at 
   await world.advance(10_000);
   isDown = false;
   await settle(world);
-  expect(outcomeOf(world)).toEqual([['from c'], [expect.stringMatching(/^PossibleCopy/)]]);
+  expect(notesOf(world)).toEqual([['from c'], [expect.stringMatching(/^PossibleCopy/)]]);
 });

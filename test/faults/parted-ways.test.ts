@@ -8,22 +8,21 @@ import {
   counter,
   credit,
   deploy,
+  errorsOf,
+  forwarder,
+  idle,
+  isSend,
   publish,
   retryAll,
+  sender,
   settle,
   start,
   stateOf,
+  untilFailed,
 } from './small-contexts';
 
 const subscribed = (Paid) =>
   configOf('abcdexyz', { Pay: 'a', Count: 'z', Block: 'z' }, { subscriptions: { Paid: [...Paid] } });
-const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: credit } });
-const forwarder = (endpoint, targets) => ({
-  endpoint,
-  handlers: { Pay: (_c, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
-});
-const isSend = ({ service, operation }) => service === 'SQS' && /send/i.test(operation);
-const errorsOf = (world) => world.inspect.parked().map(({ error }) => error);
 
 describe('two subscribers replace two of which one had sent, and their sends wait behind a failure', () => {
   it.each(['after two days', 'by a redirect'])('one of them is applied when retried %s', async (how) => {
@@ -38,7 +37,7 @@ describe('two subscribers replace two of which one had sent, and their sends wai
     const world = await start(nodes, subscribed('bc'));
     await publish(world);
     enqueue(world, 'Block', 'k');
-    await world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
+    await untilFailed(world);
     await deploy(world, subscribed('de'));
     await publish(world, { isRepeat: true });
     expect([stateOf(world, 'shop'), errorsOf(world).length]).toEqual([1, 3]);
@@ -112,3 +111,48 @@ it.each([
   await settle(world);
   expect([callsOf(world, 'Pay').includes('d'), stateOf(world, 'shop')]).toEqual([true, 1]);
 });
+
+describe('a subscriber that applies an event beside one that has claimed the earlier run', () => {
+  const biller = (endpoint) => ({
+    endpoint,
+    aggregate: { name: 'billing' },
+    handlers: { Paid: (command, ctx) => (Count(command, ctx), credit(command, ctx)) },
+  });
+
+  it('has its send applied', async () => {
+    const world = await start([idle('c', 'Paid'), ...[...'bde'].map(biller), counter('z', 'shop')], subscribed('bc'));
+    await publish(world);
+    await deploy(world, subscribed('de'));
+    await publish(world, { isRepeat: true });
+    expect([stateOf(world, 'billing'), errorsOf(world)]).toEqual([2, []]);
+    expect(stateOf(world, 'shop')).toBe(2);
+  });
+
+  it('has its send applied after an operator has retried it as a possible copy', async () => {
+    const world = await start([...[...'bde'].map(biller), counter('z', 'shop')], subscribed('b'));
+    await publish(world);
+    await deploy(world, subscribed('de'));
+    await publish(world, { isRepeat: true });
+    expect(errorsOf(world)).toEqual([expect.stringMatching(/^PossibleCopy/)]);
+    await retryAll(world);
+    await settle(world);
+    expect([stateOf(world, 'billing'), errorsOf(world)]).toEqual([2, []]);
+    expect(stateOf(world, 'shop')).toBe(2);
+  });
+});
+
+it.each([['had once handed the event on', ['b', 'c', 'bc']]])(
+  'two subscribers replace one that %s, and a repeat is a copy to each',
+  async (_name, [first, ...later]) => {
+    const world = await start(
+      [idle('c', 'Paid'), ...[...'bde'].map((one) => sender(one, 'Paid')), counter('z', 'shop')],
+      subscribed(first),
+    );
+    await deploy(world, ...later.map(subscribed));
+    await publish(world);
+    expect(stateOf(world, 'shop')).toBe(1);
+    await deploy(world, subscribed('cde'));
+    await publish(world, { isRepeat: true });
+    expect([stateOf(world, 'shop'), errorsOf(world)]).toEqual([1, []]);
+  },
+);

@@ -1,13 +1,25 @@
 // A redirected command is committed at its destination, and its record does not go in the ordinary way.
 import { discard } from '../../lib/admin/discard';
+import { eraseKeys } from '../../lib/admin/erase';
 import { retry } from '../../lib/admin/retry';
 import { changeRedirects } from '../../lib/parking/redirect-store';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, ownStore, skip } from './kit';
-import { callsOf, configOf, retryAll, settle, start, stateOf } from './small-contexts';
+import {
+  callsOf,
+  configOf,
+  counter,
+  errorsOf,
+  isDelete,
+  retryAll,
+  settle,
+  start,
+  stateOf,
+  untilFailed,
+} from './small-contexts';
 
-const errors = (world) => world.inspect.parked().map(({ error }) => error?.split(':')[0]);
+const redirect = (world, from, to) => world.run(changeRedirects(world.ports, () => [{ from, to }]));
 const Fail = () => JSON.parse('');
 
 describe('a repeat of a redirected command runs in neither aggregate', () => {
@@ -17,14 +29,14 @@ describe('a repeat of a redirected command runs in neither aggregate', () => {
     const target = { endpoint: 'b', aggregate, handlers: { Pay: Count } };
     const world = await start([source, target], configOf('ab', { Pay: 'a' }));
     enqueue(world, 'Pay', 'k', {}, 'x');
-    await world.until(() => errors(world).length);
+    await world.until(() => errorsOf(world).length);
     await world.untilIdle();
     isBroken = false;
-    await world.run(changeRedirects(world.ports, () => [{ from: 'a', to: 'b' }]));
+    await redirect(world, 'a', 'b');
     return { world, target, attempts: callsOf(world, 'Pay').length };
   }
   async function repeat(world) {
-    expect(errors(world)).toEqual([]);
+    expect(errorsOf(world)).toEqual([]);
     await skip(world, 6 * MINUTE_MS);
     enqueue(world, 'Pay', 'k', {}, 'x');
     await settle(world);
@@ -72,4 +84,52 @@ describe('a repeat of a redirected command runs in neither aggregate', () => {
     await repeat(world);
     expect(['n', 'm', 'renamed'].map((name) => stateOf(world, name))).toEqual([undefined, 1, undefined]);
   });
+});
+
+describe('a node parks a command and dies before it acknowledges, and a redirect has the command applied', () => {
+  it('its lane does not have it applied again, although the source has no aggregate', async () => {
+    let isBroken = true;
+    const source = {
+      endpoint: 'a',
+      handlers: { Pay: (_c, ctx) => (isBroken ? Fail() : ctx.send('Count', 'k')) },
+    };
+    const ledger = { endpoint: 'b', aggregate: { name: 'n' }, handlers: { Pay: Count, Count } };
+    const world = await start([source, ledger], configOf('ab', { Pay: 'a', Count: 'b' }));
+    world.hold({ process: world.nodes[0], where: isDelete });
+    enqueue(world, 'Pay', 'k', {}, 'x');
+    await world.until(() => world.inspect.parked().length, 10 * MINUTE_MS);
+    world.nodes[0].crash();
+    await redirect(world, 'a', 'b');
+    await retryAll(world);
+    await world.until(() => world.inspect.parked().length === 0, 10 * MINUTE_MS);
+    expect(stateOf(world, 'n')).toBe(1);
+    isBroken = false;
+    await world.startNode(source);
+    await world.advance(10_000);
+    await settle(world);
+    expect(stateOf(world, 'n')).toBe(1);
+  });
+});
+
+it('a redirected command that was applied is not "rejected" after an erasure, if its node died before it told the source', async () => {
+  const source = { aggregate: { name: 'n' }, handlers: { Pay: Fail } };
+  const target = {
+    endpoint: 'b',
+    aggregate: { name: 'm' },
+    handlers: { Pay: (_c, ctx) => ctx.send('Count', 'payee') },
+  };
+  const world = await start([source, target, counter('c', 'z')], configOf('abc', { Pay: 'a', Count: 'c' }));
+  enqueue(world, 'Pay', 'k', {}, 'x');
+  await untilFailed(world);
+  await redirect(world, 'a', 'b');
+  void retry(world.ports, OPERATOR, {});
+  await world.untilCall({ process: world.nodes[1], operation: 'put', target: PARTITIONS.state });
+  world.hold({ process: world.nodes[1], operation: 'put', target: PARTITIONS.state });
+  await world.advance(2000);
+  world.nodes[1].crash();
+  await world.advance(10_000);
+  expect(world.inspect.state('z', 'payee')).toBe(1);
+  await world.run(eraseKeys(world.ports, OPERATOR, ['k']));
+  await skip(world, 6 * MINUTE_MS);
+  expect((await world.request('Pay', 'k', {}, { id: 'x' })).status).toBe('applied');
 });

@@ -5,22 +5,22 @@ import {
   callsOf,
   configOf,
   counter,
-  credit,
   deploy,
+  idle,
+  outcomeOf,
   publish,
   retryAll,
+  sender,
   settle,
   start,
   stateOf,
+  untilFailed,
 } from './small-contexts';
 
 const configWith = (subscriptions, names = 'abcdefgpqrsz') =>
   configOf(names, { Count: 'z', Noise: 'z' }, { subscriptions });
 const subscribed = (Paid, names?) => configWith({ Paid: [...Paid] }, names);
 const shop = { ...counter('z', 'shop'), handlers: { ...counter('z', 'shop').handlers, Noise() {} } };
-const sender = (endpoint, type = 'Paid') => ({ endpoint, handlers: { [type]: credit } });
-const idle = (endpoint, type = 'Paid') => ({ endpoint, handlers: { [type]() {} } });
-const outcomeOf = (world) => [stateOf(world, 'shop'), world.inspect.parked().map(({ error }) => error)];
 
 /** How often the shop has counted once an operator has retried whatever is parked as a possible copy, and how many those were. */
 async function retryPossibleCopies(world) {
@@ -34,14 +34,14 @@ async function retryPossibleCopies(world) {
 }
 
 it.each([300])('three subscribers replace three, of which one had sent, at a key with %i earlier ids', async (ids) => {
-  const world = await start([sender('b'), idle('c'), idle('g'), shop], subscribed('bcg'));
+  const world = await start([sender('b', 'Paid'), idle('c', 'Paid'), idle('g', 'Paid'), shop], subscribed('bcg'));
   for (let n = 0; n < ids; n++) enqueue(world, 'Noise', 'k');
   await settle(world);
   await publish(world);
   await deploy(world, subscribed('def'));
   await publish(world, { isRepeat: true });
   for (const endpoint of 'def') {
-    await world.startNode(sender(endpoint));
+    await world.startNode(sender(endpoint, 'Paid'));
     await world.advance(20_000);
   }
   expect(callsOf(world, 'Paid').toSorted()).toEqual([...'bcdefg']);
@@ -51,7 +51,7 @@ it.each([300])('three subscribers replace three, of which one had sent, at a key
 it('two levels of two subscribers are replaced, and only one of the four ways had sent', async () => {
   const publisher = (endpoint) => ({ endpoint, handlers: { Paid: (_c, ctx) => ctx.publish('Billed', {}) } });
   const billed = [sender('p', 'Billed'), idle('q', 'Billed'), sender('r', 'Billed'), sender('s', 'Billed')];
-  const nodes = [...[...'bde'].map(publisher), idle('c'), ...billed, shop];
+  const nodes = [...[...'bde'].map(publisher), idle('c', 'Paid'), ...billed, shop];
   const world = await start(nodes, configWith({ Paid: ['b', 'c'], Billed: ['p', 'q'] }));
   await publish(world);
   await deploy(world, configWith({ Paid: ['d', 'e'], Billed: ['r', 's'] }));
@@ -67,10 +67,10 @@ it.each(['redirected'])("a copy that stands for b's run is %s, and its sibling s
     ...node,
     handlers: { ...node.handlers, Noise },
   }));
-  const world = await start([sender('b'), idle('c'), sender('d'), atZ, atS], subscribed('bc'));
+  const world = await start([sender('b', 'Paid'), idle('c', 'Paid'), sender('d', 'Paid'), atZ, atS], subscribed('bc'));
   await publish(world);
   enqueue(world, 'Noise', 'k');
-  await world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
+  await untilFailed(world);
   await deploy(world, subscribed('de'));
   await publish(world, { isRepeat: true });
   expect(world.inspect.parked().length).toBe(2);
@@ -79,14 +79,14 @@ it.each(['redirected'])("a copy that stands for b's run is %s, and its sibling s
   await retryAll(world);
   await world.advance(20_000);
   expect([...outcomeOf(world), stateOf(world, 'other')]).toEqual([1, [], undefined]);
-  await world.startNode(sender('e'));
+  await world.startNode(sender('e', 'Paid'));
   await world.advance(30_000);
   expect(callsOf(world, 'Paid').toSorted()).toEqual([...'bcde']);
   expect(outcomeOf(world)).toEqual([2, []]);
 });
 
 it.each([300])('two subscribers replace two that had both run, at a key with %i ids', async (ids) => {
-  const world = await start([...[...'bcde'].map((one) => sender(one)), shop], subscribed('bc'));
+  const world = await start([...[...'bcde'].map((one) => sender(one, 'Paid')), shop], subscribed('bc'));
   await publish(world);
   for (let n = 0; n < ids; n++) enqueue(world, 'Noise', 'k');
   await settle(world);
@@ -100,11 +100,14 @@ it.each([
   ['had sent', sender, []],
   ['had not sent', idle, [expect.stringMatching(/^PossibleCopy/)]],
 ])('bc become de, where c %s, and e then becomes f and g, which add nothing', async (_had, atC, parked) => {
-  const world = await start([atC('c'), ...[...'bdfg'].map((one) => sender(one)), shop], subscribed('bc'));
+  const world = await start(
+    [atC('c', 'Paid'), ...[...'bdfg'].map((one) => sender(one, 'Paid')), shop],
+    subscribed('bc'),
+  );
   await publish(world);
   await deploy(world, subscribed('de'));
   await publish(world, { isRepeat: true });
-  await world.startNode(sender('e'));
+  await world.startNode(sender('e', 'Paid'));
   await world.advance(20_000);
   expect(outcomeOf(world)).toEqual([2, []]);
   await deploy(world, subscribed('dfg'));

@@ -15,11 +15,23 @@ export const counter = (endpoint, name, type = 'Count') => ({
   handlers: { [type]: Count },
 });
 export const credit = (_command, ctx) => ctx.send('Count', 'k');
+export const sender = (endpoint, type) => ({ endpoint, handlers: { [type]: credit } });
+export const idle = (endpoint, type) => ({ endpoint, handlers: { [type]() {} } });
+export const forwarder = (endpoint, targets, type = 'Pay') => ({
+  endpoint,
+  handlers: { [type]: (_command, ctx) => [...targets].forEach((to) => ctx.forward(to)) },
+});
+export const isSend = ({ service, operation }) => service === 'SQS' && /send/i.test(operation);
 export const isDelete = ({ operation, service }) => service === 'SQS' && /delete/i.test(operation);
 export const callsOf = (world, type) =>
   world.calls.filter((call) => call.type === type).map(({ endpoint }) => endpoint);
 export const start = (nodes, config, options = {}) => defaultWorld(nodes, { config, recordCalls: true, ...options });
 export const stateOf = (world, aggregate) => world.inspect.state(aggregate, 'k');
+export const errorsOf = (world) => world.inspect.parked().map(({ error }) => error);
+/** An aggregate's state, and the errors of what is parked. */
+export const outcomeOf = (world, aggregate = 'shop') => [stateOf(world, aggregate), errorsOf(world)];
+export const untilFailed = (world) =>
+  world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
 export const retryAll = (world) => world.run(retry(world.ports, OPERATOR, {}));
 export const settle = async (world) => (await world.advance(2000), world.untilIdle());
 

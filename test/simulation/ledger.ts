@@ -385,7 +385,8 @@ export class Ledger {
     if (!before) {
       duty.copies++;
       duty.records++;
-      this.sendingIn(record).parked = true;
+      // A node parks a copy of what is discarded only to finish its outbox, and no operator has left that one.
+      if (!record.isDiscarded) this.sendingIn(record).parked = true;
       if (this.isDone(duty)) this.haunted.add(record.group);
     }
     if (after && !isLoose(record.chain)) duty.runners.set(item.sk, { chain: record.chain, runner: runnerOf(record) });

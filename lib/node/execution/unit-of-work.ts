@@ -9,7 +9,14 @@ import type { Arrival, Message, Tick } from '../../protocol/message';
 import { PROTOCOL } from '../../protocol/version';
 import { isBelowAnyMark, isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
-import { copyAmong, mayBeCopyAmong, type Ending, type Remembered, type Sighting } from '../../state/id-copies';
+import {
+  copyAmong,
+  isSibling,
+  mayBeCopyAmong,
+  type Ending,
+  type Remembered,
+  type Sighting,
+} from '../../state/id-copies';
 import { idEntries, shortHash, sightingsIn, withRemembered } from '../../state/id-entries';
 import { probeFor, type Probe } from '../../state/id-probe';
 import type { SearchResult } from '../../state/id-search';
@@ -156,7 +163,8 @@ export class UnitOfWork {
   memoryOf(arrival: Arrival): Memory | undefined {
     const { aggregate, endpoint, idWindowMs } = this.settings;
     const forgottenUpTo = this.searches.get(arrival)?.forgottenUpTo;
-    return aggregate && { name: this.book.name, endpoint, idWindowMs, forgottenUpTo };
+    const hasLookalike = !arrival.message.tick && !this.sightingsOf(arrival).every(isSibling);
+    return aggregate && { name: this.book.name, endpoint, idWindowMs, forgottenUpTo, hasLookalike };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
