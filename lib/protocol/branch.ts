@@ -90,6 +90,13 @@ function choicesAmong(steps: readonly Step[]): readonly Step[] {
   return steps.some((step) => !isSubscription(step) && step.others) ? steps : steps.filter(isSubscription);
 }
 
+/** The fields of a message that has come by this branch. */
+export function splitBranch(whole: string): { branch?: string; alongside?: string } {
+  const ownLeg = whole.lastIndexOf('.') + 1;
+  const [subscription] = stepsOf(whole.slice(ownLeg));
+  return { branch: whole.slice(0, ownLeg) || undefined, alongside: subscription?.others };
+}
+
 export const lastLegs = (branch: string, count: number): string =>
   branch.split('.').slice(-count).join('.').replace(/^\.+/, '');
 

@@ -34,6 +34,23 @@ export function hasHandedOn(earlier: string, later: string): boolean {
   return pairLegs(earlier, later).some(([[theirs], [mine]]) => theirs && mine && hadName(theirs, mine));
 }
 
+/** A branch that has, wherever it goes another way than these, their choices beside its own. */
+export function withSiblings(branch: string, others: readonly string[]): string {
+  const legs = legsOf(branch).map((mine, at) => {
+    const theirs = others.flatMap((other) => legsOf(other)[at] ?? []);
+    const isIn = (steps: readonly Step[], step: Step) => steps.some((one) => isSame(one, step));
+    const withTheirs = (step: Step) => {
+      const added =
+        step.others === ANY_OTHER || others.every((other) => isIn(legsOf(other)[at] ?? [], step))
+          ? []
+          : theirs.filter((one) => !isIn(mine, one) && !lists(step, one));
+      return step.kind + step.name + step.others + [...new Set(added.map(shortNameOf))].join('');
+    };
+    return mine.map(withTheirs).join('');
+  });
+  return legs.reverse().join('.');
+}
+
 /** How many of their choices two branches share. */
 export function likeness(one: string, other: string): number {
   const shared = pairLegs(one, other).flatMap(([mine, theirs]) =>

@@ -28,8 +28,6 @@ export interface Memory {
   readonly idWindowMs: number;
   /** It may have forgotten a copy of the command that was sent by this time, even within the window. */
   readonly forgottenUpTo?: number;
-  /** It runs the command although it has one that a receiver of their sends would take for its copy. Only this aggregate knows better. */
-  readonly hasLookalike?: boolean;
 }
 
 /**
@@ -90,13 +88,13 @@ export class SentIds {
     const { message, memory } = this;
     const inRow = this.total++;
     const { key, type, sent, formerIds = [] } = message;
-    const { stem, inStem, branch, ...rest } = (this.lineage ??= this.lineageToPassOn());
+    const { stem, dropped, branch, ...rest } = (this.lineage ??= this.lineageToPassOn());
     const name = JSON.stringify(receiver);
     const hash = sent && shortHash(name);
     const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
     const stemAfter = (cause: string, legs?: string) =>
       digest(JSON.stringify([key, cause, type, legs, number, receiver]));
-    const id = formatLineage({ stem: stemAfter(stem, inStem), ...rest });
+    const id = formatLineage({ stem: stemAfter(stem, dropped), ...rest });
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
     if (memory) return hasCurrentProtocol(message) ? { id, branch } : { id: this.ofProtocol1(message.id, inRow) };
     // A second copy may run under protocol 2, and what that sends may arrive first.
@@ -106,16 +104,14 @@ export class SentIds {
     return { id, branch, formerIds: former.slice(0, LIMITS.formerIds) };
   }
 
-  /** The command's stem, with the origin and the branch of all that its handler sends. `inStem` is what the branch cannot show. */
-  private lineageToPassOn(): Lineage & { readonly branch?: string; readonly inStem?: string } {
+  /** The command's stem, with the origin and the branch of all that its handler sends. */
+  private lineageToPassOn(): Lineage & { readonly branch?: string; readonly dropped?: string } {
     const { message, memory } = this;
     const laterId = hasCurrentProtocol(message) ? undefined : message.laterId;
     const { stem, branch: inherited } = descentOf(laterId ? { id: laterId } : message);
-    const handled = inherited + ownStepOf(message) + (message.hops ?? '');
-    const { branch, dropped } = branchOfSend(handled);
-    const inStem = memory?.hasLookalike ? `~${choicesOf(handled)}` : dropped;
+    const { branch, dropped } = branchOfSend(inherited + ownStepOf(message) + (message.hops ?? ''));
     const origin = lineageOf(message.id).origin ?? (memory && originOf(message, memory));
-    return { stem, origin, choices: branch && choicesOf(branch), branch: branch || undefined, inStem };
+    return { stem, origin, choices: branch && choicesOf(branch), branch: branch || undefined, dropped };
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */

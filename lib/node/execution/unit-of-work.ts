@@ -2,10 +2,13 @@ import { isLoose } from '../../parking/chain';
 import { AttemptError, runUserCode } from '../../platform/attempt-error';
 import type { Clock } from '../../platform/ports';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
+import { splitBranch } from '../../protocol/branch';
 import { checkDeclaredBody } from '../../protocol/declarations';
 import { forwardedTo, resultEffect, type Effect } from '../../protocol/effects';
+import { descentOf, ownStepOf } from '../../protocol/id-lineage';
 import { own } from '../../protocol/json';
 import type { Arrival, Message, Tick } from '../../protocol/message';
+import { withSiblings } from '../../protocol/siblings';
 import { PROTOCOL } from '../../protocol/version';
 import { isBelowAnyMark, isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
@@ -163,8 +166,7 @@ export class UnitOfWork {
   memoryOf(arrival: Arrival): Memory | undefined {
     const { aggregate, endpoint, idWindowMs } = this.settings;
     const forgottenUpTo = this.searches.get(arrival)?.forgottenUpTo;
-    const hasLookalike = !arrival.message.tick && !this.sightingsOf(arrival).every(isSibling);
-    return aggregate && { name: this.book.name, endpoint, idWindowMs, forgottenUpTo, hasLookalike };
+    return aggregate && { name: this.book.name, endpoint, idWindowMs, forgottenUpTo };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
@@ -172,7 +174,7 @@ export class UnitOfWork {
     const { message } = arrival;
     const calledAt = this.clock.wall();
     const memory = this.memoryOf(arrival);
-    const outcome = message.tick?.instead ? this.unchanged() : await this.call(message, memory, host);
+    const outcome = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival), memory, host);
     if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
@@ -204,6 +206,26 @@ export class UnitOfWork {
     // A stray has no place in any order.
     if (!isLoose(arrival.endpoint)) this.book = withApplied(this.book, arrival, '');
     this.executed.push({ arrival, kind, copy: elsewhere, effects: [], calledAt: this.clock.wall() });
+  }
+
+  /**
+   * The message of a command that runs. Where only this aggregate can tell it from a run that has come another way, it names that way as
+   * a sibling, so that whoever gets what it sends or forwards does not take that for a copy.
+   */
+  private asNew(arrival: Arrival): Message {
+    const { message } = arrival;
+    const alike = message.tick ? [] : this.sightingsOf(arrival).filter((one) => !isSibling(one));
+    if (alike.length === 0) return message;
+    const branch = descentOf(message).branch + ownStepOf(message);
+    return {
+      ...message,
+      ...splitBranch(
+        withSiblings(
+          branch,
+          alike.map(({ branches: [theirs] }) => theirs),
+        ),
+      ),
+    };
   }
 
   private async call(message: Message, memory: Memory | undefined, host: HandlerHost): Promise<Outcome> {
