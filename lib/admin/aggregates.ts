@@ -32,3 +32,9 @@ export async function readAggregatesInUse(ports: Ports): Promise<Map<string, num
   }
   return versions;
 }
+
+/** Whether every endpoint that has an aggregate of this name keeps it in a store of the user's own. */
+export async function isInOwnStore(ports: Ports, aggregate: string): Promise<boolean> {
+  const stores = Object.values((await viewTable(ports)).stores ?? {}).filter(({ name }) => name === aggregate);
+  return stores.length > 0 && stores.every(({ isOwn }) => isOwn);
+}

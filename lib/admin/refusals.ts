@@ -9,7 +9,7 @@ type AdminRefusal =
   | { readonly code: 'no-leader'; readonly waitedMs: number }
   | { readonly code: 'no-match' | 'several-matches' | 'changed-meanwhile' | 'already-applied' }
   | { readonly code: 'state-changed'; readonly revision: string | null }
-  | { readonly code: 'state-busy' }
+  | { readonly code: 'state-busy' | 'own-store' }
   | { readonly code: 'unclear-state-version'; readonly stored: number; readonly inUse: number }
   | { readonly code: 'message-too-large'; readonly limitBytes: number };
 
@@ -45,6 +45,8 @@ export function wordRefusal(refusal: Refusal): RefusalWords {
         refusal.revision ? `the state now has the revision ${refusal.revision}` : 'the key has no state',
         'read it again',
       ];
+    case 'own-store':
+      return ['the nodes keep this aggregate in a store of your own', 'change it there, and raise its version by one'];
     case 'state-busy':
       return ['commands keep changing the key', 'pause its endpoint, and set it again'];
     case 'unclear-state-version':

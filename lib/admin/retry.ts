@@ -95,7 +95,7 @@ export async function correctBody(
   const stored = await selectOne(ports, selection);
   if (isRefused(stored)) return stored;
   const { value: table } = await requireTable(ports);
-  if (isCommitting(table, stored.value)) return refuse({ code: 'changed-meanwhile' });
+  if (await isCommitting({ ports, table }, stored.value)) return refuse({ code: 'changed-meanwhile' });
   const original = await messageOf(ports, stored.value);
   if (ifRevision !== undefined && ifRevision !== bodyRevision(original.raw))
     return refuse({ code: 'changed-meanwhile' });

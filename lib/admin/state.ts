@@ -15,7 +15,7 @@ import { IdPages } from '../state/id-pages';
 import { planPageExpiry, withPageExpiry } from '../state/page-expiry';
 import { listStates, liveEntry, type ListOptions } from '../state/listing';
 import { repositoryFor, type LoadedAggregate } from '../state/repository';
-import { readAggregatesInUse } from './aggregates';
+import { isInOwnStore, readAggregatesInUse } from './aggregates';
 import { writeAudit } from './audit';
 import { dropCachesOf } from './barrier';
 import type { Outcome } from './refusals';
@@ -102,6 +102,7 @@ export async function setState(
 ): Promise<Outcome<StateWritten>> {
   const { key, state } = checkStateEntry({ ...change, version: change.version ?? 1 });
   const store = openAggregate(ports, aggregate);
+  if (await isInOwnStore(ports, aggregate)) return refuse({ code: 'own-store' });
   const inUse = (await readAggregatesInUse(ports)).get(aggregate);
   let audited: string | null | undefined;
   for (let tries = 0; tries < WRITE_TRIES; tries++) {

@@ -44,7 +44,7 @@ export async function discardRecord(
 ): Promise<{ mayHaveApplied: boolean; isKept: boolean } | undefined> {
   const { ports, table, parkedCopies } = key;
   const { value: record } = stored;
-  if (isCommitting(table, record)) return undefined;
+  if (await isCommitting(key, record)) return undefined;
   // A stored message is missing if its command has run, which the claim finds out, or if its key has been erased.
   const message = (await messageOf(ports, record).catch(unlessMissing)) ?? record.message;
   const whole = { ...record, message };
@@ -123,10 +123,17 @@ export async function mayRepeatAppliedCopy(
 }
 
 /**
- * Whether a live endpoint has claimed the record to run it, or a router has. One that has failed again, or has no node, would
- * never finish.
+ * Whether a live endpoint has claimed the record to run it, or a router has. One that has no node would never finish, and nor would one
+ * that has failed again. A node claims a whole run of records, and only the first shows that.
  */
-export function isCommitting({ abilities }: RoutingTable, record: Parked): boolean {
-  const isClaimed = record.mayHaveCommitted === true && record.status === 'retrying' && !record.isDiscarded;
-  return isClaimed && (isLoose(record.chain) || own(abilities, runnerOf(record)) !== undefined);
+export async function isCommitting(
+  { ports, table }: Pick<DiscardedKey, 'ports' | 'table'>,
+  record: Parked,
+): Promise<boolean> {
+  const { group, chain, mayHaveCommitted, status, isDiscarded } = record;
+  if (!mayHaveCommitted || status !== 'retrying' || isDiscarded) return false;
+  if (isLoose(chain)) return true;
+  if (own(table.abilities, runnerOf(record)) === undefined) return false;
+  const [head] = await readChain(ports, group, chain, 1);
+  return head?.value.status !== 'failed';
 }

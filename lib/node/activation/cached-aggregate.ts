@@ -91,8 +91,9 @@ export class CachedAggregate implements AppliedMessages {
   async recall(inquiry: Inquiry): Promise<{ found?: Remembered; name?: string; isUnread: boolean }> {
     const stored = await this.loadIfPossible(inquiry.key);
     const { book, version } = stored ?? NOTHING_STORED;
-    // An operator who has set or erased the state sends an inquiry after it, so that the cache is not used again.
-    if (version !== this.cached?.aggregate.version) this.remember(undefined);
+    // An operator who has set or erased the state sends an inquiry after it, so that the cache is not used again. Whoever
+    // changes a store of the user's own may have left its version.
+    if (version !== this.cached?.aggregate.version || this.node.repository?.isUserCode) this.remember(undefined);
     // It is looked for as a repeat would be that was sent with the inquiry. An id that is older may have been used again.
     const { id, sentAt = book.sentAt ?? 0, firstSentAt } = inquiry;
     const probe = probeFor(inquiry, book);
