@@ -50,6 +50,12 @@ export function forwardStep(all: readonly string[], to: string): string {
   return KINDS.forward + name + others.map((hash) => hash.slice(0, OTHER_LENGTH)).join('');
 }
 
+/** The steps by which a command first came to this endpoint, if it came there by a forward. */
+export function hopsUpTo(hops: string, endpoint: string): string | undefined {
+  const step = [...hops.matchAll(STEP)].find(([, , name]) => name === hashOf(endpoint, NAME_LENGTH));
+  return step && hops.slice(0, step.index + step[0].length);
+}
+
 /** Whether any of a command's forwards has gone to several endpoints. */
 export const hasForked = (hops = ''): boolean => stepsOf(hops).some(({ others }) => others);
 

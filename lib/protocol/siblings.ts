@@ -82,18 +82,20 @@ function pairLegs(one: string, other: string): [Step[], Step[]][] {
 function haveParted(earlier: readonly Step[], later: readonly Step[]): boolean {
   // A client may give one id to what it sends and to what it publishes.
   if (isPublished(earlier) !== isPublished(later)) return true;
-  const parting = earlier.findIndex(({ name }, at) => name !== later[at]?.name);
-  if (parting < 0) return false;
-  // Forks that meet have brought one handler two copies. Subscriptions that meet have not.
-  const haveMet = earlier.at(-1)?.name === later.at(-1)?.name;
+  const [theirs, mine] = [earlier[0], later[0]];
+  // Subscriptions each count wherever they lead.
+  if (theirs && mine && isSubscription(theirs) && isSubscription(mine) && areBeside(theirs, mine)) return true;
+  return haveForked(earlier, later);
+}
+
+/** Ways that meet have brought one handler two copies, so only what follows can part them. */
+function haveForked(earlier: readonly Step[], later: readonly Step[]): boolean {
+  for (const [at, { name }] of earlier.entries()) {
+    const meeting = later.findIndex((step) => step.name === name);
+    if (meeting >= 0) return haveForked(earlier.slice(at + 1), later.slice(meeting + 1));
+  }
   // A deploy may have added or removed a step before the one at which they part.
-  const ownSteps = (steps: readonly Step[], others: readonly Step[]) =>
-    steps
-      .slice(parting)
-      .filter(
-        (step, at) => (isSubscription(step) || !haveMet) && (at === 0 || !others.some((one) => isSame(one, step))),
-      );
-  return ownSteps(earlier, later).some((one) => ownSteps(later, earlier).some((other) => areBeside(one, other)));
+  return earlier.some((one) => later.some((other) => areBeside(one, other)));
 }
 
 const isSame = (one: Step, other: Step) => one.kind === other.kind && one.name === other.name;

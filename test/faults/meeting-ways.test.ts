@@ -1,11 +1,13 @@
 // Branches meet, or share endpoints with subscriptions, and subscribers leave and come back.
 import { discard } from '../../lib/admin/discard';
+import { changeRedirects } from '../../lib/parking/redirect-store';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, skip } from './kit';
 import {
   callsOf,
   configOf,
   counter,
+  credit,
   deploy,
   forwarder,
   idle,
@@ -209,3 +211,42 @@ it("a client's command goes to subscribers, and its event has the same id", asyn
   await publish(world);
   expect(outcomeOf(world)).toEqual([2, []]);
 });
+
+/** A node whose handler can be swapped, as by a deploy of its code. */
+const changing = (endpoint, now) => {
+  const Pay = Object.assign((command, ctx) => Pay.now(command, ctx), { now });
+  return { endpoint, handlers: { Pay } };
+};
+const change = (node, Pay) => (node.handlers.Pay.now = Pay);
+const to = (targets) => (_command, ctx) => [...targets].forEach((one) => ctx.forward(one));
+
+it('two branches meet at d, one is parked on its way, and d forwards to e by the time of its retry', async () => {
+  const [b, c, d] = [changing('b', to('d')), changing('c', () => JSON.parse('')), changing('d', credit)];
+  const world = await start([forwarder('a', 'bc'), b, c, d, sender('e', 'Pay'), shop], subscribed('f'));
+  enqueue(world, 'Pay', 'k');
+  await untilFailed(world);
+  expect(outcomeOf(world)[0]).toBe(1);
+  change(c, to('d'));
+  change(d, to('e'));
+  await retryAll(world);
+  await settle(world);
+  expect(outcomeOf(world)[0]).toBe(1);
+});
+
+it.each(['c forwards to d', 'd replaces c'])(
+  'a parked branch is redirected to its gateway, and the change to the branch that has run is: %s',
+  async (what) => {
+    const [a, b, c] = [changing('a', to('bc')), changing('b', () => JSON.parse('')), changing('c', credit)];
+    const world = await start([a, b, c, sender('d', 'Pay'), shop], subscribed('f'));
+    enqueue(world, 'Pay', 'k');
+    await untilFailed(world);
+    expect(outcomeOf(world)[0]).toBe(1);
+    change(b, credit);
+    if (what === 'c forwards to d') change(c, to('d'));
+    if (what === 'd replaces c') change(a, to('bd'));
+    await world.run(changeRedirects(world.ports, () => [{ from: 'b', to: 'a' }]));
+    await retryAll(world);
+    await settle(world);
+    expect(outcomeOf(world)).toEqual([2, []]);
+  },
+);

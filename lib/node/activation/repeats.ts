@@ -143,7 +143,7 @@ export class Repeats {
     const ids = new SentIds(repeat, memory);
     const forwards = owed.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
-    const sent = memory?.name === undefined ? forwards : ids.withJourney(forwards, earlier);
+    const sent = memory?.name === undefined ? forwards : ids.withJourney(forwards, { ...earlier, hops: repeat.hops });
     await sendEffects(this.owner, message, [...sent, ...withdrawnResult(message)], this.settings.idWindowMs);
   }
 

@@ -2,6 +2,7 @@ import { checkOptionNames } from '../../config/options';
 import { suggest } from '../../config/suggest';
 import { HandlerSpan, withTrace } from '../../platform/telemetry/tracing';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
+import { hopsUpTo } from '../../protocol/branch';
 import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '../../protocol/delays';
 import { forwardEffect, resultEffect, retracedAt, withdrawnResult, type Effect } from '../../protocol/effects';
 import { toExactJson } from '../../protocol/exact-json';
@@ -212,7 +213,13 @@ class HandlerContext implements Context {
     const { message, state: before } = this.#invocation;
     const forwards = this.#effects.filter(({ kind }) => kind === 'forward');
     if (forwards.length > 0 && retracedAt(message, this.#options.endpoint)?.includes(this.#options.endpoint)) {
-      const effects = [...this.#ids.withJourney(forwards, { sent: message.sent ?? [] }), ...withdrawnResult(message)];
+      const { endpoint } = this.#options;
+      // It goes on as it did from here the first time. The forwards since then would make its branches seem to be others.
+      const hops = message.cameThrough?.[0] === endpoint ? '' : hopsUpTo(message.hops ?? '', endpoint);
+      const effects = [
+        ...this.#ids.withJourney(forwards, { sent: message.sent ?? [], hops }),
+        ...withdrawnResult(message),
+      ];
       return { kind: 'handled', state: before, effects, timers: new Map() };
     }
     const effects = this.#ids.withJourney(this.#effects);

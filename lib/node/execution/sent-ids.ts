@@ -150,7 +150,7 @@ export class SentIds {
    * The call's effects, with each forwarded command told of the way that it has come. `earlier` has the short hashes of what an earlier
    * call has sent, and of its fork, some of whose endpoints may be gone.
    */
-  withJourney(effects: Effect[], earlier: Partial<Pick<Remembered, 'sent' | 'forwardedTo'>> = {}): Effect[] {
+  withJourney(effects: Effect[], earlier: Partial<Pick<Remembered, 'sent' | 'forwardedTo' | 'hops'>> = {}): Effect[] {
     const { message, memory } = this;
     const all = earlier.forwardedTo ?? forwardedTo(effects).map(shortHash);
     // A node of the first release would drop an aggregate's name from its bookkeeping.
@@ -161,7 +161,7 @@ export class SentIds {
     };
     return effects.map((effect) => {
       if (effect.kind !== 'forward') return effect;
-      const hops = (message.hops ?? '') + forwardStep(all, effect.message.forwardTo ?? '');
+      const hops = (earlier.hops ?? message.hops ?? '') + forwardStep(all, effect.message.forwardTo ?? '');
       return { ...effect, message: { ...effect.message, ...journey, hops } };
     });
   }
