@@ -1,78 +1,35 @@
 // A redirect has a parked command run at an endpoint whose aggregate may be another than that of the endpoint that parked it. It
-// changes no route, so other copies of the command go to the first. Where the aggregates are in Laneway's own store, each
-// therefore learns from the other whether it has had the command's id. These functions throw Interrupted and AttemptError.
+// changes no route, so other copies of the command go to the first. Where that one's aggregate is in Laneway's own store, it is
+// therefore told of the command's id.
 import type { KeyOwner } from '../../lanes/key-owner';
-import { committersOf } from '../../parking/chain';
-import { own } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import type { Arrival } from '../../protocol/message';
-import { idWindowMsAt } from '../../routing/aggregates';
-import { mayBeSameStore } from '../../routing/same-store';
-import type { Remembered, Sighting } from '../../state/id-copies';
+import type { Remembered } from '../../state/id-copies';
 import { withRemembered } from '../../state/id-entries';
-import { probeFor } from '../../state/id-probe';
-import type { SearchResult } from '../../state/id-search';
 import { repositoryFor } from '../../state/repository';
-import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { IdHistory } from './id-history';
-
-/** The repository of an endpoint's aggregate, if that is in Laneway's own store and is not this node's. */
-function otherRepository(owner: KeyOwner, { settings }: NodeServices, endpoint: string) {
-  const store = endpoint === owner.endpoint ? undefined : own(owner.table.stores ?? {}, endpoint);
-  const mine = { name: settings.aggregateName, isOwn: settings.hasOwnStore };
-  if (!store || store.isOwn || mayBeSameStore(store, mine)) return undefined;
-  return repositoryFor(owner.ports, { name: store.name });
-}
+import { otherAggregateAt } from './other-aggregates';
 
 const REFUSAL_FAILS = { refusalFails: true };
-
-/**
- * What the endpoint that has parked a command remembers of its id, or one that it has been redirected to before, or one of the aggregates
- * in `alsoIn`.
- */
-export async function findElsewhere(
-  owner: KeyOwner,
-  node: NodeServices,
-  { record, message, endpoint }: Task,
-  alsoIn: Iterable<string>,
-): Promise<SearchResult> {
-  if (!record || message.tick) return {};
-  const places = [
-    ...[...new Set([endpoint, ...committersOf(record.value)])].map((at) => ({
-      at,
-      repository: otherRepository(owner, node, at),
-    })),
-    ...[...alsoIn].map((name) => ({ at: owner.endpoint, repository: repositoryFor(owner.ports, { name }) })),
-  ];
-  const sightings: Sighting[] = [];
-  for (const { at, repository } of places) {
-    if (!repository) continue;
-    const { book } = await owner.retryWhileOwned('load state', () => repository.load(message.key), REFUSAL_FAILS);
-    const history = new IdHistory(owner, node.idPages, { ...node.settings, idWindowMs: idWindowMsAt(owner.table, at) });
-    const { found, sightings: seen = [] } = await history.find(book, message, probeFor(message, book));
-    sightings.push(...seen);
-    if (found) return { found, sightings };
-  }
-  return { sightings };
-}
 
 /** A parked command, and how it or its earlier copy has ended. */
 type Ended = Arrival & { readonly remembered?: Pick<Remembered, 'ending' | 'claims'> };
 
 /**
  * Gives the endpoint that has parked these commands their ids, which must come before their records go. They are of one chain. A
- * forwarded command is left out, since it may be on its way there.
+ * forwarded command is left out, since it may be on its way there. Throws Interrupted and AttemptError.
  */
 export async function tellFirstEndpoint(owner: KeyOwner, node: NodeServices, ended: readonly Ended[]): Promise<void> {
   const [first] = ended;
-  const repository = first && otherRepository(owner, node, first.endpoint);
+  const name = first && otherAggregateAt(owner, node, first.endpoint);
   const commands = ended.flatMap(({ message, remembered }) =>
     remembered && remembered.ending !== 'forwarded'
       ? { message, remembered: { ...remembered, forwardedTo: [], sent: [] } }
       : [],
   );
-  if (!repository || commands.length === 0) return;
+  if (!first || name === undefined || commands.length === 0) return;
+  const repository = repositoryFor(owner.ports, { name });
   const { key } = first.message;
   // Its own nodes may keep more ids out of the archive than this one does.
   const history = new IdHistory(owner, node.idPages, { ...node.settings, idWindow: LIMITS.idWindow });
