@@ -1,14 +1,16 @@
 import type { Ingress } from '../messaging/ingress';
-import { idOf } from '../parking/chain';
+import { committersOf, idOf, runnerOf } from '../parking/chain';
 import { discardRecords, type DiscardSummary } from '../parking/discard';
 import { mayHaveCommittedAt } from '../parking/unread-stores';
 import type { Ports } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
 import { own } from '../protocol/json';
+import type { Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { EarlierCommits } from '../router/earlier-commits';
-import { rewriteAggregates } from '../state/rewrite';
+import { withRemembered } from '../state/id-entries';
+import { rewriteAggregate, rewriteAggregates } from '../state/rewrite';
 import { openAudit } from './audit';
 import { selectParked, type Selection } from './failures';
 import { skipTick } from './timers';
@@ -34,12 +36,37 @@ export function discard(
       const commitsFor = settledCommits(ports, ingress, table);
       return async (record) => {
         await skipTick(ports, record, ingress);
-        return (await commitsFor(record)).finish(record);
+        const commits = await commitsFor(record);
+        await tellSource(ports, table, record, commits);
+        return commits.finish(record);
       };
     },
     dropsSends: dropSends,
     onProgress,
   });
+}
+
+/** Where a redirect has had a command applied, its repeats still go to the endpoint that has parked it, which must know its id. */
+async function tellSource(ports: Ports, table: RoutingTable, record: Parked, commits: EarlierCommits): Promise<void> {
+  const { chain, message } = record;
+  const source = own(table.stores ?? {}, chain);
+  if (!source || source.isOwn || committersOf(record).every((endpoint) => endpoint === chain)) return;
+  const proofs = await commits.prove(record);
+  const remembered = proofOfOwnRun(table, record, proofs);
+  if (!remembered || own(proofs, source.name)) return;
+  await rewriteAggregate(ports, message.key, source.name, ({ state, book }) => ({
+    state,
+    book: withRemembered(book, [{ message, remembered }]),
+  }));
+}
+
+/** The proof that a record's command has been applied where the record has been. Another aggregate may have had another branch of a fork. */
+export function proofOfOwnRun(table: RoutingTable, record: Parked, proofs: Record<string, Proof>): Proof | undefined {
+  const places = [record.chain, runnerOf(record), ...mayHaveCommittedAt(record)];
+  const names = places.map((endpoint) => own(table.stores ?? {}, endpoint)?.name);
+  const isOwn = ([name, { ending, isFinished }]: [string, Proof]) =>
+    ending !== 'forwarded' && (isFinished ?? names.includes(name));
+  return Object.entries(proofs).find(isOwn)?.[1];
 }
 
 /**

@@ -16,7 +16,7 @@ import { isRefused, refuse } from '../protocol/refusal';
 import type { RoutingTable } from '../protocol/routing-table';
 import { requireTable } from '../routing/table-store';
 import { writeAudit } from './audit';
-import { settledCommits } from './discard';
+import { proofOfOwnRun, settledCommits } from './discard';
 import { failureOf, selectOne, selectParked, type Failure, type Selection } from './failures';
 import type { Outcome } from './refusals';
 
@@ -104,14 +104,14 @@ export async function correctBody(
   }
   const whole = { ...stored.value, message: original };
   const commits = await settledCommits(ports, new Ingress(ports, table.deployment), table)(whole);
-  const proofs = Object.values(await commits.prove(whole));
-  if (proofs.some(({ ending }) => ending !== 'forwarded')) return refuse({ code: 'already-applied' });
+  const proofs = await commits.prove(whole);
+  if (proofOfOwnRun(table, whole, proofs)) return refuse({ code: 'already-applied' });
   await writeAudit(ports, actor, 'correct', { id: idOf(stored.value) }, original);
   const scheduledRaw = original.tick?.repeat && (original.scheduledRaw ?? original.raw);
   // A message with no type may get one from its new body.
   const message = { ...original, raw, scheduledRaw, type: original.type || typeOf({}, lazyBody(raw)) };
   const saved = await saveParked(ports, { ...stored.value, payload: undefined, message }, stored);
   if (!saved) return refuse({ code: 'changed-meanwhile' });
-  const isInDoubt = proofs.length > 0 || (await mayRepeatAppliedCopy({ ports, table }, whole));
+  const isInDoubt = Object.keys(proofs).length > 0 || (await mayRepeatAppliedCopy({ ports, table }, whole));
   return { ...failureOf(saved.value), mayHaveApplied: isInDoubt || undefined };
 }

@@ -8,14 +8,12 @@ import type { Actor } from '../protocol/audit';
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { inPlaceOfTick } from '../protocol/delays';
 import { toSqsId } from '../protocol/key';
-import type { Repeat, Tick } from '../protocol/message';
+import type { Repeat } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { dueAtOf, isCancelled } from '../protocol/timers';
+import { finishCancel } from '../router/finish-cancel';
 import { readDeployment } from '../routing/deployment-store';
-import { isExpired } from '../state/expiry';
 import { readBookkeepings } from '../state/store';
-import { finishCancel, mayHaveFiredBefore } from '../timers/cancel';
-import { isAwaited } from '../timers/named';
 import {
   beginCancel,
   hasFired,
@@ -26,6 +24,7 @@ import {
   type StoredTimer,
 } from '../timers/store';
 import { openAudit } from './audit';
+import { isAwaitedIn, isReplaced, mayHaveFiredBefore } from './timer-doubts';
 
 /** A timer that has yet to fire. */
 export interface Timer {
@@ -100,17 +99,6 @@ async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGene
     const live = await Promise.all(page.map(isLive));
     yield* page.filter((_, index) => live[index]);
   }
-}
-
-function isAwaitedIn(books: Map<string, Bookkeeping> | undefined, tick: Tick, now: number): boolean {
-  const book = books?.get(tick.aggregate);
-  return book !== undefined && isAwaited(book, tick) && !isExpired(book, now);
-}
-
-/** A stored tick lags behind its aggregate, where a handler may have replaced it since it was selected. */
-async function isReplaced(ports: Ports, { group, value }: StoredTimer): Promise<boolean> {
-  const { tick } = value.command;
-  return tick?.isOwn === false && !isAwaitedIn(await readBookkeepings(ports, group), tick, ports.clock.wall());
 }
 
 /** The earliest first. One whose cancelling was cut short is among them, so that it is cancelled again. */

@@ -1,22 +1,19 @@
 import { performEffect, readOutbox } from '../messaging/effects';
 import type { Ingress } from '../messaging/ingress';
 import { resultOfEnding } from '../messaging/results';
-import { arrivalOf, committersOf, runnerOf } from '../parking/chain';
+import { arrivalOf, runnerOf } from '../parking/chain';
 import type { EarlierCommit } from '../parking/discard-record';
 import { ServiceError, type Ports } from '../platform/ports';
 import { MissingPayload } from '../platform/store/payloads';
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Effect } from '../protocol/effects';
-import { own } from '../protocol/json';
 import type { Arrival, Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
 import { formerOutboxOf, formerPlacesOf, isBelowMark, streamOf } from '../state/bookkeeping';
-import { withRemembered } from '../state/id-entries';
 import { totalIds } from '../state/id-log';
 import { proofFor } from '../state/id-search';
-import { rewriteAggregate } from '../state/rewrite';
 import { readBookkeepings } from '../state/store';
 import { WIDEST_WINDOW, widestSearch, type WidestSearch } from '../state/id-lookup';
 
@@ -40,20 +37,8 @@ export class EarlierCommits {
 
   /** Sends what the command's handler sent, since its record is the last thing that would have a node do so. */
   async finish(record: Parked): Promise<EarlierCommit | undefined> {
-    const byAggregate = await this.prove(record);
-    const proofs = Object.values(byAggregate);
-    const proof = proofs.find(({ ending }) => ending !== 'forwarded');
-    const ending = proof?.ending;
-    const source = own(this.table.stores ?? {}, record.chain);
-    // After a redirect, the command's repeats still go to the endpoint that has parked it.
-    if (
-      proof &&
-      source &&
-      !source.isOwn &&
-      !own(byAggregate, source.name) &&
-      committersOf(record).some((at) => at !== record.chain)
-    )
-      await this.remember(source.name, record, proof);
+    const proofs = Object.values(await this.prove(record));
+    const ending = proofs.find(({ ending }) => ending !== 'forwarded')?.ending;
     if (ending === 'handled' || ending === 'rejected')
       return { result: await resultOfEnding(this.ports, record.message, runnerOf(record), ending) };
     const books = [...(await this.booksOf(record)).values()];
@@ -63,13 +48,6 @@ export class EarlierCommits {
     if (!isCommitted) return proofs[0] && {};
     // The next endpoint answers a forwarded command. Any other has been passed over, or applied and its id forgotten.
     return { result: proofs[0] && { status: 'unknown' } };
-  }
-
-  private async remember(aggregate: string, { message }: Parked, remembered: Proof): Promise<void> {
-    await rewriteAggregate(this.ports, message.key, aggregate, ({ state, book }) => ({
-      state,
-      book: withRemembered(book, [{ message, remembered }]),
-    }));
   }
 
   /** The record's proofs, with those that the stored state adds. It first sends the outboxes that may hold its sends. */

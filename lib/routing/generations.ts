@@ -14,6 +14,7 @@ import {
 import { TIMING } from '../protocol/timing';
 import { resolveKeyLanes } from './key-lanes';
 import { movedEvents, movedRoutes, pruneOverrides, spreadsOf } from './overrides';
+import { withRerouted } from './rerouted';
 import { eventEndpoints, namedTypes, routesFor, typeMatches } from './rules';
 import { formerSubscriptions, nameSubscriptions } from './subscriptions';
 
@@ -111,6 +112,10 @@ export function regenerate(changed: RoutingTable, unordered?: readonly string[])
     ...table,
     rulesVersion,
     formerSubscriptions: formerSubscriptions(table, last.rules, next),
+    rerouted: withRerouted(
+      table,
+      changes.map(({ type }) => type),
+    ),
     generations: [...table.generations.slice(0, -1), { ...last, drains }, next],
     lanes: table.lanes.map((lane) => (drains.includes(lane.id) ? { ...lane, drainedFor: next.number } : lane)),
     successions: unordered ? table.successions : addSuccessions(table.successions, changes, next.number),

@@ -14,6 +14,7 @@ import {
 import { applyDeployment, placeKeys, retireGeneration } from './generations';
 import { toSentence, wordRequestRefusal } from './refusals';
 import { applyRequest, type Moment, type UnreadableRequest } from './requests';
+import { withReroutedAt } from './rerouted';
 
 const OUTCOMES_KEPT = 30;
 /** A refusal can name hundreds of long keys, and the outcomes must stay within the room that the table keeps spare. */
@@ -33,9 +34,15 @@ type Fits = (table: RoutingTable) => boolean;
  * stays in force, which is safe because a deploy deletes no lane. The leader calls this at every step, so a pending
  * deploy is applied as soon as there is room.
  */
-export function planDeployment(table: RoutingTable, deployment: Deployment, rev: string, fits: Fits): Plan {
+export function planDeployment(
+  table: RoutingTable,
+  deployment: Deployment,
+  rev: string,
+  wall: number,
+  fits: Fits,
+): Plan {
   if (table.deploymentRev === rev) return { table, decisions: [] };
-  const next = { ...applyDeployment(table, deployment, rev), pendingDeploymentRev: undefined };
+  const next = { ...withReroutedAt(applyDeployment(table, deployment, rev), wall), pendingDeploymentRev: undefined };
   if (fits(next)) return { table: next, decisions: deploymentDecisions(table, next) };
   if (table.pendingDeploymentRev === rev) return { table, decisions: [] };
   const why = 'its config does not fit the routing table beside earlier changes and overrides';
@@ -84,7 +91,7 @@ export function planRequest(
 ): Plan {
   if (table.outcomes.some((outcome) => outcome.id === id)) return { table, decisions: [] };
   const judged = judge(table, request, moment, fits);
-  const next = isRefused(judged) ? table : judged;
+  const next = isRefused(judged) ? table : withReroutedAt(judged, moment.wall);
   const { refusal, refusalData } = isRefused(judged) ? toStored(judged.refused) : {};
   const outcome = { id, refusal, refusalData, generation: currentGeneration(next).number };
   const outcomes = [...table.outcomes, outcome].slice(-OUTCOMES_KEPT);

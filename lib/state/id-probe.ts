@@ -24,20 +24,21 @@ export interface Probe {
   readonly passes: number;
 }
 
-/** Protocol 1 has an event's subscription in its hash, and no branch to tell it by. */
-export const idHash = (stem: string, subscription = ''): string =>
-  digest(`${subscription} ${stem}`).slice(0, ID_ENTRY_LENGTH);
+/** A command has no scope. That of an event is its type, or under protocol 1, which has no branches, its subscription. */
+export const idHash = (stem: string, scope = ''): string => digest(`${scope} ${stem}`).slice(0, ID_ENTRY_LENGTH);
 
 type Probed = Subscribed &
-  Pick<Message, 'id' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'>;
+  Pick<Message, 'id' | 'type' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'>;
 
 export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
   const { id, subscription, forwards = 0, via } = message;
   const lineage = lineageOf(id);
   const [{ origin }, { stem, branch }] = [lineage, descentOf(message, lineage)];
   const step = ownStepOf(message);
+  // A publisher may give one id to events of two types, which subscribers of one aggregate must not take for each other.
+  const scope = subscription === undefined || message.isDirect ? '' : `@${message.type}`;
   const identitiesOf = (text: string, legs: string): [Identity, ...Identity[]] => {
-    const current = { hash: idHash(text), branch: legs + step };
+    const current = { hash: idHash(text, scope), branch: legs + step };
     if (subscription === undefined) return [current];
     const first = { hash: idHash(text, subscription), branch: legs };
     return hasCurrentProtocol(message) ? [current, first] : [first, current];

@@ -267,7 +267,7 @@ export class Activation implements KeyWorker {
     watch?: CrashWatch,
   ): Promise<Committed> {
     const { clock } = this.owner.ports;
-    const others = new OtherAggregates(this.owner, this.node, this.progress.landedAt);
+    const others = new OtherAggregates(this.owner, this.node);
     const commitAt = clock.now() + COMMIT_EVERY_MS;
     let done = 0;
     try {

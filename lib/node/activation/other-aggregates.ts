@@ -1,12 +1,13 @@
-// A copy of a command may have been applied to another aggregate than this node's: before a redirect, or before its type was moved.
+// A copy of a command may have been applied to another aggregate than this node's: before a redirect, a rename, or a move of its type.
 // Where that aggregate is in Laneway's own store, a node looks for the command's id there too.
 import type { KeyOwner } from '../../lanes/key-owner';
 import { committersOf } from '../../parking/chain';
-import { mayBeSentAgain } from '../../parking/discard-marks';
+import { mayComeTwice } from '../../parking/discard-marks';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
+import { hasForked } from '../../protocol/branch';
 import { own } from '../../protocol/json';
 import { idWindowMsAt } from '../../routing/aggregates';
-import { typeMatches } from '../../routing/rules';
+import { earlierAggregates } from '../../routing/rerouted';
 import { mayBeSameStore } from '../../routing/same-store';
 import { hasComeSameWay, type Sighting } from '../../state/id-copies';
 import { probeFor } from '../../state/id-probe';
@@ -14,6 +15,8 @@ import { repositoryFor } from '../../state/repository';
 import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { IdHistory } from './id-history';
+
+const NONE: ReadonlyMap<string, string> = new Map();
 
 /** The name of an endpoint's aggregate, if that is in Laneway's own store and is not this node's. */
 export function otherAggregateAt(owner: KeyOwner, { settings }: NodeServices, endpoint: string): string | undefined {
@@ -29,13 +32,11 @@ export class OtherAggregates {
   constructor(
     private readonly owner: KeyOwner,
     private readonly node: NodeServices,
-    /** When the lane accepted the messages, by SQS's clock. */
-    private readonly landedAt: number,
   ) {}
 
   /** Whether any may have had a copy of it. */
   mayHave(task: Task): boolean {
-    return !task.message.tick && (task.record !== undefined || this.predecessorsOf(task).length > 0);
+    return !task.message.tick && (task.record !== undefined || this.predecessorsOf(task).size > 0);
   }
 
   /** What they remember of its id. `committers` names more aggregates, of which one has committed this very message. */
@@ -46,24 +47,27 @@ export class OtherAggregates {
     for (const at of record ? new Set([endpoint, ...committersOf(record.value)]) : [])
       sightings.push(...(await this.search(task, otherAggregateAt(owner, node, at), at)));
     for (const name of committers) sightings.push(...(await this.search(task, name, owner.endpoint)));
-    for (const at of this.predecessorsOf(task)) {
-      const seen = await this.search(task, otherAggregateAt(owner, node, at), at);
-      // What the old endpoint has forwarded has yet to be applied, perhaps here. And an event may have gone there for another subscription.
-      const counts = (one: Sighting) =>
-        one.remembered.ending !== 'forwarded' && (!task.message.event || hasComeSameWay(one));
-      sightings.push(...seen.filter(counts));
-    }
+    // What an earlier aggregate has forwarded has yet to be applied, perhaps here. And an event may have gone there for another subscription.
+    const counts = (one: Sighting) =>
+      one.remembered.ending !== 'forwarded' && (!task.message.event || hasComeSameWay(one));
+    for (const [name, at] of this.predecessorsOf(task))
+      sightings.push(...(await this.search(task, name, at)).filter(counts));
     return sightings;
   }
 
-  /** For what may be Laneway's own second copy, the endpoints with other aggregates that have handed its type on to this one. */
-  private predecessorsOf({ message, endpoint }: Task): string[] {
-    const { owner, node } = this;
-    const { successions } = owner.table;
-    if (successions.length === 0 || !(message.resent ?? mayBeSentAgain(message, this.landedAt))) return [];
-    return successions
-      .filter(({ to, types }) => to === endpoint && types.some((pattern) => typeMatches(pattern, message.type)))
-      .flatMap(({ from }) => (otherAggregateAt(owner, node, from) === undefined ? [] : from));
+  /** For what may be Laneway's own second copy: the aggregates that have had its type before this one, each with its endpoint. */
+  private predecessorsOf({ message }: Task): ReadonlyMap<string, string> {
+    const { table, endpoint } = this.owner;
+    const { aggregate, aggregateName, hasOwnStore } = this.node.settings;
+    // A fork is owed to each of its endpoints. And a node with no aggregate cannot tell whether it has made one itself.
+    if (!aggregate || !(message.resent ?? mayComeTwice(message)) || hasForked(message.hops)) return NONE;
+    const since = message.causeSentAt ?? message.sentAt;
+    return earlierAggregates(table, {
+      endpoint,
+      type: message.type,
+      mine: hasOwnStore ? undefined : aggregateName,
+      since,
+    });
   }
 
   private async search({ message }: Task, name: string | undefined, endpoint: string): Promise<readonly Sighting[]> {

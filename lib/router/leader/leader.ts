@@ -187,7 +187,7 @@ export class Leader {
     );
     type Step = (table: RoutingTable) => Plan;
     const changes: Step[] = [
-      (table) => planDeployment(table, deployment.value, deployment.rev, tableFits),
+      (table) => planDeployment(table, deployment.value, deployment.rev, ports.clock.wall(), tableFits),
       ...requests.flatMap(({ id, request }) =>
         request.kind === 'deployed'
           ? []

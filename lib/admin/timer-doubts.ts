@@ -1,16 +1,25 @@
-import { markCancelled, mayBeSentAgain } from '../parking/discard-marks';
+// A stored timer lags behind its aggregate, and may be one of two copies. These say what a cancel of it cannot be sure of.
+import { mayBeSentAgain } from '../parking/discard-marks';
 import type { StorePorts } from '../platform/store/items';
+import type { Bookkeeping } from '../protocol/bookkeeping';
 import { latenessMs } from '../protocol/lateness';
+import type { Tick } from '../protocol/message';
 import { dueAtOf } from '../protocol/timers';
+import { isExpired } from '../state/expiry';
 import { widestSearch } from '../state/id-lookup';
 import { readBookkeepings } from '../state/store';
-import { storeAsCancelled, unfiredMessageOf, type StoredTimer } from './store';
+import { isAwaited } from '../timers/named';
+import { unfiredMessageOf, type StoredTimer } from '../timers/store';
 
-/** Follows `beginCancel`, and for a tick the signal that tells its aggregate. */
-export async function finishCancel(ports: StorePorts, timer: StoredTimer): Promise<void> {
-  // A handler with no aggregate that runs again gives its delayed command another slot.
-  if (!timer.value.command.tick) await markCancelled(ports, timer.group, unfiredMessageOf(timer));
-  await storeAsCancelled(ports, timer);
+export function isAwaitedIn(books: Map<string, Bookkeeping> | undefined, tick: Tick, now: number): boolean {
+  const book = books?.get(tick.aggregate);
+  return book !== undefined && isAwaited(book, tick) && !isExpired(book, now);
+}
+
+/** Whether a handler has replaced or cancelled a tick since it was selected. */
+export async function isReplaced(ports: StorePorts, { group, value }: StoredTimer): Promise<boolean> {
+  const { tick } = value.command;
+  return tick?.isOwn === false && !isAwaitedIn(await readBookkeepings(ports, group), tick, ports.clock.wall());
 }
 
 /**
