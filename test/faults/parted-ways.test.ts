@@ -74,7 +74,7 @@ describe('two branches have met at one sender, and a deploy parts them', () => {
 });
 
 it('a subscriber that stays takes over the aggregate of one that ends, and a router dies with the repeat', async () => {
-  const nodes = [counter('c', 'mail', 'Paid'), counter('b', 'shop', 'Paid')];
+  const nodes = [idle('c', 'Paid'), counter('b', 'shop', 'Paid')];
   const world = await start(nodes, subscribed('bc'));
   await publish(world);
   await deploy(world, subscribed('c'));

@@ -37,12 +37,14 @@ const FENCE: readonly Mutation[] = [
     overrides: [['Forwarder.isStillCurrent', '() => true']],
     breaks: ['nothing is lost', 'order'],
     focus: staleRouters,
+    rare: true,
   },
   {
     rule: 'a copy behind a marker is dropped',
     overrides: [['KeyFence.isBehindMarker', 'async () => false']],
     breaks: ['order', 'one writer', 'stickiness', 'exact state'],
     focus: staleRouters,
+    rare: true,
   },
   {
     rule: 'the deduplication id has the generation',

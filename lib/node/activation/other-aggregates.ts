@@ -2,7 +2,6 @@
 // Where that aggregate is in Laneway's own store, a node looks for the command's id there too.
 import type { KeyOwner } from '../../lanes/key-owner';
 import { committersOf } from '../../parking/chain';
-import { mayComeTwice } from '../../parking/discard-marks';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { hasForked } from '../../protocol/branch';
 import { own } from '../../protocol/json';
@@ -23,6 +22,15 @@ export function otherAggregateAt(owner: KeyOwner, { settings }: NodeServices, en
   const store = endpoint === owner.endpoint ? undefined : own(owner.table.stores ?? {}, endpoint);
   const mine = { name: settings.aggregateName, isOwn: settings.hasOwnStore };
   return !store || store.isOwn || mayBeSameStore(store, mine) ? undefined : store.name;
+}
+
+/**
+ * Whether an earlier aggregate's entry is of the same sending as the message, since a sender's repeat is new to this one. What that aggregate
+ * has forwarded has yet to be applied, perhaps here. And an event may have gone there for another subscription.
+ */
+function isOwnCopy(sighting: Sighting, { message }: Task): boolean {
+  const { laterByMs, remembered } = sighting;
+  return laterByMs === 0 && remembered.ending !== 'forwarded' && (!message.event || hasComeSameWay(sighting));
 }
 
 /** Serves one unit of work, and reads each aggregate once for it. Its methods throw Interrupted and AttemptError. */
@@ -47,11 +55,8 @@ export class OtherAggregates {
     for (const at of record ? new Set([endpoint, ...committersOf(record.value)]) : [])
       sightings.push(...(await this.search(task, otherAggregateAt(owner, node, at), at)));
     for (const name of committers) sightings.push(...(await this.search(task, name, owner.endpoint)));
-    // What an earlier aggregate has forwarded has yet to be applied, perhaps here. And an event may have gone there for another subscription.
-    const counts = (one: Sighting) =>
-      one.remembered.ending !== 'forwarded' && (!task.message.event || hasComeSameWay(one));
     for (const [name, at] of this.predecessorsOf(task))
-      sightings.push(...(await this.search(task, name, at)).filter(counts));
+      sightings.push(...(await this.search(task, name, at)).filter((one) => isOwnCopy(one, task)));
     return sightings;
   }
 
@@ -59,8 +64,9 @@ export class OtherAggregates {
   private predecessorsOf({ message }: Task): ReadonlyMap<string, string> {
     const { table, endpoint } = this.owner;
     const { aggregate, aggregateName, hasOwnStore } = this.node.settings;
+    const mayBeCopy = message.resent ?? message.causeSentAt !== undefined;
     // A fork is owed to each of its endpoints. And a node with no aggregate cannot tell whether it has made one itself.
-    if (!aggregate || !(message.resent ?? mayComeTwice(message)) || hasForked(message.hops)) return NONE;
+    if (!aggregate || !mayBeCopy || hasForked(message.hops)) return NONE;
     const since = message.causeSentAt ?? message.sentAt;
     return earlierAggregates(table, {
       endpoint,
