@@ -16,6 +16,8 @@ export interface Mutation {
   readonly focus: (plan: Plan) => boolean;
   /** Passes over the failures whose detail does not match. */
   readonly sought?: RegExp;
+  /** Is tried before the others, since it has caught this before. Once the code has changed, it may no longer. */
+  readonly firstSeed?: number;
   /** It takes too many seeds to be part of `npm test`. */
   readonly rare?: true;
 }
@@ -37,14 +39,14 @@ const FENCE: readonly Mutation[] = [
     overrides: [['Forwarder.isStillCurrent', '() => true']],
     breaks: ['nothing is lost', 'order'],
     focus: staleRouters,
-    rare: true,
+    firstSeed: 684,
   },
   {
     rule: 'a copy behind a marker is dropped',
     overrides: [['KeyFence.isBehindMarker', 'async () => false']],
     breaks: ['order', 'one writer', 'stickiness', 'exact state'],
     focus: staleRouters,
-    rare: true,
+    firstSeed: 1262,
   },
   {
     rule: 'the deduplication id has the generation',
@@ -460,8 +462,8 @@ export interface Catch {
 }
 
 /** Runs seeds on the code without the rule, until one fails. */
-export async function hunt({ overrides, focus, sought }: Mutation): Promise<Catch> {
-  const seeds = firstSeeds(MOST_SEEDS, focus);
+export async function hunt({ overrides, focus, sought, firstSeed }: Mutation): Promise<Catch> {
+  const seeds = [...(firstSeed ? [firstSeed] : []), ...firstSeeds(MOST_SEEDS, focus)];
   return withProgram(overrides, async (program) => {
     for (let tried = 0; tried < seeds.length;) {
       const summary = await runSeeds(program, seeds.slice(tried));
