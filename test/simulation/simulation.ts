@@ -1,5 +1,5 @@
 import { retry } from '../../lib/admin/retry';
-import { runnerOf } from '../../lib/parking/chain';
+import { idOf, runnerOf } from '../../lib/parking/chain';
 import { ServiceError } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
 import { PARKED, type Parked } from '../../lib/protocol/parked';
@@ -24,7 +24,7 @@ import { StateEdits } from './state-edits';
 import { Timers } from './timers';
 import { describeCall } from './trace';
 import { Traffic } from './traffic';
-import { checkAllDone, checkBank, checkFailure, checkStickiness, stuckRecords } from './verdicts';
+import { checkAllDone, checkBank, checkFailure, checkStickiness, isDoubtedCopy, stuckRecords } from './verdicts';
 import type { Report, Violation } from './violation';
 
 const SUPERVISE_MS = 500;
@@ -301,6 +301,9 @@ export class Simulation {
         return this.report('progress', `${world.inspect.parked()[0]!.message.id} stays parked`);
       this.trace(() => 'OPERATOR fixes the handlers, and retries all');
       for (const duty of ledger.duties.values()) fleet.fixed.add(duty.body.tag);
+      // An operator does as the error says, and discards a possible copy that has been applied.
+      for (const record of world.inspect.parked().filter((one) => isDoubtedCopy(this, one)))
+        await world.run(this.answers.discard(record.group, { id: idOf(record) }));
       await world.run(retry(world.ports, ACTOR, {}));
       await this.restUnblocked();
     }

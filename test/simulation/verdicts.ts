@@ -28,6 +28,11 @@ export function stuckRecords({ world }: Simulation): Parked[] {
   return records.filter(({ group, status }) => status !== 'failed' && !failed.has(group));
 }
 
+/** Whether a second copy of a gate's Credit has been parked, since the gates' forks had changed too much to be sure of that. */
+export function isDoubtedCopy({ plan, ledger }: Simulation, record: Parked): boolean {
+  return plan.gates && Boolean(record.error?.startsWith('PossibleCopy: a deploy') && ledger.dutyIn(record).applied);
+}
+
 /** A healthy command is parked as failed only for want of a handler or a node. Strays are loose, and hold nothing. */
 export function checkFailure({ plan, ledger, fleet, neglect, report }: Simulation, record: Parked): void {
   // An erasure orders its key's commands to be parked if they are backing off.
