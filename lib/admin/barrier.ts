@@ -47,14 +47,27 @@ export async function dropCachesOf(ports: Ports, key: string): Promise<void> {
   await send(ports, table, barriersFor(ports, table, key, endpointsWithCaches(table)));
 }
 
+export interface BarrierOptions {
+  /** The endpoints that matter. No other is woken, waited for or returned. @default all that have lanes */
+  readonly at?: readonly string[];
+  /** Gives the routing table, so that many barriers at once can share their reads of it. */
+  readonly view?: () => Promise<RoutingTable>;
+  /** Is called again and again. */
+  readonly whileWaiting?: () => Promise<void>;
+  /** Ends the wait early. */
+  readonly isGivenUp?: () => boolean;
+}
+
 /**
  * Waits until nodes have dealt with all that has been sent to a key, and have dropped a stale cache of it. Returns the
- * endpoints that may still have some of it queued. `whileWaiting` is called again and again.
+ * endpoints that may still have some of it queued.
  */
-export async function passBarrier(ports: Ports, key: string, whileWaiting?: () => Promise<void>): Promise<string[]> {
+export async function passBarrier(ports: Ports, key: string, options: BarrierOptions = {}): Promise<string[]> {
+  const { at, view = () => viewTable(ports), whileWaiting, isGivenUp } = options;
   const { clock } = ports;
-  let table = await viewTable(ports);
-  const barriers = barriersFor(ports, table, key, workingEndpoints(table));
+  const matters = (endpoint: string) => at?.includes(endpoint) ?? true;
+  let table = await view();
+  const barriers = barriersFor(ports, table, key, workingEndpoints(table).filter(matters));
   // A node answers an inquiry by adding its copy to the result that it finds, so there must be one to find.
   const placeholder = { status: 'unknown', only: { sequence: '0' } } as const;
   await Promise.all(barriers.map((barrier) => writeResult(ports, barrier, placeholder, DAY_MS)));
@@ -63,7 +76,7 @@ export async function passBarrier(ports: Ports, key: string, whileWaiting?: () =
   const passed = new Set<string>();
   const pending = () => barriers.filter(({ forwardTo: to }) => !passed.has(to) && workingEndpoints(table).includes(to));
   const deadline = clock.now() + PATIENCE_MS;
-  for (let looks = 1; pending().length > 0 && clock.now() < deadline; looks++) {
+  for (let looks = 1; pending().length > 0 && clock.now() < deadline && !isGivenUp?.(); looks++) {
     await sleep(clock, backoff(looks, 25, 500));
     for (const barrier of pending()) {
       const result = await readResult(ports, barrier);
@@ -71,12 +84,12 @@ export async function passBarrier(ports: Ports, key: string, whileWaiting?: () =
     }
     if (pending().length === 0) break;
     await whileWaiting?.();
-    table = await viewTable(ports);
+    table = await view();
   }
   await Promise.all(barriers.map((barrier) => deleteResult(ports, barrier)));
 
   const late = pending().map(({ forwardTo }) => forwardTo);
-  const unasked = laneEndpoints(table).filter((name) => !passed.has(name) && !late.includes(name));
+  const unasked = laneEndpoints(table).filter((name) => matters(name) && !passed.has(name) && !late.includes(name));
   // A barrier that has passed shows that nothing older is left in the entry queue.
   if (passed.size === 0 && (await ports.queues.depth(table.deployment.entryQueueUrl)) > 0) return [...late, ...unasked];
   const backlogs = await Promise.all(unasked.map((name) => laneDepth(ports, table, name, key)));

@@ -43,7 +43,7 @@ export async function settle(ports: Ports, actor: Actor, key: string, settling: 
     await park(ports, actor, { key });
   };
   for (let round = 1, quietRounds = 0, before: string | undefined; ; round++) {
-    const queuedAt = await passBarrier(ports, key, parkIfBackingOff);
+    const queuedAt = await passBarrier(ports, key, { whileWaiting: parkIfBackingOff });
     const stopped = await stopTimers(ports, group, aggregates);
     counts.timers += stopped;
     let revisions = '';

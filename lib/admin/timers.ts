@@ -25,6 +25,7 @@ import {
 } from '../timers/store';
 import { openAudit } from './audit';
 import { isAwaitedIn, isReplaced, mayHaveFiredBefore } from './timer-doubts';
+import { UnconfirmedCancels, type CancelOutcome } from './unconfirmed-cancels';
 
 /** A timer that has yet to fire. */
 export interface Timer {
@@ -48,7 +49,10 @@ export interface CancelSummary {
   readonly cancelled: number;
   /** Left alone, since they fired first, or a handler set or cancelled them. */
   readonly tooLate: number;
-  /** Those of the cancelled of which another copy may have fired. It is left out if there are none. */
+  /**
+   * Those of the cancelled of which another copy may have fired, or that a handler may have replaced in a store of your own, so that
+   * the replacement will fire. It is left out if there are none.
+   */
   readonly mayHaveApplied?: number;
 }
 
@@ -117,6 +121,12 @@ export async function cancelTimers(
   const audit = openAudit(ports, actor);
   const summary = { cancelled: 0, tooLate: 0 };
   let mayHaveApplied = 0;
+  const count = (outcome: CancelOutcome) => {
+    summary[outcome === 'too late' ? 'tooLate' : 'cancelled']++;
+    if (outcome === 'in doubt') mayHaveApplied++;
+  };
+  const unconfirmed = new UnconfirmedCancels(ports);
+  let progress = 0;
   await eachAtOnce(selectTimers(ports, selection), AT_ONCE, async (stored) => {
     const { command } = stored.value;
     const { key, name, type, dueAt } = timerOf(stored);
@@ -126,7 +136,7 @@ export async function cancelTimers(
     if (!claimed) {
       // Another operator may have cancelled it.
       const current = await readTimer(ports, stored);
-      if (!current || !isCancelled(current.value)) summary.tooLate++;
+      if (!current || !isCancelled(current.value)) count('too late');
       return;
     }
     const isTooLate = await isReplaced(ports, stored);
@@ -134,11 +144,13 @@ export async function cancelTimers(
     if (signal) await ingress.commands.send(signal);
     const isInDoubt = await mayHaveFiredBefore(ports, stored);
     await finishCancel(ports, claimed);
-    if (isTooLate) return void summary.tooLate++;
-    summary.cancelled++;
-    if (isInDoubt) mayHaveApplied++;
-    onProgress?.(summary.cancelled);
+    if (isTooLate) return count('too late');
+    if (command.tick && command.tick.isOwn !== false) unconfirmed.add(stored, command.tick, isInDoubt);
+    else count(isInDoubt ? 'in doubt' : 'cancelled');
+    onProgress?.(++progress);
   });
+  // This comes last, so that no timer fires while the cancel waits for the nodes of other keys.
+  await unconfirmed.confirm(count);
   return mayHaveApplied > 0 ? { ...summary, mayHaveApplied } : summary;
 }
 

@@ -172,8 +172,9 @@ export function discardLines(
 
 export const misspeltType = (type: string, meant: string) => `no route takes the type "${type}"; spell it "${meant}"`;
 
-export const firedBeforeLine = (count: number) =>
-  `${number(count)} of them may have fired as another copy. Check the key's state and parked messages.`;
+export const doubtfulCancelsLine = (count: number) =>
+  `${number(count)} of them may have fired as another copy, or been replaced by a timer that will still fire. ` +
+  "Check the key's state and parked messages, and list its timers again once its node has caught up.";
 
 export const OLD_BODY_LINE =
   'It may have taken effect with its old body, which the new one then does not replace. Check the state afterwards.';

@@ -1,5 +1,5 @@
 import type { Timer, TimerSelection } from '../../admin';
-import { firedBeforeLine } from '../../admin/words';
+import { doubtfulCancelsLine } from '../../admin/words';
 import { inPages } from '../../platform/async/pages';
 import { shorten } from '../../text/lines';
 import { counted, number } from '../../text/numbers';
@@ -48,7 +48,7 @@ export async function cancelTimers(session: Session, options: Options): Promise<
   const { cancelled, tooLate, mayHaveApplied } = summary;
   const lines = [
     cancelled > 0 && `Cancelled ${counted(cancelled, 'timer')}. \`laneway audit\` has the bodies.`,
-    mayHaveApplied && firedBeforeLine(mayHaveApplied),
+    mayHaveApplied && doubtfulCancelsLine(mayHaveApplied),
     tooLate > 0 &&
       `${counted(tooLate, 'timer')} fired first, or a handler changed it. If it is still listed, run this again.`,
   ].filter((line) => typeof line === 'string');

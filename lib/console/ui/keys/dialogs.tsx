@@ -99,7 +99,8 @@ export function EraseDialog({ name: key }: OfKey) {
 export function CancelTimerDialog({ timer: { key, id, name, type, dueAt, repeat } }: { readonly timer: Timer }) {
   const run = async (reason: string) => {
     const { cancelled, mayHaveApplied } = await post('cancelTimer', { key, id, reason });
-    if (mayHaveApplied) return "It is cancelled, but another copy may have fired. Check the key's state.";
+    if (mayHaveApplied)
+      return "It is cancelled, but another copy may have fired, or a handler may have replaced it. Check the key's state and timers.";
     return cancelled > 0
       ? 'The timer is cancelled.'
       : 'The timer had fired or been replaced, so nothing was cancelled.';
