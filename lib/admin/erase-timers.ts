@@ -1,9 +1,8 @@
 import { markCancelled } from '../parking/discard-marks';
 import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';
-import { readBookkeepings } from '../state/store';
-import { isAwaited } from '../timers/named';
-import { eraseTimer, readTimersOf, unfiredMessageOf, type StoredTimer } from '../timers/store';
+import { eraseTimer, readTimersOf, unfiredMessageOf } from '../timers/store';
+import { isUnawaitedTick } from './timer-doubts';
 
 const ERASED_AT_ONCE = 16;
 
@@ -23,11 +22,4 @@ export async function eraseTimers(ports: Ports, group: string, slots: ReadonlySe
     await eraseTimer(ports, timer);
   });
   return count;
-}
-
-async function isUnawaitedTick(ports: Ports, { group, value }: StoredTimer): Promise<boolean> {
-  const { tick } = value.command;
-  if (tick?.isOwn !== false) return false;
-  const book = (await readBookkeepings(ports, group)).get(tick.aggregate);
-  return !book || !isAwaited(book, tick);
 }

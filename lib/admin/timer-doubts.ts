@@ -16,8 +16,11 @@ export function isAwaitedIn(books: Map<string, Bookkeeping> | undefined, tick: T
   return book !== undefined && isAwaited(book, tick) && !isExpired(book, now);
 }
 
-/** Whether a handler has replaced or cancelled a tick since it was selected. */
-export async function isReplaced(ports: StorePorts, { group, value }: StoredTimer): Promise<boolean> {
+/**
+ * Whether Laneway's own store shows that a tick will never run, since a handler has replaced or cancelled it, or its state has expired.
+ * An expired state keeps its tokens until its next commit, but a node drops their ticks.
+ */
+export async function isUnawaitedTick(ports: StorePorts, { group, value }: StoredTimer): Promise<boolean> {
   const { tick } = value.command;
   return tick?.isOwn === false && !isAwaitedIn(await readBookkeepings(ports, group), tick, ports.clock.wall());
 }

@@ -24,7 +24,7 @@ import {
   type StoredTimer,
 } from '../timers/store';
 import { openAudit } from './audit';
-import { isAwaitedIn, isReplaced, mayHaveFiredBefore } from './timer-doubts';
+import { isAwaitedIn, isUnawaitedTick, mayHaveFiredBefore } from './timer-doubts';
 import { UnconfirmedCancels, type CancelOutcome } from './unconfirmed-cancels';
 
 /** A timer that has yet to fire. */
@@ -139,7 +139,7 @@ export async function cancelTimers(
       if (!current || !isCancelled(current.value)) count('too late');
       return;
     }
-    const isTooLate = await isReplaced(ports, stored);
+    const isTooLate = await isUnawaitedTick(ports, stored);
     const signal = inPlaceOfTick(command, 'cancel');
     if (signal) await ingress.commands.send(signal);
     const isInDoubt = await mayHaveFiredBefore(ports, stored);
