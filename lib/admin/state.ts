@@ -19,6 +19,7 @@ import { isInOwnStore, readAggregatesInUse } from './aggregates';
 import { writeAudit } from './audit';
 import { dropCachesOf } from './barrier';
 import type { Outcome } from './refusals';
+import { viewTable } from './table';
 
 /** A key that is committed more often than an operator can read and write it has to be paused. */
 export const WRITE_TRIES = 20;
@@ -102,8 +103,9 @@ export async function setState(
 ): Promise<Outcome<StateWritten>> {
   const { key, state } = checkStateEntry({ ...change, version: change.version ?? 1 });
   const store = openAggregate(ports, aggregate);
-  if (await isInOwnStore(ports, aggregate)) return refuse({ code: 'own-store' });
-  const inUse = (await readAggregatesInUse(ports)).get(aggregate);
+  const table = await viewTable(ports);
+  if (isInOwnStore(table, aggregate)) return refuse({ code: 'own-store' });
+  const inUse = (await readAggregatesInUse(ports, table)).get(aggregate);
   let audited: string | null | undefined;
   for (let tries = 0; tries < WRITE_TRIES; tries++) {
     const { base, found: before } = await store.load(key);
