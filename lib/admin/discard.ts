@@ -37,8 +37,9 @@ export function discard(
       return async (record) => {
         await skipTick(ports, record, ingress);
         const commits = await commitsFor(record);
-        await tellSource(ports, table, record, commits);
-        return commits.finish(record);
+        const proofs = await commits.prove(record);
+        await tellSource(ports, table, record, proofs);
+        return commits.outcomeOf(record, proofs);
       };
     },
     dropsSends: dropSends,
@@ -47,11 +48,15 @@ export function discard(
 }
 
 /** Where a redirect has had a command applied, its repeats still go to the endpoint that has parked it, which must know its id. */
-async function tellSource(ports: Ports, table: RoutingTable, record: Parked, commits: EarlierCommits): Promise<void> {
+async function tellSource(
+  ports: Ports,
+  table: RoutingTable,
+  record: Parked,
+  proofs: Record<string, Proof>,
+): Promise<void> {
   const { chain, message } = record;
   const source = own(table.stores ?? {}, chain);
   if (!source || source.isOwn || committersOf(record).every((endpoint) => endpoint === chain)) return;
-  const proofs = await commits.prove(record);
   const remembered = proofOfOwnRun(table, record, proofs);
   if (!remembered || own(proofs, source.name)) return;
   await rewriteAggregate(ports, message.key, source.name, ({ state, book }) => ({

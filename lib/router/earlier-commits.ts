@@ -35,9 +35,9 @@ export class EarlierCommits {
     this.search = widestSearch(ports);
   }
 
-  /** Sends what the command's handler sent, since its record is the last thing that would have a node do so. */
-  async finish(record: Parked): Promise<EarlierCommit | undefined> {
-    const proofs = Object.values(await this.prove(record));
+  /** How an earlier commit of the record's command has ended, if there was one. `proven` is what `prove` has given for it. */
+  async outcomeOf(record: Parked, proven: Record<string, Proof>): Promise<EarlierCommit | undefined> {
+    const proofs = Object.values(proven);
     const ending = proofs.find(({ ending }) => ending !== 'forwarded')?.ending;
     if (ending === 'handled' || ending === 'rejected')
       return { result: await resultOfEnding(this.ports, record.message, runnerOf(record), ending) };
@@ -50,7 +50,10 @@ export class EarlierCommits {
     return { result: proofs[0] && { status: 'unknown' } };
   }
 
-  /** The record's proofs, with those that the stored state adds. It first sends the outboxes that may hold its sends. */
+  /**
+   * The record's proofs, with those that the stored state adds. It first sends the outboxes that may hold its sends, since the record is
+   * the last thing that would have a node do so.
+   */
   async prove(record: Parked): Promise<Record<string, Proof>> {
     const { group, message } = record;
     const arrival = arrivalOf(record);
