@@ -24,14 +24,19 @@ async function timersOf(world) {
   return world.run(list());
 }
 
+/** The first node handles an order, and dies before it has acknowledged that. */
+async function orderAndCrash(world) {
+  world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
+  enqueue(world, 'Order', 'order');
+  await world.advance(2000);
+  world.nodes[0].crash();
+}
+
 describe('a handler with no aggregate delays a send, and its node dies before it acknowledges', () => {
   async function delay(afterMs, receiver = shop) {
     const sender = { endpoint: 'a', handlers: { Order: (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs }) } };
     const world = await start([sender, receiver], config);
-    world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
-    enqueue(world, 'Order', 'order');
-    await world.advance(2000);
-    world.nodes[0].crash();
+    await orderAndCrash(world);
     expect(await timersOf(world)).toEqual(['Count']);
     async function runAgain() {
       await skip(world, 6 * MINUTE_MS);
@@ -200,10 +205,7 @@ it.each([
     const Order = (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs: delays.shift() });
     const sender = { endpoint: 'a', handlers: { Order } };
     const world = await start([sender, shop], config);
-    world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
-    enqueue(world, 'Order', 'order');
-    await world.advance(2000);
-    world.nodes[0].crash();
+    await orderAndCrash(world);
     await world.advance(2000);
     await skip(world, 6 * MINUTE_MS);
     await world.startNode(sender);
@@ -217,10 +219,7 @@ it('a cancel is not certain of a send whose first copy has been applied, after i
   const Order = (_c, ctx) => ctx.send('Count', 'k', {}, { afterMs: 2 * MINUTE_MS });
   const sender = { endpoint: 'a', handlers: { Order } };
   const world = await start([sender, shop], config);
-  world.intercept({ process: world.nodes[0], where: isDelete }, { fails: 'refused' });
-  enqueue(world, 'Order', 'order');
-  await world.advance(2000);
-  world.nodes[0].crash();
+  await orderAndCrash(world);
   await skip(world, 6 * MINUTE_MS);
   await world.advance(20_000);
   await world.startNode({ ...sender, aggregate: { name: 'n' } });

@@ -6,9 +6,9 @@ import {
   configOf,
   counter,
   deploy,
-  errorsOf,
   forwarder,
   isDelete,
+  notesOf,
   publish,
   retryAll,
   settle,
@@ -25,7 +25,6 @@ const shop = {
 };
 const notes = (text) => (_command, ctx) => ctx.send('Note', 'k', text);
 const relay = (endpoint, text) => ({ endpoint, handlers: { Paid: notes(text) } });
-const notesOf = (world) => [stateOf(world, 'shop').toSorted(), errorsOf(world)];
 
 describe('one subscriber becomes two, which send the same type to the same key', () => {
   const relays = [relay('b', 'bill'), relay('d', 'bill'), relay('e', 'mail'), shop];

@@ -11,6 +11,7 @@ import {
   forwarder,
   idle,
   isSend,
+  notesOf,
   publish,
   retryAll,
   settle,
@@ -28,7 +29,6 @@ const noter = (endpoint, type = 'Pay') => ({
   endpoint,
   handlers: { [type]: (_c, ctx) => ctx.send('Note', 'k', `from ${endpoint}`) },
 });
-const notesOf = (world) => [stateOf(world, 'shop')?.toSorted(), errorsOf(world)];
 const BOTH = [['from b', 'from c'], []];
 
 it.each([['c']])('a gateway dies halfway through a fork to bc, and its successor forwards to %s', async (later) => {

@@ -35,6 +35,13 @@ describe('a repeat of a redirected command runs in neither aggregate', () => {
     await redirect(world, 'a', 'b');
     return { world, target, attempts: callsOf(world, 'Pay').length };
   }
+  async function crashAfterCommit(world) {
+    const doomed = world.nodes[1];
+    void retry(world.ports, OPERATOR, {});
+    await world.untilCall({ process: doomed, operation: 'put', target: PARTITIONS.state });
+    doomed.crash();
+    await world.advance(10_000);
+  }
   async function repeat(world) {
     expect(errorsOf(world)).toEqual([]);
     await skip(world, 6 * MINUTE_MS);
@@ -59,11 +66,7 @@ describe('a repeat of a redirected command runs in neither aggregate', () => {
 
   it('if its node dies after the commit, and its record is discarded', async () => {
     const { world, target } = await redirected({ name: 'm' });
-    const doomed = world.nodes[1];
-    void retry(world.ports, OPERATOR, {});
-    await world.untilCall({ process: doomed, operation: 'put', target: PARTITIONS.state });
-    doomed.crash();
-    await world.advance(10_000);
+    await crashAfterCommit(world);
     expect(stateOf(world, 'm')).toBe(1);
     expect(await world.run(discard(world.ports, OPERATOR, {}))).toMatchObject({ discarded: 1, mayHaveApplied: 1 });
     await world.startNode(target);
@@ -74,11 +77,7 @@ describe('a repeat of a redirected command runs in neither aggregate', () => {
 
   it('if its node dies after the commit, and the next has the aggregate under another name', async () => {
     const { world, target } = await redirected({ name: 'm' });
-    const doomed = world.nodes[1];
-    void retry(world.ports, OPERATOR, {});
-    await world.untilCall({ process: doomed, operation: 'put', target: PARTITIONS.state });
-    doomed.crash();
-    await world.advance(10_000);
+    await crashAfterCommit(world);
     await world.startNode({ ...target, aggregate: { name: 'renamed' } });
     await world.advance(10_000);
     await repeat(world);

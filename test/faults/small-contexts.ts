@@ -30,6 +30,8 @@ export const stateOf = (world, aggregate) => world.inspect.state(aggregate, 'k')
 export const errorsOf = (world) => world.inspect.parked().map(({ error }) => error);
 /** An aggregate's state, and the errors of what is parked. */
 export const outcomeOf = (world, aggregate = 'shop') => [stateOf(world, aggregate), errorsOf(world)];
+/** The same for a state that is a list of notes, which may have come in any order. */
+export const notesOf = (world) => [stateOf(world, 'shop')?.toSorted(), errorsOf(world)];
 export const untilFailed = (world) =>
   world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
 export const retryAll = (world) => world.run(retry(world.ports, OPERATOR, {}));
