@@ -11,8 +11,8 @@ import { readWakeUps } from '../scaling/wake-store';
 import { hasStoredWork, NightWatch } from './night-watch';
 import { runRouter } from './router';
 
-/** A router of 256 MB forwards about 150 commands a second. Lambda gives CPU in proportion to memory, up to a core. */
-const COMMANDS_PER_MB = 150 / 256;
+/** A router of 256 MB forwards about 135 commands a second. Lambda gives CPU in proportion to memory, up to a core. */
+const COMMANDS_PER_MB = 135 / 256;
 const MB_PER_CORE = 1769;
 
 export interface RouterHost {
