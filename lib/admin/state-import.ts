@@ -2,9 +2,11 @@ import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';
 import { forBulkWork } from '../platform/store/pace';
 import type { Actor } from '../protocol/audit';
+import { BOOKKEEPING, type Bookkeeping } from '../protocol/bookkeeping';
 import { checkStateEntry, revisionOf, type StateEntry } from '../protocol/state-text';
 import { hasCurrentProtocol } from '../protocol/version';
 import { isExpired } from '../state/expiry';
+import { totalIds } from '../state/id-log';
 import { ask } from './ask';
 import { writeAudit } from './audit';
 import { endpointsWithCaches } from './barrier';
@@ -33,7 +35,7 @@ export interface ImportSummary {
   readonly unchanged: number;
   /** Not written, since the entry's time to live has ended. */
   readonly expired: number;
-  /** Left alone: the key has another state, or with `overwrite`, is committed too often to be written. */
+  /** Left alone: the key has another state, or other commands' ids than the entry's `bookkeeping`, or with `overwrite`, is committed too often to be written. */
   readonly skipped: number;
   /** The first few of those. */
   readonly skippedKeys: readonly string[];
@@ -52,11 +54,12 @@ export async function importStates(
     if (isExpired(entry, ports.clock.wall())) return 'expired';
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const { base, found: before } = await store.load(entry.key);
+      const book = bookFor(entry, base.book);
       // A revision does not cover the time to live, which only an import that overwrites may change.
       const isSame = before?.revision === revisionOf(entry) && (!overwrite || before.expiresAt === entry.expiresAt);
-      if (isSame) return 'unchanged';
-      if (before && !overwrite) break;
-      if (await store.replace(base, entry)) return before ? 'overwritten' : 'imported';
+      if (isSame && book === base.book) return 'unchanged';
+      if (!book || (before && !isSame && !overwrite)) break;
+      if (await store.replace({ ...base, book }, entry)) return before ? 'overwritten' : 'imported';
     }
     return 'skipped';
   };
@@ -72,6 +75,17 @@ export async function importStates(
   });
   await reloadNodes(ports, actor);
   return summary;
+}
+
+/**
+ * The bookkeeping to store an entry with. Its own keeps the copies of its old store's commands from running again. Two logs of ids cannot
+ * be joined, so there is none if the key has a log that is not that one.
+ */
+function bookFor({ bookkeeping }: StateEntry, stored: Bookkeeping): Bookkeeping | undefined {
+  if (bookkeeping === undefined) return stored;
+  const given = BOOKKEEPING.decode(bookkeeping);
+  if (stored.ids === given.ids && totalIds(stored) === totalIds(given)) return stored;
+  return totalIds(stored) === 0 ? given : undefined;
 }
 
 /**

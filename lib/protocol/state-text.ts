@@ -1,4 +1,5 @@
 // State that comes from an operator stays text from the file to the table and back, since parsing would round long numbers.
+import { BOOKKEEPING } from './bookkeeping';
 import { EARLIEST_LIKELY_TIME } from './delays';
 import { toExactJson } from './exact-json';
 import { digest, parseJson } from './json';
@@ -14,6 +15,8 @@ export interface StateEntry {
   readonly state: string;
   /** When its time to live ends, in milliseconds since 1970. */
   readonly expiresAt?: number;
+  /** For an import from a store of your own: what its `load` returns beside the state. */
+  readonly bookkeeping?: string;
 }
 
 const STRING_OR_SPACE = /"[^"\\]*(?:\\.[^"\\]*)*"|\s+/g;
@@ -29,7 +32,7 @@ export function revisionOf({ version, state }: Omit<StateEntry, 'key'>): string 
 }
 
 /** The entry as it is to be stored. Throws InvalidMessage if no node could load and commit it. */
-export function checkStateEntry({ key, version, state, expiresAt }: StateEntry): StateEntry {
+export function checkStateEntry({ key, version, state, expiresAt, bookkeeping }: StateEntry): StateEntry {
   checkName('key', key, LIMITS.keyBytes);
   if (!Number.isSafeInteger(version) || version < 1)
     throw new InvalidMessage(`the version is ${JSON.stringify(version)}; it must be a whole number of 1 or more`);
@@ -37,6 +40,8 @@ export function checkStateEntry({ key, version, state, expiresAt }: StateEntry):
     throw new InvalidMessage(
       `"expiresAt" is ${JSON.stringify(expiresAt)}; give milliseconds since 1970, or leave it out`,
     );
+  if (bookkeeping !== undefined && (typeof bookkeeping !== 'string' || !BOOKKEEPING.tryDecode(bookkeeping)))
+    throw new InvalidMessage('"bookkeeping" is not what a node has saved; give that text unchanged, as a JSON string');
   const value = parseJson(state);
   if (value === undefined) throw new InvalidMessage('the state is not JSON');
   try {
@@ -48,5 +53,5 @@ export function checkStateEntry({ key, version, state, expiresAt }: StateEntry):
   const bytes = Buffer.byteLength(compact);
   if (bytes > LIMITS.stateBytes)
     throw new InvalidMessage(`the state is ${bytes} bytes long; shorten it to ${LIMITS.stateBytes}`);
-  return { key, version, state: compact, expiresAt };
+  return { key, version, state: compact, expiresAt, bookkeeping };
 }

@@ -126,7 +126,9 @@ export async function importStates(session: Session, aggregate: string, given: s
   if (file === undefined || (given !== undefined && flags.file !== undefined))
     throw new Error('name one file to import, or - for stdin');
   const inUse = await versionInUse(session, aggregate);
-  const { count, items } = await checkStateFile(file, inUse, (soFar) => progress(`${number(soFar)} checked`));
+  const { count, items, hasBookkeeping } = await checkStateFile(file, inUse, (soFar) =>
+    progress(`${number(soFar)} checked`),
+  );
   if (count === 0) note(`warning: ${nameOfFile(file)} has no states; an export that fails can leave an empty file`);
   const actor = await session.beginChange();
   let done = 0;
@@ -148,6 +150,9 @@ export async function importStates(session: Session, aggregate: string, given: s
     unchanged > 0 && `${number(unchanged)} had that state already.`,
     expired > 0 && `Left out ${counted(expired, 'state')} whose "expiresAt" has passed.`,
     skipped > 0 && `Skipped ${counted(skipped, 'key')} (${which}), since ${why}.`,
+    skipped > 0 &&
+      hasBookkeeping &&
+      'A line with "bookkeeping" is also skipped if its key has had other commands; to import its state alone, remove that field.',
   ];
   if (overwrite && skipped > 0) process.exitCode = 1;
   await session.report(

@@ -12,7 +12,7 @@ import { checkLineFile } from './line-file';
 
 const SHAPE = {
   // What `state get --json` prints has a revision, which an import has no use for.
-  fields: ['key', 'version', 'state', 'expiresAt', 'revision'],
+  fields: ['key', 'version', 'state', 'expiresAt', 'bookkeeping', 'revision'],
   example: '{ "key", "version", "state" }',
   dataGoes: 'An aggregate\'s data goes inside "state"',
 };
@@ -29,8 +29,13 @@ export function formatStateLine({ key, version, state, expiresAt }: StateEntry, 
  * Checks every line of `state import`, and throws if any is wrong. `versionInUse` is the newest version that the nodes
  * read, if any have been heard.
  */
-export function checkStateFile(file: string, versionInUse: number | undefined, onProgress?: (count: number) => void) {
-  return checkLineFile<StateEntry>(file, {
+export async function checkStateFile(
+  file: string,
+  versionInUse: number | undefined,
+  onProgress?: (count: number) => void,
+) {
+  let hasBookkeeping = false;
+  const checked = await checkLineFile<StateEntry>(file, {
     refusal: 'nothing was imported',
     limit: `a state has at most ${LIMITS.stateBytes}`,
     parse(text, number) {
@@ -46,7 +51,9 @@ export function checkStateFile(file: string, versionInUse: number | undefined, o
         state,
         version: given ?? 1,
         expiresAt: line.value.expiresAt ?? undefined,
+        bookkeeping: line.value.bookkeeping ?? undefined,
       } as StateEntry);
+      hasBookkeeping ||= entry.bookkeeping !== undefined;
       if (entry.version > (versionInUse ?? Infinity))
         throw new InvalidMessage(
           `it has version ${entry.version}, and the nodes read up to ${versionInUse}; deploy newer ones first`,
@@ -59,6 +66,7 @@ export function checkStateFile(file: string, versionInUse: number | undefined, o
     describeClash: (firstLine) => `it has the key of line ${firstLine}, and another state; remove one of the two`,
     onProgress,
   });
+  return { ...checked, hasBookkeeping };
 }
 
 /** The one JSON value of `state set`, from the command line or from a file. */
