@@ -4,7 +4,7 @@ import type { Ports } from '../platform/ports';
 import { traceSending } from '../platform/telemetry/tracing';
 import type { BodyAnd, Messages, MustBe, TypeIn, Unchecked, ValueOf } from '../protocol/declarations';
 import { checkDelay, DELAY_OPTIONS, delayed, type DelayOptions } from '../protocol/delays';
-import { eventDeduplicationId, toSqsId } from '../protocol/key';
+import { publishedDeduplicationId, toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
 import { checkName, checkOutgoingBody, InvalidMessage, prepare, type AttributeValues } from '../protocol/outgoing';
 import { querySignal } from '../protocol/queries';
@@ -136,7 +136,7 @@ export async function openClient<M extends Messages = Messages>(ports: Ports, me
     const reply = call === 'request' || undefined;
     const { id, copy } =
       reply || call === 'query' ? answers.name(options?.id ?? undefined) : { id: options?.id ?? ports.newId() };
-    const deduplicationId = call === 'publish' && routersAreCurrent ? eventDeduplicationId(id) : undefined;
+    const deduplicationId = call === 'publish' && routersAreCurrent ? publishedDeduplicationId(id, type) : undefined;
     const draft = { ...options, type, key, body, id, reply, copy, deduplicationId };
     const prepared = prepare(draft, call === 'publish' ? 'event' : 'command');
     const delay = checkDelay(options ?? {}, ports.clock.wall());

@@ -31,6 +31,11 @@ export function sendingDeduplicationId(id: string, sending: number): string {
   return `${eventDeduplicationId(id)}.${formatMs(sending)}`;
 }
 
+/** The deduplication id of what a client publishes, which may give one id to events of several types. */
+export function publishedDeduplicationId(id: string, type: string): string {
+  return `${eventDeduplicationId(id)}.${Buffer.from(digest(type), 'base64url').toString('hex', 0, 6)}`;
+}
+
 /** A short name for an events topic. Aggregates remember followed events by it, so it can never change. */
 export const topicTag = (topicArn: string): string => digest(topicArn).slice(0, 8);
 

@@ -27,16 +27,19 @@ it('a failed branch of a fork can be corrected after the other has been applied 
   await correctAndRetry(world);
 });
 
-it('two types of event with one id are each applied by their own subscribers, which share an aggregate', async () => {
-  const config = configOf('bc', { Other: 'b' }, { subscriptions: { Paid: ['b'], Shipped: ['c'] } });
-  const world = await start([counter('b', 'shop', 'Paid'), counter('c', 'shop', 'Shipped')], config);
-  await world.publish('Paid', 'k', {}, { id: 'order-1' });
-  await settle(world);
-  await skip(world, 6 * MINUTE_MS);
-  await world.publish('Shipped', 'k', {}, { id: 'order-1' });
-  await settle(world);
-  expect([stateOf(world, 'shop'), errorsOf(world)]).toEqual([2, []]);
-});
+it.each([0, 6])(
+  'two types of event with one id, %i minutes apart, are each applied to one aggregate',
+  async (minutes) => {
+    const config = configOf('bc', { Other: 'b' }, { subscriptions: { Paid: ['b'], Shipped: ['c'] } });
+    const world = await start([counter('b', 'shop', 'Paid'), counter('c', 'shop', 'Shipped')], config);
+    await world.publish('Paid', 'k', {}, { id: 'order-1' });
+    await settle(world);
+    await skip(world, minutes * MINUTE_MS);
+    await world.publish('Shipped', 'k', {}, { id: 'order-1' });
+    await settle(world);
+    expect([stateOf(world, 'shop'), errorsOf(world)]).toEqual([2, []]);
+  },
+);
 
 it('a late fork is applied by both its endpoints, of which one has earlier taken the type over from the other', async () => {
   const nodes = [forwarder('a', 'bc'), counter('b', 'billing', 'Pay'), counter('c', 'mail', 'Pay')];
