@@ -38,6 +38,7 @@ const SLOW = [
     'faults/dropped-ways',
     'faults/narrowed-ways',
     'faults/moved-aggregates',
+    'faults/other-handlers',
     'faults/claims-upstream',
     'faults/redirected-commits',
     'faults/applied-records',

@@ -17,6 +17,7 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
+import { kinshipOf } from '../protocol/senders';
 import { areSiblings, hasWayLeft, isSameWay } from '../protocol/siblings';
 
 // The marks lie beside the key's checkpoints, whose sort keys are the names of endpoints and so have no space.
@@ -39,7 +40,16 @@ const SENT_PREFIX = 'sent ';
 type Sent = Subscribed &
   Pick<
     Message,
-    'id' | 'branch' | 'formerIds' | 'laterId' | 'sentAt' | 'cause' | 'causeSentAt' | 'delayedMs' | 'repeatMs'
+    | 'id'
+    | 'branch'
+    | 'senders'
+    | 'formerIds'
+    | 'laterId'
+    | 'sentAt'
+    | 'cause'
+    | 'causeSentAt'
+    | 'delayedMs'
+    | 'repeatMs'
   > &
   Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough'>;
 
@@ -84,7 +94,12 @@ export function mayBeSentAgain(message: Sent, at: number): boolean {
 export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
   if (!mayComeTwice(message)) return;
   const key = { pk: PARTITIONS.note + group, sk: SENT_PREFIX + sendNameOf(message) };
-  const droppedSend = { branch: branchOf(message), path: pathOf(message), reach: reachOfMark(message) };
+  const droppedSend = {
+    branch: branchOf(message),
+    senders: message.senders,
+    path: pathOf(message),
+    reach: reachOfMark(message),
+  };
   await write(
     ports,
     CHECKPOINT,
@@ -103,7 +118,8 @@ export async function lastDroppedCauseAt(ports: StorePorts, group: string): Prom
 /**
  * Whether a message that has come at this time is a handler's repeat of one that an operator has dropped. One that is not late
  * is looked up only if its cause is no newer than `lastCauseAt`, so a busy key does not pay a read for each command. It is `perhaps`
- * one if a deploy has replaced both the way of the dropped send and a sibling's, since it may have come in the place of either.
+ * one if a deploy has replaced both the way of the dropped send and a sibling's, since it may have come in the place of either, or has
+ * put another handler's send in its place.
  */
 export async function isDroppedSend(
   ports: StorePorts,
@@ -121,7 +137,9 @@ export async function isDroppedSend(
     for await (const { value } of readAll(ports, CHECKPOINT, PARTITIONS.note + group, { prefix })) {
       if (!value.droppedSend || !reaches(value.droppedSend, value.discardedFrom, message, endpoint)) continue;
       const branches = [value.droppedSend.branch, branchOf(message, descent)] as const;
-      if (!areSiblings(...branches)) isSure.push(isSameWay(...branches) || !hasWayLeft(...branches));
+      const mayBeAnothers = kinshipOf(value.droppedSend.senders, message.senders) === 'other';
+      if (!areSiblings(...branches))
+        isSure.push(!mayBeAnothers && (isSameWay(...branches) || !hasWayLeft(...branches)));
     }
   }
   return isSure.includes(true) || (isSure.length > 0 && 'perhaps');

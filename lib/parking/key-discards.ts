@@ -1,7 +1,7 @@
-import { LATE_MS } from '../protocol/lateness';
+import { LATE_MS, OVERTAKEN_MS } from '../protocol/lateness';
 import type { Arrival } from '../protocol/message';
 import { isAfter, type Position } from '../protocol/position';
-import { CLOCKS_APART_MS, TIMING } from '../protocol/timing';
+import { CLOCKS_APART_MS } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
 import {
   discardedFrom,
@@ -13,9 +13,6 @@ import {
 } from './discard-marks';
 import type { HeldKeys } from './held-keys';
 import type { HoldOwner } from './hold-owner';
-
-/** A message that lands sooner than this has been hidden all the while, so no other router has had it. */
-const OVERTAKEN_MS = TIMING.visibilitySeconds * 1000 - 500;
 
 /** Keeps the copies of what has been discarded from running at one key, with as few reads of the marks as it can. */
 export class KeyDiscards {

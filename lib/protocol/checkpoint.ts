@@ -9,6 +9,7 @@ const strikes = z.optional(z.object({ call: z.string(), count: z.number() }));
 
 const droppedSendSchema = z.object({
   branch: z.string(),
+  senders: z.optional(z.string()),
   /** A hash of the forwards that it had come by. */
   path: z.string(),
   /** Where a copy that comes by other forwards is dropped too: at this endpoint, or with "*" at any. */

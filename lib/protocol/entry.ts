@@ -6,6 +6,7 @@ import { LIMITS } from './limits';
 import { attributesSchema, causeSchema, isSqsText, querySchema, type Attributes, type Message } from './message';
 import { positionFields, trimSequence } from './position';
 import { inquirySchema } from './results';
+import { SENDERS_LENGTH } from './senders';
 import { isSnsEnvelope, openSnsEnvelope } from './sns-envelope';
 import { newTimerSchema, slotSchema } from './timers';
 
@@ -19,6 +20,8 @@ const metaSchema = z.object({
   formerIds: z.optional(z.array(z.string())),
   laterId: z.optional(z.string()),
   branch: z.optional(z.string()),
+  senders: z.optional(z.string()),
+  unshiftedStem: z.optional(z.string()),
   reply: flag,
   copy: z.optional(z.string()),
   cause: z.optional(causeSchema),
@@ -141,9 +144,14 @@ export function readEntry(queued: Queued, eventsTopicArn: string, followedTopicA
 /** Gives an event its ids in this context, if `tag` says that it is another context's. */
 function fromTopic(tag: string | undefined, opened: Opened): Opened {
   if (tag === undefined) return opened;
-  const { id, formerIds, laterId } = opened.message;
+  const { id, formerIds, laterId, unshiftedStem } = opened.message;
   const here = (theirs: string) => followedId(tag, theirs);
-  const ids = { id: here(id), formerIds: formerIds?.map(here), laterId: laterId && here(laterId) };
+  const ids = {
+    id: here(id),
+    formerIds: formerIds?.map(here),
+    laterId: laterId && here(laterId),
+    unshiftedStem: unshiftedStem && here(unshiftedStem),
+  };
   return { ...opened, message: { ...opened.message, ...ids } };
 }
 
@@ -188,6 +196,8 @@ function fieldsFrom(meta: Meta): Partial<Message> {
     formerIds: meta.formerIds?.slice(0, LIMITS.formerIds),
     laterId: meta.laterId?.slice(0, LIMITS.idBytes),
     branch: meta.branch?.slice(0, LIMITS.idBytes),
+    senders: meta.senders?.slice(0, SENDERS_LENGTH),
+    unshiftedStem: meta.unshiftedStem?.slice(0, LIMITS.idBytes),
     reply,
     copy: meta.copy?.slice(0, LIMITS.idBytes),
     cause: cause && { id: cause.id, type: cause.type, key: cause.key },

@@ -4,10 +4,13 @@
 import { lineageOf } from './id-lineage';
 import { AWS_LIMITS } from './limits';
 import type { Message } from './message';
-import { DAY_MS } from './timing';
+import { DAY_MS, TIMING } from './timing';
 
 /** A message that comes this long after its first copy could have is one that SQS may no longer drop as a repeat. */
 export const LATE_MS = AWS_LIMITS.deduplicationMs - 5000;
+
+/** A message that lands sooner than this has been hidden all the while, as has its cause, so no other router or node has had either. */
+export const OVERTAKEN_MS = TIMING.visibilitySeconds * 1000 - 500;
 
 /**
  * A copy of what a handler sent can be late by as long as three queues keep a message, which is 14 days each: its cause's

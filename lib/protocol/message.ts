@@ -66,6 +66,10 @@ export const messageSchema = z.object({
   id: z.string(),
   /** For what a handler sent: the way by which its causes have come. See branch.ts. */
   branch: z.optional(z.string()),
+  /** And the handlers that they have come through. See senders.ts. */
+  senders: z.optional(z.string()),
+  /** The stem that it would have if no handler that forwarded its command had sent alike, where that is not its own. */
+  unshiftedStem: z.optional(z.string()),
   /** For what a handler with no aggregate sent: the ids that a copy has if its command first came under protocol 1. */
   formerIds: z.optional(z.array(z.string())),
   /** For what such a handler sent under protocol 1: the id that a copy has under protocol 2. */

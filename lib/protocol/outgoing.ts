@@ -1,6 +1,6 @@
 import { brand } from './brand';
 import { checkDeclaredBody, type CheckedBody, type MessageKind, type Messages } from './declarations';
-import { META_ATTRIBUTE, metaAttribute, readMeta } from './entry';
+import { META_ATTRIBUTE, metaAttribute, readMeta, type Meta } from './entry';
 import { toExactJson } from './exact-json';
 import { own, parseJson } from './json';
 import { toSqsId } from './key';
@@ -17,6 +17,8 @@ export interface Draft {
   readonly formerIds?: readonly string[];
   readonly laterId?: string;
   readonly branch?: string;
+  readonly senders?: string;
+  readonly unshiftedStem?: string;
   readonly body?: unknown;
   /** The body as text, sent untouched, in place of `body`. */
   readonly raw?: string;
@@ -71,6 +73,8 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     formerIds,
     laterId: draft.laterId,
     branch: draft.branch,
+    senders: draft.senders,
+    unshiftedStem: draft.unshiftedStem,
     reply,
     copy,
     cause,
@@ -93,6 +97,12 @@ export function prepare(draft: Draft, kind: 'command' | 'event'): Prepared {
     );
   }
   return { body, group, deduplicationId, attributes, traceHeader };
+}
+
+/** A handler's prepared message, with what only the end of its call has shown. */
+export function withMeta(prepared: Prepared, changes: Meta): Prepared {
+  const { attributes } = prepared;
+  return { ...prepared, attributes: { ...attributes, ...metaAttribute({ ...readMeta(attributes), ...changes }) } };
 }
 
 const CALLS = { command: 'send or request', event: 'publish', query: 'query' };

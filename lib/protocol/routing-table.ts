@@ -206,8 +206,10 @@ const storedTableSchema = z.object({
   ),
   /** The latest subscriptions to have left an endpoint, the newest first. */
   formerSubscriptions: z.optional(z.array(formerSubscriptionSchema)),
-  /** The latest types or prefixes to have left an endpoint, and when they did by a leader's clock. See lib/routing/rerouted.ts. */
-  rerouted: z.optional(z.array(z.object({ type: z.string(), at: z.optional(z.number()) }))),
+  /** The latest types or prefixes to have left an endpoint, when they last did by a leader's clock, and which they have left. See lib/routing/rerouted.ts. */
+  rerouted: z.optional(
+    z.array(z.object({ type: z.string(), at: z.optional(z.number()), from: z.optional(z.array(z.string())) })),
+  ),
   /** Set to the most nodes that the context can have, while it has that many. No further node starts. */
   fullAtNodes: z.optional(z.number()),
   /** How often nodes read this table, while they are too many for the usual interval: see lib/cluster/node-limit.ts. */

@@ -24,6 +24,8 @@ export const dueAtOf = (slot: string) => Number(slot.slice(0, TIME_DIGITS));
 const commandSchema = z.pick(messageSchema, {
   id: true,
   branch: true,
+  senders: true,
+  unshiftedStem: true,
   formerIds: true,
   laterId: true,
   type: true,
@@ -45,11 +47,13 @@ export type TimedCommand = Shape<typeof commandSchema>;
 
 /** Leaves out every other field, such as a position, or whatever a sender has added to a signal. A tick's correction is left out too. */
 export function timedCommandOf(message: TimedCommand & Pick<Message, 'scheduledRaw'>): TimedCommand {
-  const { id, branch, formerIds, laterId, type, key, attributes, cause, depth, traceHeader, tick } = message;
+  const { type, key, attributes, cause, depth, traceHeader, tick } = message;
+  const { id, branch, senders, unshiftedStem, formerIds, laterId } = message;
+  const ids = { id, branch, senders, unshiftedStem, formerIds, laterId };
   const raw = message.scheduledRaw ?? message.raw;
   const { causeSentAt, delayedMs, excusedMs, repeatMs } = message;
   const times = { causeSentAt, delayedMs, excusedMs, repeatMs };
-  return { id, branch, formerIds, laterId, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
+  return { ...ids, type, key, raw, attributes, cause, ...times, depth, traceHeader, tick };
 }
 
 const delaySchema = z.union([z.object({ at: msSchema }), z.object({ afterMs: msSchema })]);

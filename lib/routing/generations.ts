@@ -112,10 +112,7 @@ export function regenerate(changed: RoutingTable, unordered?: readonly string[])
     ...table,
     rulesVersion,
     formerSubscriptions: formerSubscriptions(table, last.rules, next),
-    rerouted: withRerouted(
-      table,
-      changes.map(({ type }) => type),
-    ),
+    rerouted: withRerouted(table, changes),
     generations: [...table.generations.slice(0, -1), { ...last, drains }, next],
     lanes: table.lanes.map((lane) => (drains.includes(lane.id) ? { ...lane, drainedFor: next.number } : lane)),
     successions: unordered ? table.successions : addSuccessions(table.successions, changes, next.number),

@@ -59,13 +59,13 @@ export function nameSubscriptions(
   return Object.fromEntries(sorted.map(({ type, names }) => [type, Object.fromEntries(names)]));
 }
 
-/** The endpoint whose subscription `to` takes over, if as many with its aggregate leave as join. */
+/** The endpoint whose subscription `to` takes over, if it is the only one with its aggregate to leave, and `to` the only one to join. */
 function withSameAggregate({ stores = {} }: Known, to: string, leaving: string[], joining: string[]) {
   const store = own(stores, to);
   if (!store || isUnnamed(store)) return undefined;
   const hasIt = (endpoint: string) => mayBeSameStore(own(stores, endpoint), store);
   const [old, now] = [leaving.filter(hasIt), joining.filter(hasIt)];
-  return old.length === now.length ? old[now.indexOf(to)] : undefined;
+  return old.length === 1 && now.length === 1 ? old[0] : undefined;
 }
 
 /** The table's list, once a generation has followed the rules `before`. */

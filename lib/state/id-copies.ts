@@ -1,8 +1,11 @@
 // Whether a message is a copy of one that an aggregate remembers under the same stem.
 //
 // One that has come the same way is. One whose branch is a sibling of the other's is not. Any other has had its way changed by a deploy,
-// as when one subscriber has replaced another, and is a copy too. But a run stands for only one message among siblings: if two subscribers
-// are replaced and only one had run, one of the new ones may still have to run. So such a copy claims the run, and the aggregate remembers that.
+// as when one subscriber has replaced another, and may stand for the earlier one. But a run stands for only one message among siblings: if two
+// subscribers are replaced and only one had run, one of the new ones still has to. So such a copy claims the run, and the aggregate
+// remembers that. Where nothing shows that the run is the message's own, it is in doubt, since a wrong guess would lose a send or double one.
+import { lastLegs } from '../protocol/branch';
+import type { Kinship } from '../protocol/senders';
 import { areSiblings, hasHandedOn, hasOutlived, hasWayLeft, isSameWay, likeness } from '../protocol/siblings';
 
 export type Ending = 'handled' | 'rejected' | 'forwarded';
@@ -31,50 +34,74 @@ export interface Sighting {
   readonly isClaim: boolean;
   /** The entry's, and the message's. */
   readonly branches: readonly [theirs: string, mine: string];
+  /** How the entry's senders stand to the message's. `forwarder` is for a claim by a handler that the message's command has come through. */
+  readonly senders: Kinship | 'forwarder';
+  readonly hasSameBody: boolean;
   /** How much later the message's chain began than the entry's. It is 0 where that is not known. */
   readonly laterByMs: number;
 }
 
-export const hasComeSameWay = ({ branches, remembered }: Sighting) => !remembered.claims && isSameWay(...branches);
-export const isSibling = ({ branches }: Sighting) => areSiblings(...branches);
+/** `copy` is what is remembered of the earlier copy. With neither field, the message is new. */
+export interface Verdict {
+  readonly copy?: Remembered;
+  readonly isInDoubt?: boolean;
+}
 
-/** What is remembered of the earlier copy, if there is one. `sightings` has the oldest first. */
-export function copyAmong(sightings: readonly Sighting[]): Remembered | undefined {
-  if (sightings.length === 0) return undefined;
+const NEW: Verdict = {};
+
+export const hasComeSameWay = ({ branches, remembered, senders }: Sighting) =>
+  !remembered.claims && (senders === 'same' || senders === 'moved') && isSameWay(...branches);
+
+export const isSibling = ({ branches, senders }: Sighting) => senders === 'forwarder' || areSiblings(...branches);
+
+/** `sightings` has the oldest first. `mayBeFirst` says that the message can be the rest of a half-delivered event, which is owed. */
+export function judge(sightings: readonly Sighting[], mayBeFirst = false): Verdict {
+  if (sightings.length === 0) return NEW;
   const same = sightings.findLast(hasComeSameWay);
-  if (same) return same.remembered;
-  const claimed = new Set(sightings.filter(isSibling).map(({ run }) => run));
-  const best = sightings
-    .filter((one) => !claimed.has(one.run) && !mayBeSiblingsRun(one, sightings))
-    .sort((one, other) => likeness(...one.branches) - likeness(...other.branches))
+  if (same) return { copy: same.remembered };
+
+  const all = withoutRunsOf(sightings, ({ senders }) => senders === 'forwarder');
+  const free = withoutRunsOf(all, isSibling);
+  const best = free
+    .filter((one) => isOwnRun(one, all))
+    .sort((one, other) => fitOf(one) - fitOf(other))
     .at(-1);
-  if (best) return { ...best.remembered, claims: best.run };
+  if (best) return { copy: { ...best.remembered, claims: best.run } };
+  if (free.length > 0) return { isInDoubt: true };
+
   // One way has become several. Any may be the one that continues it, and a sender's repeat owes nothing to the others.
-  const contested = contestedRuns(sightings);
-  const isSurplus = contested.every((run) => run.laterByMs > 0 && !hasSiblingLeft(run, sightings));
-  return isSurplus ? contested[0]?.remembered : undefined;
+  const contested = contestedRuns(all);
+  const isSurplus = contested.every((run) => run.laterByMs > 0 && !hasSiblingLeft(run, all));
+  if (contested[0]) return isSurplus ? { copy: contested[0].remembered } : { isInDoubt: true };
+  return { isInDoubt: all.some((one) => mayContinue(one, mayBeFirst)) };
+}
+
+function withoutRunsOf(sightings: readonly Sighting[], isTaken: (one: Sighting) => boolean): Sighting[] {
+  const taken = new Set(sightings.filter(isTaken).map(({ run }) => run));
+  return sightings.filter(({ run }) => !taken.has(run));
+}
+
+/** Whether it is safe to drop the message for a run that no sibling has claimed. */
+function isOwnRun(one: Sighting, all: readonly Sighting[]): boolean {
+  const hasRival = hasSiblingLeft(one, all);
+  // A repeat has overtaken it by more ways than it had, or two endpoints have had its name.
+  if ((hasRival && one.laterByMs < 0) || hasHandedOn(...one.branches)) return false;
+  if (isOneOfSeveralHeirs(one, all)) return false;
+  return one.senders === 'same' || one.hasSameBody || (one.senders === 'moved' && !hasRival);
 }
 
 /**
- * For a message that is no copy of any of them: whether a deploy has left that in doubt. An event's subscription may also have taken
- * over the aggregate of one beside it. `mayBeFirst` says that the message can be the rest of a half-delivered first copy, which is owed.
+ * Whether several subscribers have replaced several, of which not all have run here. An event is the same for each of them, so nothing in it
+ * says which continues which.
  */
-export function mayBeCopyAmong(sightings: readonly Sighting[], mayBeFirst = false): boolean {
-  const isInDoubt = (one: Sighting) => {
-    if (isSibling(one)) return !mayBeFirst && !one.isClaim && hasOutlived(...one.branches);
-    // It may continue a way that has claimed a sibling's run, as where two branches had met.
-    return one.isClaim ? one.laterByMs >= 0 : mayBeSiblingsRun(one, sightings);
-  };
-  return contestedRuns(sightings).length > 0 || sightings.some(isInDoubt);
+function isOneOfSeveralHeirs({ branches }: Sighting, all: readonly Sighting[]): boolean {
+  const [theirs, mine] = [lastLegs(branches[0], 1), lastLegs(branches[1], 1)];
+  const taken = all.map(({ branches: [other] }) => lastLegs(other, 1));
+  return hasWayLeft(theirs, mine, taken) && hasWayLeft(mine, theirs, taken);
 }
 
-/**
- * Whether a run that the message could claim may be another's. So it is where a repeat has overtaken the message by more ways than it
- * had, since the one that continues it may have yet to run, and where two endpoints have had the message's name.
- */
-function mayBeSiblingsRun(one: Sighting, all: readonly Sighting[]): boolean {
-  return (one.laterByMs < 0 && hasSiblingLeft(one, all)) || hasHandedOn(...one.branches);
-}
+/** A like body outweighs any number of like choices. */
+const fitOf = ({ hasSameBody, branches }: Sighting) => (hasSameBody ? 1000 : 0) + likeness(...branches);
 
 /**
  * The runs that a message could have claimed before its siblings. It is owed one of its own if it is a first copy that a repeat has
@@ -87,6 +114,15 @@ function contestedRuns(sightings: readonly Sighting[]): Sighting[] {
   return contested.some((run) => run.laterByMs < 0 || (isOnly && hasSiblingLeft(run, sightings))) ? [] : contested;
 }
 
+/**
+ * Whether a message may continue a way whose run is a sibling's: its subscription has taken over the aggregate of one beside it,
+ * or that way has claimed the run, as where two branches had met.
+ */
+function mayContinue(one: Sighting, mayBeFirst: boolean): boolean {
+  if (isSibling(one)) return !mayBeFirst && !one.isClaim && hasOutlived(...one.branches);
+  return one.isClaim && one.laterByMs >= 0;
+}
+
 function hasSiblingLeft({ branches }: Sighting, all: readonly Sighting[]): boolean {
   return hasWayLeft(
     ...branches,
@@ -96,5 +132,6 @@ function hasSiblingLeft({ branches }: Sighting, all: readonly Sighting[]): boole
 
 /** The sighting that stands for a copy which a parked record has the proof of. */
 export function sightingOf(remembered: Remembered): Sighting {
-  return { remembered, run: remembered.claims ?? '', isClaim: true, branches: ['', ''], laterByMs: 0 };
+  const run = remembered.claims ?? '';
+  return { remembered, run, isClaim: true, branches: ['', ''], senders: 'same', hasSameBody: true, laterByMs: 0 };
 }

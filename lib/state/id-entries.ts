@@ -4,6 +4,7 @@ import type { Bookkeeping } from '../protocol/bookkeeping';
 import { formatMs, parseMs } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
+import { kinshipAt, SENDERS_LENGTH } from '../protocol/senders';
 import { hasCurrentProtocol } from '../protocol/version';
 import { hasComeSameWay, type Remembered, type Sighting } from './id-copies';
 import { ID_ENTRY_LENGTH, probeFor, type Identity, type Probe } from './id-probe';
@@ -16,16 +17,37 @@ const FORWARDED = '#$%&()*+';
 
 /** A note has this much text, then its command's bucket, so that the two stay together in the archive, then its kind. */
 const NOTE_LENGTH = 9;
-const NOTES = { originAt: ':', branch: ';', forwardedTo: '>', sent: '=', sentAt: '<', hops: '?', claims: '^' };
+const NOTES = {
+  originAt: ':',
+  senders: ',',
+  unshiftedSenders: '.',
+  branch: ';',
+  forwardedTo: '>',
+  sent: '=',
+  sentAt: '<',
+  hops: '?',
+  claims: '^',
+};
 const NOTE_KINDS = Object.values(NOTES).join('');
 
 /** A hash that fits in a note. */
 export const shortHash = (text: string) => digest(text).slice(0, NOTE_LENGTH);
 
-/** The entry of a command that has just run, or has been found to be a copy, with its notes. */
+/** The entries of a command that has just run, or has been found to be a copy. */
 export function idEntries(message: Message, probe: Probe, remembered: Remembered): string {
-  const { identities, origin, originAt, passes } = probe;
-  const [{ hash, branch }] = identities;
+  const [own] = probe.identities;
+  const unshifted = probe.identities.find(({ isUnshifted }) => isUnshifted);
+  const entry = entryOf(message, probe, own, remembered);
+  if (!unshifted) return entry;
+  const claims = remembered.claims ?? runOf(own.hash, own.branch, probe.senders);
+  const { sentAt, hops } = remembered.claims ? remembered : message;
+  return entry + entryOf(message, probe, unshifted, { ...remembered, sentAt, hops, claims });
+}
+
+/** One entry, with its notes. */
+function entryOf(message: Message, probe: Probe, identity: Identity, remembered: Remembered): string {
+  const { origin, originAt, passes, senders, body } = probe;
+  const { hash, branch, isUnshifted } = identity;
   const { ending, forwardedTo, sent, claims } = remembered;
   const { sentAt = message.sentAt, hops } = claims ? remembered : message;
   const notes = (kind: string, texts: readonly string[]) =>
@@ -35,6 +57,7 @@ export function idEntries(message: Message, probe: Probe, remembered: Remembered
   const mark = ending === 'rejected' ? REJECTED : FORWARDED.charAt(passes);
   let entries = ending === 'handled' ? hash : hash.slice(0, IDENTITY_LENGTH) + mark;
   if (originAt !== undefined && (isCurrent || origin)) entries += notes(NOTES.originAt, [formatMs(originAt)]);
+  if (senders) entries += notes(isUnshifted ? NOTES.unshiftedSenders : NOTES.senders, [senders + body]);
   if (branch) entries += notes(NOTES.branch, inPieces(branch));
   if (claims) entries += notes(NOTES.claims, [claims]);
   if (ending !== 'forwarded') return entries;
@@ -42,9 +65,12 @@ export function idEntries(message: Message, probe: Probe, remembered: Remembered
   return entries + notes(NOTES.forwardedTo, forwardedTo) + notes(NOTES.sent, sent) + notes(NOTES.hops, inPieces(hops));
 }
 
+const runOf = (hash: string, branch: string, senders = '') => shortHash(hash + branch + senders);
+
 /** No branch has this in it. */
 const FILLER = ' ';
-const inPieces = (text = '') => (text.match(/.{1,9}/g) ?? []).map((piece) => piece.padEnd(NOTE_LENGTH, FILLER));
+const PIECE = new RegExp(`.{1,${NOTE_LENGTH}}`, 'g');
+const inPieces = (text = '') => (text.match(PIECE) ?? []).map((piece) => piece.padEnd(NOTE_LENGTH, FILLER));
 const joined = (pieces: readonly string[]) => pieces.join('').trimEnd();
 
 /** The bookkeeping with the ids of commands that its aggregate has not run, so that no copy of one does. */
@@ -110,11 +136,21 @@ function sightingAt(ids: string, at: number, sought: Identity, probe: Probe): Si
   const hops = joined(notes(NOTES.hops)) || undefined;
   const [claimed] = notes(NOTES.claims);
   const branch = joined(notes(NOTES.branch));
+  const [unshifted] = notes(NOTES.unshiftedSenders);
+  const [sending = unshifted] = notes(NOTES.senders);
+  const senders = sending?.slice(0, SENDERS_LENGTH);
+  const kinship = kinshipAt(
+    { senders, isUnshifted: unshifted !== undefined },
+    { senders: probe.senders, isUnshifted: sought.isUnshifted },
+  );
+  if (!kinship || (kinship === 'forwarder' && claimed === undefined)) return undefined;
   return {
     remembered: { ending, forwardedTo: notes(NOTES.forwardedTo), sent: notes(NOTES.sent), sentAt, originAt, hops },
-    run: claimed ?? shortHash(sought.hash + branch),
+    run: claimed ?? runOf(sought.hash, branch, senders),
     isClaim: claimed !== undefined,
     branches: [branch, sought.branch],
+    senders: kinship,
+    hasSameBody: sending?.slice(SENDERS_LENGTH) === probe.body,
     laterByMs: originAt === undefined || probe.originAt === undefined ? 0 : probe.originAt - originAt,
   };
 }

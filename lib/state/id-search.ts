@@ -1,7 +1,7 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Message, Proof } from '../protocol/message';
-import { copyAmong, hasComeSameWay, isSibling, type Remembered, type Sighting } from './id-copies';
+import { hasComeSameWay, isSibling, judge, type Remembered, type Sighting } from './id-copies';
 import { bucketOf, sightingsIn } from './id-entries';
 import { reachOf, totalIds, type IdWindow, type Sought } from './id-log';
 import type { IdPages } from './id-pages';
@@ -54,7 +54,7 @@ export async function searchIds(
     return seen.some(hasComeSameWay);
   };
   const conclude = (end?: End): SearchResult => {
-    const found = copyAmong(sightings);
+    const found = judge(sightings).copy;
     return found ? { found, sightings, behind } : { sightings, ...end };
   };
   if (meets(book.ids) || !log) return conclude();

@@ -48,6 +48,7 @@ export function afterTick(
     id,
     branch,
     laterId: undefined,
+    unshiftedStem: undefined,
     ...times,
     tick: { ...tick, token, endpoint },
   };

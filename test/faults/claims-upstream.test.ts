@@ -4,6 +4,7 @@ import {
   configOf,
   counter,
   credit,
+  decide,
   deploy,
   errorsOf,
   idle,
@@ -52,6 +53,7 @@ describe.each([['forwards to a sender', toF]])('a subscriber that %s', (_name, t
   it('applies the event as the second of two replacements, and the send counts', async () => {
     const world = await start(nodes, subscribed('bc'));
     await publishAcross(world, 'de');
+    await decide(world, { d: 'applied', e: 'new' });
     expect([stateOf(world, 'mid'), ...outcomeOf(world)]).toEqual([2, 2, []]);
   });
 
@@ -83,6 +85,7 @@ it('two replace two, and then lose their aggregate, and a third copy changes not
   await publish(world);
   await deploy(world, subscribed('de'));
   await publish(world, { isRepeat: true });
+  await decide(world, { d: 'applied', e: 'new' });
   expect(outcomeOf(world)).toEqual([2, []]);
   for (const node of world.nodes.slice(0, 2)) node.crash();
   for (const one of 'de') await world.startNode(sender(one, 'Paid'));
@@ -107,7 +110,7 @@ it.each([['the aggregate of d', 'mid']])(
     expect(outcomeOf(world)).toEqual([2, []]);
     await deploy(world, subscribed('de'));
     await publish(world, { isRepeat: true });
-    await settle(world);
+    await decide(world, { d: 'applied', e: 'applied' });
     expect(outcomeOf(world)).toEqual([2, []]);
   },
 );

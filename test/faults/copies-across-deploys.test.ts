@@ -2,7 +2,7 @@ import { discard } from '../../lib/admin/discard';
 import { LIMITS } from '../../lib/protocol/limits';
 import { prepare } from '../../lib/protocol/outgoing';
 import { OPERATOR, range } from '../stories/kit';
-import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, routing, skip } from './kit';
+import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, ownStore, routing, skip } from './kit';
 
 const SHOP = { endpoint: 'shop', aggregate: { name: 'shop' }, handlers: { Count, Other() {} } };
 const routes = (types = {}) => ({
@@ -220,7 +220,8 @@ it("a command that comes before a new context's first node has its sends applied
   const world = await defaultWorld([], { config: routes() });
   enqueue(world, 'Pay', 'k', {}, 'x');
   await world.advance(5000);
-  await deploy(world, SHOP, payer('a', ['credit'], 'n'));
+  // Its successor cannot read this store, and so runs the repeat.
+  await deploy(world, SHOP, { ...payer('a', ['credit'], 'n'), aggregate: ownStore().aggregate });
   await world.untilIdle();
   await deploy(world, payer('a', ['credit'], 'm'));
   await pay(world, 6 * MINUTE_MS);

@@ -1,9 +1,11 @@
-// Laneway's own second copy of a send meets another aggregate than the first did.
-import { range } from '../stories/kit';
-import { enqueue, MINUTE_MS, skip } from './kit';
+// A second copy meets another aggregate than the first did.
+import { withOperator } from '../state/kit';
+import { OPERATOR, range } from '../stories/kit';
+import { enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
 import {
   configOf,
   counter,
+  decide,
   deploy,
   errorsOf,
   forwarder,
@@ -118,4 +120,98 @@ it("a dead forwarder's second copy is applied once", async () => {
   await world.advance(MINUTE_MS);
   await settle(world);
   expect(outcome(world)).toEqual(ONCE);
+});
+
+const rename = async (world) => {
+  await world.run(world.nodes[0].stop());
+  await world.startNode(counter('a', 'new', 'Pay'));
+  await world.advance(8000);
+};
+
+describe.each([
+  ['is renamed', rename],
+  ['loses its type to another', (world) => deploy(world, config('c'))],
+])('an aggregate %s', (_name, change) => {
+  async function changed() {
+    const world = await start([before, after], config());
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await change(world);
+    await skip(world, 6 * MINUTE_MS);
+    return world;
+  }
+
+  it("a sender's repeat is not applied, and gets the first copy's answer", async () => {
+    const world = await changed();
+    expect(await world.request('Pay', 'k', {}, { id: 'x' })).toMatchObject({ status: 'handled', value: 1 });
+    expect(outcome(world)).toEqual(ONCE);
+  });
+
+  it('a cold key costs one more read until the window of ids has passed, and a warm key none', async () => {
+    const world = await changed();
+    let reads = 0;
+    world.network.observers.add(
+      ({ operation, target }) => (reads += +(operation === 'get' && target.startsWith('state#'))),
+    );
+    const readsFor = async (key) => {
+      reads = 0;
+      await world.request('Pay', key);
+      return reads;
+    };
+    expect([await readsFor('k'), await readsFor('k')]).toEqual([2, 0]);
+    await skip(world, 25 * HOUR_MS);
+    expect(await readsFor('another')).toBe(1);
+  });
+});
+
+describe("the old aggregate is in a store of the user's own", () => {
+  const sender = senderOf((_command, ctx) => ctx.send('Pay', 'k'));
+
+  /** As `sendTwice`. `change` also gets the old store's row. */
+  async function sendTwiceToOwn(change) {
+    const { stored, aggregate } = ownStore();
+    const world = withOperator(await start([{ ...before, aggregate }, sender, after], config()));
+    world.hold({ process: world.nodes[1], where: isDelete });
+    await world.send('Count', 'k');
+    await world.until(() => stored.has('k'));
+    world.nodes[1].crash();
+    await world.advance(2000);
+    await change(world, stored.get('k'));
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(sender);
+    await world.advance(10_000);
+    return world;
+  }
+
+  const importRow = (world, { state, bookkeeping }, options?) =>
+    world.run(
+      world.admin.importStates(OPERATOR, 'new', [{ key: 'k', version: 1, state: `${state}`, bookkeeping }], options),
+    );
+
+  it('a second copy is parked once its type has been rerouted', async () => {
+    const world = await sendTwiceToOwn((w) => deploy(w, config('c')));
+    await decide(world, { c: 'applied' });
+    await world.send('Count', 'k');
+    await settle(world);
+    expect([stateOf(world, 'new'), errorsOf(world)]).toEqual([1, []]);
+  });
+
+  it.each([
+    ['at its endpoint', rename],
+    ['at another', (world) => deploy(world, config('c'))],
+  ])('an import with the bookkeeping lets its successor %s know the copy', async (_name, change) => {
+    const world = await sendTwiceToOwn(async (w, row) => {
+      expect([await importRow(w, row), await importRow(w, row)]).toMatchObject([{ imported: 1 }, { unchanged: 1 }]);
+      await change(w);
+    });
+    expect([stateOf(world, 'new'), errorsOf(world)]).toEqual([1, []]);
+  });
+
+  it('such an import never replaces the ids of other commands, nor takes text that is no bookkeeping', async () => {
+    await sendTwiceToOwn(async (world, row) => {
+      await deploy(world, config('c'));
+      await world.request('Pay', 'k');
+      expect(await importRow(world, row, { overwrite: true })).toMatchObject({ skipped: 1 });
+      await expect(importRow(world, { state: 1, bookkeeping: '{}' })).rejects.toThrow(/"bookkeeping" is not what/);
+    });
+  });
 });

@@ -7,6 +7,7 @@ import {
   configOf,
   counter,
   credit,
+  decide,
   deploy,
   errorsOf,
   forwarder,
@@ -112,7 +113,7 @@ it.each([
   expect([callsOf(world, 'Pay').includes('d'), stateOf(world, 'shop')]).toEqual([true, 1]);
 });
 
-describe('a subscriber that applies an event beside one that has claimed the earlier run', () => {
+describe('a subscriber that applies an event beside one that stands for the earlier run', () => {
   const biller = (endpoint) => ({
     endpoint,
     aggregate: { name: 'billing' },
@@ -124,6 +125,7 @@ describe('a subscriber that applies an event beside one that has claimed the ear
     await publish(world);
     await deploy(world, subscribed('de'));
     await publish(world, { isRepeat: true });
+    await decide(world, { d: 'applied', e: 'new' });
     expect([stateOf(world, 'billing'), errorsOf(world)]).toEqual([2, []]);
     expect(stateOf(world, 'shop')).toBe(2);
   });

@@ -93,10 +93,11 @@ it('a request is not rejected if the aggregate that it is forwarded to has appli
 });
 
 it.each([false, true])(
-  'a request is not rejected once a renamed aggregate has applied it (forwarded: %s)',
+  "a request is not rejected once the successor of a store of the user's own has applied it (forwarded: %s)",
   async (isForwarded) => {
     const at = isForwarded ? 'b' : 'a';
-    const world = await start([switchable(at, { is: 'rejecting' }, 'm'), ...(isForwarded ? [gate({})] : [])]);
+    const first = { ...switchable(at, { is: 'rejecting' }), aggregate: store('own', 'm') };
+    const world = await start([first, ...(isForwarded ? [gate({})] : [])]);
     await request(world);
     await world.nodes[1].stop();
     await world.startNode(switchable(at, { is: 'fixed' }));

@@ -7,9 +7,11 @@ import {
   callsOf,
   configOf,
   counter,
+  decide,
   credit,
   deploy,
   isDelete,
+  outcomeOf,
   publish,
   retryAll,
   start,
@@ -105,9 +107,14 @@ describe("b and c share an aggregate, and an event has reached b's lane and not 
   it.each([
     ['b ends', both, (world) => world.deploy(config({ Paid: ['c'] }))],
     ['b, which subscribes by prefix, ends', { 'Pai*': ['b'], Paid: ['c'] }, (w) => w.deploy(config({ Paid: ['c'] }))],
-    ['one deploy replaces both', both, (world) => world.deploy(config({ Paid: ['d', 'e'] }))],
     ['b is moved to d, and c to e', both, (world) => move(world, 'b', 'd').then(() => move(world, 'c', 'e'))],
   ])('%s', countsBoth);
+
+  it('one deploy replaces both, and only an operator can say which continues b', async () => {
+    const world = await changeMidway(both, (w) => w.deploy(config({ Paid: ['d', 'e'] })));
+    await decide(world, { d: 'new', e: 'applied' });
+    expect([callsOf(world, 'Paid'), ...outcomeOf(world)]).toEqual([['b', 'd'], 2, []]);
+  });
 
   it('b is moved to d, and c to b, which has had that position: the event is parked, and a retry applies it', async () => {
     const world = await changeMidway(both, (w) => move(w, 'b', 'd').then(() => move(w, 'c', 'b')));

@@ -1,4 +1,5 @@
 // Contexts whose endpoints are named by a letter, and have one lane each.
+import { discard } from '../../lib/admin/discard';
 import { retry } from '../../lib/admin/retry';
 import { OPERATOR } from '../stories/kit';
 import { Count, defaultWorld, MINUTE_MS, skip } from './kit';
@@ -36,6 +37,16 @@ export const untilFailed = (world) =>
   world.until(() => world.inspect.parked().some(({ status }) => status === 'failed'));
 export const retryAll = (world) => world.run(retry(world.ports, OPERATOR, {}));
 export const settle = async (world) => (await world.advance(2000), world.untilIdle());
+
+/** An operator settles the possible copy that each of these endpoints has parked: it has been `applied`, or is `new`. */
+export async function decide(world, verdicts) {
+  for (const [endpoint, verdict] of Object.entries(verdicts)) {
+    const failed = world.inspect.parked().filter(({ chain, status }) => chain === endpoint && status === 'failed');
+    expect(failed.map(({ error }) => error)).toEqual([expect.stringMatching(/^PossibleCopy/)]);
+    await world.run((verdict === 'new' ? retry : discard)(world.ports, OPERATOR, { endpoint, status: 'failed' }));
+    await settle(world);
+  }
+}
 
 export async function deploy(world, ...configs) {
   for (const config of configs) {

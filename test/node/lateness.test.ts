@@ -11,7 +11,7 @@ function latenessOfChain(memory, waitMs, lateAtFirstMs = 0) {
   let now = lateAtFirstMs;
   let message = { id: 'x', type: 'Poll', key: 'k', raw: '{}', sequence: '1', sentAt: 0, protocol: PROTOCOL };
   for (let step = 0; step < 5000; step++) {
-    const ids = new SentIds(message, memory);
+    const ids = new SentIds(message, 'a', memory);
     const { causeSentAt, delayedMs = 0, excusedMs } = ids.causeTimes(now);
     const times = { causeSentAt, delayedMs: delayedMs + HOUR_MS, excusedMs, sentAt: now + HOUR_MS };
     message = Object.assign({}, message, { id: ids.next('send').id, cause: { id: 'x' }, ...times });

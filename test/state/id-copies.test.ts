@@ -3,7 +3,7 @@ import { branchOfSend, choicesOf, forwardStep, othersAmong, subscriptionStep } f
 import { formatLineage, lineageOf } from '../../lib/protocol/id-lineage';
 import { LIMITS } from '../../lib/protocol/limits';
 import { NO_BOOKKEEPING } from '../../lib/state/bookkeeping';
-import { copyAmong, mayBeCopyAmong } from '../../lib/state/id-copies';
+import { judge } from '../../lib/state/id-copies';
 import { idEntries, shortHash, sightingsIn } from '../../lib/state/id-entries';
 import { probeFor } from '../../lib/state/id-probe';
 import { Random } from '../model/random';
@@ -35,9 +35,9 @@ function receive(sends) {
     const message = { id: STEM, branch, sentAt: 0, protocol: 2 };
     const probe = probeFor(message, NO_BOOKKEEPING);
     const sightings = sightingsIn(ids, probe);
-    const copy = copyAmong(sightings);
+    const { copy, isInDoubt } = judge(sightings);
     if (!copy || copy.claims) ids += idEntries(message, probe, copy ?? HANDLED);
-    return copy ? [] : mayBeCopyAmong(sightings) ? 'parked' : leaf;
+    return copy ? [] : isInDoubt ? 'parked' : leaf;
   });
 }
 

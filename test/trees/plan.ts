@@ -43,5 +43,7 @@ export function planOf(seed) {
       discards: random.chance(0.3),
       waitMs: random.pick([6 * MINUTE_MS, 2 * HOUR_MS]),
     })),
+    /** The gateway's credit then takes the place of the first handler's, and an operator settles what that leaves in doubt. */
+    gatewayCredits: random.chance(0.4),
   };
 }

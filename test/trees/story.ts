@@ -1,11 +1,14 @@
 // Plays a plan on the model. Each credit names the handler that has sent it, so the shop shows which were doubled or lost.
+import { discard } from '../../lib/admin/discard';
 import { retry } from '../../lib/admin/retry';
+import { idOf } from '../../lib/parking/chain';
 import { Count, defaultWorld, enqueue, MINUTE_MS, ownStore, skip } from '../faults/kit';
 import { discardAll, failIfBroken } from '../faults/payers';
 import { OPERATOR, range } from '../stories/kit';
 import { ENDPOINTS } from './plan';
 
 const DELAY_MS = 7 * MINUTE_MS;
+export const GATEWAY_CREDIT = 'gateway';
 
 const childrenOf = ({ handlers }, at, edge) =>
   range(handlers.length).filter((child) => handlers[child].parent === at && handlers[child].edge === edge);
@@ -75,13 +78,17 @@ export class Story {
   async play() {
     const { plan } = this;
     const specs = plan.handlers.map(({ store }, at) => this.specOf(at, this.newAggregate(store)));
-    const handlers = { T0: (_command, ctx) => ctx.forward(this.places[0]) };
-    const gateway = { endpoint: 'gateway', aggregate: this.newAggregate(plan.gatewayStore), handlers };
+    const T0 = (_command, ctx) => {
+      if (plan.gatewayCredits) ctx.send('Credit', 'shop', GATEWAY_CREDIT);
+      ctx.forward(this.places[0]);
+    };
+    const gateway = { endpoint: 'gateway', aggregate: this.newAggregate(plan.gatewayStore), handlers: { T0 } };
     const world = (this.world = await defaultWorld([...specs, gateway, SHOP], { config: configOf(this), routers: 1 }));
     this.running = specs.map((spec, at) => ({ spec, node: world.nodes[at] }));
     for (const copy of plan.copies) {
       if (copy === plan.copies.at(-1)) await this.repair();
       await this.send(copy);
+      await this.settleDoubts();
       if (copy.discards) this.discarded += (await discardAll(world)).discarded;
       if (copy.isCrowded) await this.crowd();
       if (copy.deploy) await this.deploy(copy.deploy, true);
@@ -182,7 +189,20 @@ export class Story {
 
   async repair() {
     this.mode.is = 'fixed';
+    await this.settleDoubts();
     await this.world.run(retry(this.world.ports, OPERATOR, {}));
     await this.settle();
+    await this.settleDoubts();
+  }
+
+  /** An operator does as the error says: a credit that the shop has had is discarded, and any other is retried. */
+  async settleDoubts() {
+    const { world } = this;
+    const isDoubt = ({ error, message }) => message.type === 'Credit' && error?.startsWith('PossibleCopy');
+    for (let record; (record = this.plan.gatewayCredits && world.inspect.parked().find(isDoubt));) {
+      const isApplied = world.inspect.state('shop', 'shop').includes(JSON.parse(record.message.raw));
+      await world.run((isApplied ? discard : retry)(world.ports, OPERATOR, { record: idOf(record) }));
+      await world.advance(5000);
+    }
   }
 }

@@ -1,6 +1,6 @@
 import { range } from '../stories/kit';
 import { planOf } from './plan';
-import { Story } from './story';
+import { GATEWAY_CREDIT, Story } from './story';
 
 const [FROM, SEEDS] = [Number(process.env.FROM ?? 0), Number(process.env.SEEDS ?? 16)];
 
@@ -28,6 +28,8 @@ it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything coun
       .map((number) => `${at}.${number}`)
       .filter((credit) => isOwed(at, credit)),
   );
+  // It is owed only to a copy that has come by the gateway.
+  if (credited.includes(GATEWAY_CREDIT)) owed.push(GATEWAY_CREDIT);
   const outcome = {
     credited: credited.toSorted(),
     doubled: story.counts.map((count) => count()).filter((count) => count > 1),

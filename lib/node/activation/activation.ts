@@ -10,13 +10,11 @@ import { KeyHold, type DueCommand } from '../../parking/key-hold';
 import { AttemptError } from '../../platform/attempt-error';
 import { backoff } from '../../protocol/backoff';
 import type { Arrival } from '../../protocol/message';
-import { copyAmong } from '../../state/id-copies';
 import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { CachedAggregate } from './cached-aggregate';
-import { OtherAggregates } from './other-aggregates';
 import { sendEffects } from './outbox';
 import { KeyQueries } from './queries';
 import { tellFirstEndpoint } from './redirected-ids';
@@ -267,15 +265,15 @@ export class Activation implements KeyWorker {
     watch?: CrashWatch,
   ): Promise<Committed> {
     const { clock } = this.owner.ports;
-    const others = new OtherAggregates(this.owner, this.node);
     const commitAt = clock.now() + COMMIT_EVERY_MS;
     let done = 0;
     try {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
-        const mayBeElsewhere = this.hasComeBefore(task) || others.mayHave(task);
-        if ((mayBeElsewhere && (await this.hasRunElsewhere(tenure, work, task, others))) || work.isDuplicate(task))
+        const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent === true;
+        const isElsewhere = tenure.aggregate.others.haveApplied(work, task, hasComeBefore);
+        if ((isElsewhere && (await isElsewhere)) || work.isDuplicate(task))
           await this.skipDuplicate(tenure, work, task);
         else if (task.isDiscarded) await this.skipDiscarded(tenure, work, task);
         // A record has been parked already, and an operator has had it retried.
@@ -304,29 +302,9 @@ export class Activation implements KeyWorker {
     work.passOver(task);
   }
 
-  /** Whether another aggregate has applied this very message. `work` also learns of the copies that others have had. */
-  private async hasRunElsewhere(
-    { aggregate }: Tenure,
-    work: UnitOfWork,
-    task: Task,
-    others: OtherAggregates,
-  ): Promise<boolean> {
-    const isCommitted = this.hasComeBefore(task) && (await aggregate.outboxes.wasAppliedElsewhere(task));
-    if (task.isDiscarded || !others.mayHave(task) || work.isDuplicate(task)) return isCommitted;
-    const sightings = await others.sightingsOf(task, isCommitted ? aggregate.outboxes.otherAggregatesFor(task) : []);
-    const found = isCommitted && copyAmong(sightings);
-    if (!isCommitted) work.learn(task, sightings);
-    else if (found && found.ending !== 'forwarded') work.passOver(task, found);
-    return isCommitted;
-  }
-
-  private hasComeBefore({ record, message }: Task): boolean {
-    return record !== undefined || this.progress.isRedelivery || message.resent === true;
-  }
-
   /** Makes one attempt at a command, under the node's leases and timeouts. */
   private async execute(
-    { hold }: Tenure,
+    { hold, aggregate }: Tenure,
     retrier: Retrier,
     work: UnitOfWork,
     task: Task,
@@ -336,7 +314,8 @@ export class Activation implements KeyWorker {
     const { calls, abilities, quarantine } = this.node;
     // An operator has changed the record. Giving up has its wake come again, and the chain is then read afresh.
     if (task.record && !(await hold.isCurrent(task.record))) throw new Interrupted();
-    refusePossibleCopy(task, work, owner.ports.clock.wall(), this.node.settings);
+    const mayBeHidden = aggregate.others.mayHideCopy(work, task, progress.landedAt);
+    refusePossibleCopy(task, work, mayBeHidden, owner.ports.clock.wall(), this.node.settings);
     const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
     await work.execute(task, {

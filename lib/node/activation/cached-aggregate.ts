@@ -27,6 +27,7 @@ import { watchForCrashes } from '../retry/crashes';
 import type { NodeServices } from '../services';
 import { EarlierOutboxes } from './earlier-outboxes';
 import { IdHistory } from './id-history';
+import { OtherAggregates } from './other-aggregates';
 import { withOutbox } from './outbox';
 
 type OnApplied = (remembered: Remembered) => Promise<void>;
@@ -44,6 +45,7 @@ export class CachedAggregate implements AppliedMessages {
   private hasUnsureSave = false;
   private readonly history: IdHistory;
   readonly outboxes: EarlierOutboxes;
+  readonly others: OtherAggregates;
 
   constructor(
     private readonly owner: KeyOwner,
@@ -54,10 +56,11 @@ export class CachedAggregate implements AppliedMessages {
   ) {
     this.history = new IdHistory(owner, node.idPages, node.settings);
     this.outboxes = new EarlierOutboxes(owner, node.settings);
+    this.others = new OtherAggregates(owner, node, this.outboxes, custody);
   }
 
   get bytes(): number {
-    return this.cached?.aggregate.bytes ?? 0;
+    return (this.cached?.aggregate.bytes ?? 0) + this.others.bytes;
   }
 
   /** Begins the work on some commands: on the cached aggregate, or else the stored one, migrated. */
@@ -67,13 +70,16 @@ export class CachedAggregate implements AppliedMessages {
     if (!settings.aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
     const base = this.cachedFor(arrivals) ?? (await this.refresh(key));
     const work = new UnitOfWork(settings, clock, base);
-    const search = async (arrival: Arrival) =>
-      work.searches.set(arrival, await this.history.find(base.book, arrival.message, work.probeOf(arrival)));
+    const search = async (arrival: Arrival) => {
+      const findings = work.findingsOf(arrival);
+      findings.searched(base.book, await this.history.find(base.book, arrival.message, findings.probe));
+    };
     if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     for (const arrival of arrivals) {
       const found = proofFor(arrival.message, settings.aggregateName, settings);
       // The ids say more of a run that has yet to be claimed, for as long as they have it.
-      if (found && !(found.claims && work.sightingsOf(arrival).length > 0)) work.learn(arrival, [sightingOf(found)]);
+      if (found && !(found.claims && work.sightingsOf(arrival).length > 0))
+        work.findingsOf(arrival).learn([sightingOf(found)]);
     }
     return work;
   }

@@ -2,89 +2,160 @@
 // Where that aggregate is in Laneway's own store, a node looks for the command's id there too.
 import type { KeyOwner } from '../../lanes/key-owner';
 import { committersOf } from '../../parking/chain';
-import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { hasForked } from '../../protocol/branch';
 import { own } from '../../protocol/json';
+import { OVERTAKEN_MS, sendingAt } from '../../protocol/lateness';
 import { idWindowMsAt } from '../../routing/aggregates';
-import { earlierAggregates } from '../../routing/rerouted';
-import { mayBeSameStore } from '../../routing/same-store';
-import { hasComeSameWay, type Sighting } from '../../state/id-copies';
+import { earlierAggregates, unreadEndpoints, type Seeker } from '../../routing/rerouted';
+import { mayBeSameStore, type Store } from '../../routing/same-store';
+import { streamOf } from '../../state/bookkeeping';
+import { hasComeSameWay, judge, type Sighting } from '../../state/id-copies';
 import { probeFor } from '../../state/id-probe';
-import { repositoryFor } from '../../state/repository';
+import { repositoryFor, type LoadedAggregate } from '../../state/repository';
+import type { UnitOfWork } from '../execution/unit-of-work';
+import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
+import type { EarlierOutboxes } from './earlier-outboxes';
 import { IdHistory } from './id-history';
 
-const NONE: ReadonlyMap<string, string> = new Map();
+const storeOf = ({ aggregateName, hasOwnStore }: Settings): Store => ({ name: aggregateName, isOwn: hasOwnStore });
 
 /** The name of an endpoint's aggregate, if that is in Laneway's own store and is not this node's. */
 export function otherAggregateAt(owner: KeyOwner, { settings }: NodeServices, endpoint: string): string | undefined {
   const store = endpoint === owner.endpoint ? undefined : own(owner.table.stores ?? {}, endpoint);
-  const mine = { name: settings.aggregateName, isOwn: settings.hasOwnStore };
-  return !store || store.isOwn || mayBeSameStore(store, mine) ? undefined : store.name;
+  return !store || store.isOwn || mayBeSameStore(store, storeOf(settings)) ? undefined : store.name;
 }
 
-/**
- * Whether an earlier aggregate's entry is of the same sending as the message, since a sender's repeat is new to this one. What that aggregate
- * has forwarded has yet to be applied, perhaps here. And an event may have gone there for another subscription.
- */
-function isOwnCopy(sighting: Sighting, { message }: Task): boolean {
-  const { laterByMs, remembered } = sighting;
-  return laterByMs === 0 && remembered.ending !== 'forwarded' && (!message.event || hasComeSameWay(sighting));
+/** An aggregate to look in, an endpoint that has had it, and which of its entries count. */
+interface Place {
+  readonly name: string | undefined;
+  readonly endpoint: string;
+  readonly counts?: (sighting: Sighting) => boolean;
 }
 
-/** Serves one unit of work, and reads each aggregate once for it. Its methods throw Interrupted and AttemptError. */
+/** What an earlier aggregate has forwarded has yet to be applied, perhaps here. */
+const hasEnded = ({ remembered }: Sighting) => remembered.ending !== 'forwarded';
+
+const mayBeOwnCopy = ({ message }: Task) => message.resent ?? message.causeSentAt !== undefined;
+
+/** Serves one key for as long as its node's cache of it holds. Its methods throw Interrupted and AttemptError. */
 export class OtherAggregates {
-  private books?: Map<string, Bookkeeping>;
+  private loaded?: {
+    readonly custody: number;
+    readonly work: WeakRef<UnitOfWork>;
+    readonly byName: Map<string, LoadedAggregate>;
+  };
 
   constructor(
     private readonly owner: KeyOwner,
     private readonly node: NodeServices,
+    private readonly outboxes: EarlierOutboxes,
+    /** Changes whenever another lane or endpoint may have had the key. */
+    private readonly custody: () => number,
   ) {}
 
-  /** Whether any may have had a copy of it. */
-  mayHave(task: Task): boolean {
-    return !task.message.tick && (task.record !== undefined || this.predecessorsOf(task).size > 0);
+  get bytes(): number {
+    return [...(this.loaded?.byName.values() ?? [])].reduce((sum, { bytes }) => sum + bytes, 0);
   }
 
-  /** What they remember of its id. `committers` names more aggregates, of which one has committed this very message. */
-  async sightingsOf(task: Task, committers: Iterable<string> = []): Promise<Sighting[]> {
-    const { owner, node } = this;
-    const { record, endpoint } = task;
+  /**
+   * Whether another aggregate has applied this very message, which is so only if it `hasComeBefore`. `work` also learns of the copies that
+   * others have had. Where there is nothing to read it answers at once, which spares most commands a promise.
+   */
+  haveApplied(work: UnitOfWork, task: Task, hasComeBefore: boolean): false | Promise<boolean> {
+    const places = task.message.tick || task.isDiscarded ? [] : this.placesFor(task);
+    return (hasComeBefore || places.length > 0) && this.consult(work, task, hasComeBefore, places);
+  }
+
+  /**
+   * Whether a message may be Laneway's own second copy of one that was applied before its type was rerouted, in a store that cannot be
+   * read here. Bookkeeping that has been carried over from there has that endpoint's mark, and its ids. `landedAt` is by SQS's clock.
+   */
+  mayHideCopy({ book }: UnitOfWork, task: Task, landedAt: number): boolean {
+    const { sentAt, causeSentAt = sentAt, delayedMs = 0 } = task.message;
+    const since = causeSentAt + delayedMs;
+    if (!mayBeOwnCopy(task) || landedAt - since < OVERTAKEN_MS || !this.hasPredecessors(task)) return false;
+    const isUnknown = (endpoint: string) => !own(book.marks, streamOf({ source: task.source, endpoint }));
+    return unreadEndpoints(this.owner.table, this.seekerOf(task, since)).some(isUnknown);
+  }
+
+  private async consult(work: UnitOfWork, task: Task, hasComeBefore: boolean, places: Place[]): Promise<boolean> {
+    const isCommitted = hasComeBefore && (await this.outboxes.wasAppliedElsewhere(task));
+    if (places.length === 0 || work.isDuplicate(task)) return isCommitted;
+    const { endpoint } = this.owner;
+    const committers = isCommitted ? [...this.outboxes.otherAggregatesFor(task)] : [];
     const sightings: Sighting[] = [];
-    for (const at of record ? new Set([endpoint, ...committersOf(record.value)]) : [])
-      sightings.push(...(await this.search(task, otherAggregateAt(owner, node, at), at)));
-    for (const name of committers) sightings.push(...(await this.search(task, name, owner.endpoint)));
-    for (const [name, at] of this.predecessorsOf(task))
-      sightings.push(...(await this.search(task, name, at)).filter((one) => isOwnCopy(one, task)));
-    return sightings;
+    for (const place of [...places, ...committers.map((name) => ({ name, endpoint }))])
+      sightings.push(...(await this.search(work, task, place)));
+    const found = isCommitted && judge(sightings).copy;
+    if (!isCommitted) work.findingsOf(task).learn(sightings);
+    else if (found && found.ending !== 'forwarded') work.passOver(task, found);
+    return isCommitted;
   }
 
-  /** For what may be Laneway's own second copy: the aggregates that have had its type before this one, each with its endpoint. */
-  private predecessorsOf({ message }: Task): ReadonlyMap<string, string> {
-    const { table, endpoint } = this.owner;
-    const { aggregate, aggregateName, hasOwnStore } = this.node.settings;
-    const mayBeCopy = message.resent ?? message.causeSentAt !== undefined;
-    // A fork is owed to each of its endpoints. And a node with no aggregate cannot tell whether it has made one itself.
-    if (!aggregate || !mayBeCopy || hasForked(message.hops)) return NONE;
-    const since = message.causeSentAt ?? message.sentAt;
-    return earlierAggregates(table, {
-      endpoint,
-      type: message.type,
-      mine: hasOwnStore ? undefined : aggregateName,
-      since,
-    });
+  private placesFor(task: Task): Place[] {
+    const { owner, node } = this;
+    const { record, message } = task;
+    const runners = record ? [...new Set([task.endpoint, ...committersOf(record.value)])] : [];
+    const places: Place[] = runners.map((endpoint) => ({ name: otherAggregateAt(owner, node, endpoint), endpoint }));
+    if (!this.hasPredecessors(task)) return places;
+    const add = (since: number, followsForwards: boolean, counts: Place['counts']) => {
+      for (const [name, endpoint] of earlierAggregates(owner.table, this.seekerOf(task, since), followsForwards))
+        places.push({ name, endpoint, counts });
+    };
+    // An event may have gone there for another subscription, and a publisher's repeat is owed to a subscriber that has not had it.
+    const isOwnCopy = (one: Sighting) =>
+      hasEnded(one) && one.laterByMs === 0 && (!message.event || hasComeSameWay(one));
+    if (mayBeOwnCopy(task)) add(message.causeSentAt ?? message.sentAt, true, isOwnCopy);
+    if (!message.event) add(sendingAt(message) - node.settings.idWindowMs, false, hasEnded);
+    return places;
   }
 
-  private async search({ message }: Task, name: string | undefined, endpoint: string): Promise<readonly Sighting[]> {
+  /** A fork is owed to each of its endpoints. And a node with no aggregate cannot tell whether it has made a copy itself. */
+  private hasPredecessors({ message }: Task): boolean {
+    const { rerouted, aggregatesHeard, stores = {} } = this.owner.table;
+    const { settings } = this.node;
+    const hasChanged =
+      rerouted ?? aggregatesHeard ?? !mayBeSameStore(own(stores, this.owner.endpoint), storeOf(settings));
+    return Boolean(settings.aggregate && hasChanged) && !hasForked(message.hops);
+  }
+
+  private seekerOf({ message: { type } }: Task, since: number): Seeker {
+    return { endpoint: this.owner.endpoint, store: storeOf(this.node.settings), type, since };
+  }
+
+  private async search(work: UnitOfWork, task: Task, { name, endpoint, counts }: Place): Promise<readonly Sighting[]> {
     if (name === undefined) return [];
     const { owner, node } = this;
-    const books = (this.books ??= new Map<string, Bookkeeping>());
+    const { message } = task;
+    const loaded = this.loadedFor(work, task);
     const load = () => repositoryFor(owner.ports, { name }).load(message.key);
-    const book = books.get(name) ?? (await owner.retryWhileOwned('load state', load, { refusalFails: true })).book;
-    books.set(name, book);
+    const aggregate = loaded.get(name) ?? (await owner.retryWhileOwned('load state', load, { refusalFails: true }));
+    loaded.set(name, aggregate);
+    const { book } = aggregate;
     const window = { ...node.settings, idWindowMs: idWindowMsAt(owner.table, endpoint) };
-    const found = await new IdHistory(owner, node.idPages, window).find(book, message, probeFor(message, book));
-    return found.sightings ?? [];
+    const { sightings = [] } = await new IdHistory(owner, node.idPages, window).find(
+      book,
+      message,
+      probeFor(message, book),
+    );
+    return counts ? sightings.filter(counts) : sightings;
+  }
+
+  /**
+   * A sender's first copy is settled before its repeat passes the fence, so one read serves a warm key. Laneway's own first copy, or a
+   * parked one, can be applied there at any time, so each unit of work that may have its twin reads afresh.
+   */
+  private loadedFor(work: UnitOfWork, task: Task): Map<string, LoadedAggregate> {
+    const custody = this.custody();
+    const { causeSentAt, sentAt } = task.message;
+    const mayHaveTwin = () =>
+      task.record !== undefined ||
+      (mayBeOwnCopy(task) &&
+        earlierAggregates(this.owner.table, this.seekerOf(task, causeSentAt ?? sentAt), true).size > 0);
+    if (this.loaded?.custody !== custody || (this.loaded.work.deref() !== work && mayHaveTwin()))
+      this.loaded = { custody, work: new WeakRef(work), byName: new Map() };
+    return this.loaded.byName;
   }
 }

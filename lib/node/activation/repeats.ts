@@ -16,30 +16,39 @@ import type { Ending, Remembered } from '../../state/id-copies';
 import { shortHash } from '../../state/id-entries';
 import { NonRetryableError } from '../errors';
 import { SentIds, type Memory } from '../execution/sent-ids';
-import { endingOf, hasRun, type UnitOfWork } from '../execution/unit-of-work';
+import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
 import type { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 
 /**
- * For a command whose id its aggregate has not found. Throws AttemptError if the id of an earlier copy may have expired, or a
- * sibling may have claimed that copy's run in its place. A tick goes by its token, which does not expire.
+ * For a command whose id its aggregate has not found. Throws AttemptError if the id of an earlier copy may have expired, or
+ * `mayBeHidden` in another store, or if a deploy has left in doubt whose run an entry is. A tick goes by its token, which does not expire.
  */
-export function refusePossibleCopy(task: Task, work: UnitOfWork, now: number, settings: Settings): void {
+export function refusePossibleCopy(
+  task: Task,
+  work: UnitOfWork,
+  mayBeHidden: boolean,
+  now: number,
+  settings: Settings,
+): void {
   const { message } = task;
   const { soughtAmong = 0, wasPossibleCopy } = task.record?.value ?? {};
   const { aggregate, hasOwnStore, idWindowMs } = settings;
   // A parked repeat has no proof from a store of the user's own. Of that store's ids only the archive expires, and that shows.
   // Another copy may have run since this one was parked, so a search at that time answers only for the ids that there were then.
-  const lacksProof = hasOwnStore && (work.searches.get(task)?.expiredIds ?? 0) > soughtAmong;
+  const lacksProof = hasOwnStore && (work.findingsOf(task).search?.expiredIds ?? 0) > soughtAmong;
   const lateMs = oldestCopyMs(message, now, { lacksProof, wasPossibleCopy });
   if (message.tick) return;
   if (aggregate && mayBeForgotten(lateMs, idWindowMs))
     refuse(
       `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long`,
     );
-  if (!wasPossibleCopy && (message.mayBeDiscarded ?? work.mayBeCopy(task)))
+  if (wasPossibleCopy) return;
+  if (mayBeHidden)
+    refuse('its type has been rerouted from a store of your own, where a copy of it may have been applied');
+  if (message.mayBeDiscarded ?? work.mayBeCopy(task))
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
 }
 
@@ -80,7 +89,7 @@ export class Repeats {
       const wasParked = (record ?? message.recalled) && !message.event;
       if (execution?.kind === 'passed over' || (executed && !wasParked)) continue;
       const earlier = executed ? undefined : work.earlierCopy(task);
-      const ending = executed ? endingOf(executed.kind, executed.effects) : earlier?.ending;
+      const ending = (executed ? work.endingOf(task) : earlier)?.ending;
       // A request that has run has its answer in the outbox, unless that is for the next endpoint to give.
       if (executed && message.reply && ending !== 'forwarded') continue;
       if (task.isDiscarded && ending === 'forwarded') continue;
@@ -140,7 +149,7 @@ export class Repeats {
       ? undefined
       : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
     const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, hops: earlier.hops } : message;
-    const ids = new SentIds(repeat, memory);
+    const ids = new SentIds(repeat, this.owner.endpoint, memory);
     const forwards = owed.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
     const sent = memory?.name === undefined ? forwards : ids.withJourney(forwards, { ...earlier, hops: repeat.hops });

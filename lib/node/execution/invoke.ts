@@ -14,9 +14,11 @@ import {
   checkOutgoingBody,
   InvalidMessage,
   prepare,
+  withMeta,
   type Draft,
   type Prepared,
 } from '../../protocol/outgoing';
+import { asForwarding } from '../../protocol/senders';
 import { dueAtOf } from '../../protocol/timers';
 import { checkRoomFor, slotFor, withTimers, type TimerChanges } from '../../timers/named';
 import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
@@ -121,6 +123,8 @@ class HandlerContext implements Context {
   readonly #invocation: Invocation;
   readonly #span: HandlerSpan | undefined;
   readonly #effects: Effect[] = [];
+  /** Each send as it goes out if the call also forwards its command, which it may do last. */
+  readonly #ifForwarded = new Map<Effect, () => Effect>();
   readonly #timers: TimerChanges = new Map();
   readonly #ids: SentIds;
   #timersSet = 0;
@@ -131,7 +135,7 @@ class HandlerContext implements Context {
     this.#span = span;
     this.#options = options;
     this.#invocation = invocation;
-    this.#ids = new SentIds(invocation.message, invocation.memory);
+    this.#ids = new SentIds(invocation.message, options.endpoint, invocation.memory);
   }
 
   get state(): unknown {
@@ -168,7 +172,7 @@ class HandlerContext implements Context {
     const draft = this.#draft(this.#ids.next('send', type, key), type, key, body, options);
     if (!delay) return this.#emit(draft, 'command');
     const { prepared, slot } = this.#prepareFor(dueAtAfter(delay, now), draft);
-    this.#add({ kind: 'send', message: delayed(prepared, slot, this.#ids.sending) });
+    this.#addSend(draft, prepared, (command) => ({ kind: 'send', message: delayed(command, slot, this.#ids.sending) }));
   };
 
   readonly schedule: Context['schedule'] = (name, type, body, options) => {
@@ -222,7 +226,9 @@ class HandlerContext implements Context {
       ];
       return { kind: 'handled', state: before, effects, timers: new Map() };
     }
-    const effects = this.#ids.withJourney(this.#effects);
+    const made =
+      forwards.length > 0 ? this.#effects.map((one) => this.#ifForwarded.get(one)?.() ?? one) : this.#effects;
+    const effects = this.#ids.withJourney(made);
     const state = this.#state ? this.#storable(this.#state.value) : before;
     if (forwards.length > 0) {
       effects.push(...withdrawnResult(message));
@@ -272,8 +278,14 @@ class HandlerContext implements Context {
 
   /** Sends or publishes with no delay. */
   #emit(draft: Draft, kind: 'command' | 'event'): void {
-    const message = this.#prepare({ ...draft, deduplicationId: this.#ids.deduplicationId(draft.id, kind) }, kind);
-    this.#add({ kind: kind === 'event' ? 'publish' : 'send', message });
+    const prepared = this.#prepare({ ...draft, deduplicationId: this.#ids.deduplicationId(draft.id, kind) }, kind);
+    this.#addSend(draft, prepared, (message) => ({ kind: kind === 'event' ? 'publish' : 'send', message }));
+  }
+
+  #addSend({ senders }: Draft, prepared: Prepared, toEffect: (prepared: Prepared) => Effect): void {
+    const effect = toEffect(prepared);
+    this.#add(effect);
+    if (senders) this.#ifForwarded.set(effect, () => toEffect(withMeta(prepared, { senders: asForwarding(senders) })));
   }
 
   #draft(ids: SentId, type: string, key: string, body: unknown, options?: EmitOptions): Draft {

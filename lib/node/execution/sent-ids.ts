@@ -7,6 +7,7 @@ import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
+import { sendersAfter, shiftedBy } from '../../protocol/senders';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
 import type { Remembered } from '../../state/id-copies';
@@ -18,16 +19,17 @@ import { shortHash } from '../../state/id-entries';
  */
 const CATCH_UP_MS = 60_000;
 
-export type SentId = Pick<Message, 'id' | 'branch' | 'formerIds' | 'laterId'>;
+export type SentId = Pick<Message, 'id' | 'branch' | 'senders' | 'unshiftedStem' | 'formerIds' | 'laterId'>;
 
 /** What an aggregate knows as it runs a command. */
 export interface Memory {
   /** The name in its bookkeeping, if it has one yet. */
   readonly name: string | undefined;
-  readonly endpoint: string;
   readonly idWindowMs: number;
   /** It may have forgotten a copy of the command that was sent by this time, even within the window. */
   readonly forgottenUpTo?: number;
+  /** It has had another handler's send under the command's stem, so what the two send needs stems of their own. */
+  readonly sharesStem?: boolean;
 }
 
 /**
@@ -42,6 +44,7 @@ export class SentIds {
 
   constructor(
     private readonly message: Message,
+    private readonly endpoint: string,
     private readonly memory: Memory | undefined,
   ) {}
 
@@ -88,30 +91,50 @@ export class SentIds {
     const { message, memory } = this;
     const inRow = this.total++;
     const { key, type, sent, formerIds = [] } = message;
-    const { stem, dropped, branch, ...rest } = (this.lineage ??= this.lineageToPassOn());
+    const { stem, dropped, branch, senders, ...rest } = (this.lineage ??= this.lineageToPassOn());
     const name = JSON.stringify(receiver);
     const hash = sent && shortHash(name);
-    const number = this.count(name) + (sent?.filter((other) => other === hash).length ?? 0);
-    const stemAfter = (cause: string, legs?: string) =>
+    const [own, shift] = [this.count(name), sent?.filter((other) => other === hash).length ?? 0];
+    const stemAfter = (cause: string, legs?: string, number = own + shift) =>
       digest(JSON.stringify([key, cause, type, legs, number, receiver]));
     const id = formatLineage({ stem: stemAfter(stem, dropped), ...rest });
+    // Another copy of the command may reach this handler past no forwarder that sends alike.
+    const unshifted = (message.unshiftedStem && message.unshiftedStem + this.salt) ?? (shift > 0 ? stem : undefined);
+    const ids = unshifted
+      ? { id, branch, senders: shiftedBy(senders, shift), unshiftedStem: stemAfter(unshifted, dropped, own) }
+      : { id, branch, senders };
     // Under protocol 1 an aggregate's ids depended on the copy, and it runs no second copy anyway.
-    if (memory) return hasCurrentProtocol(message) ? { id, branch } : { id: this.ofProtocol1(message.id, inRow) };
+    if (memory) return hasCurrentProtocol(message) ? ids : { id: this.ofProtocol1(message.id, inRow) };
     // A second copy may run under protocol 2, and what that sends may arrive first.
     if (!hasCurrentProtocol(message)) return { id: this.ofProtocol1(message.id, inRow), laterId: id };
     // Protocol 2 may have come into force after this handler's earlier call, or after that of any handler before it.
     const former = [this.ofProtocol1(formerIds[0] ?? message.id, inRow), ...formerIds.map((cause) => stemAfter(cause))];
-    return { id, branch, formerIds: former.slice(0, LIMITS.formerIds) };
+    return { ...ids, formerIds: former.slice(0, LIMITS.formerIds) };
   }
 
-  /** The command's stem, with the origin and the branch of all that its handler sends. */
-  private lineageToPassOn(): Lineage & { readonly branch?: string; readonly dropped?: string } {
+  /** The command's stem, with the origin, the branch and the senders of all that its handler sends. */
+  private lineageToPassOn(): Lineage & {
+    readonly senders: string;
+    readonly branch?: string;
+    readonly dropped?: string;
+  } {
     const { message, memory } = this;
     const laterId = hasCurrentProtocol(message) ? undefined : message.laterId;
     const { stem, branch: inherited } = descentOf(laterId ? { id: laterId } : message);
     const { branch, dropped } = branchOfSend(inherited + ownStepOf(message) + (message.hops ?? ''));
     const origin = lineageOf(message.id).origin ?? (memory && originOf(message, memory));
-    return { stem, origin, choices: branch && choicesOf(branch), branch: branch || undefined, dropped };
+    return {
+      stem: stem + this.salt,
+      origin,
+      choices: branch && choicesOf(branch),
+      branch: branch || undefined,
+      senders: sendersAfter(message, this.endpoint),
+      dropped,
+    };
+  }
+
+  private get salt(): string {
+    return this.memory?.sharesStem ? ` ${this.message.senders}` : '';
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */
@@ -156,7 +179,7 @@ export class SentIds {
     // A node of the first release would drop an aggregate's name from its bookkeeping.
     if (all.length === 0 || !hasCurrentProtocol(message)) return effects;
     const journey = {
-      via: [...(message.via ?? []), memory ? (memory.name ?? newName(message, memory)) : ''],
+      via: [...(message.via ?? []), memory ? (memory.name ?? newName(message, this.endpoint)) : ''],
       sent: [...(earlier.sent ?? this.sentSoFar())],
     };
     return effects.map((effect) => {
@@ -191,7 +214,7 @@ export class SentIds {
 }
 
 /** No other aggregate first forwards the message at this position and endpoint. An event is at one position for all its subscribers. */
-function newName(message: Message, { endpoint }: Memory): string {
+function newName(message: Message, endpoint: string): string {
   return shortHash(`${endpoint} ${formatPosition(message)}`);
 }
 

@@ -12,22 +12,15 @@ import { withSiblings } from '../../protocol/siblings';
 import { PROTOCOL } from '../../protocol/version';
 import { isBelowAnyMark, isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
-import {
-  copyAmong,
-  isSibling,
-  mayBeCopyAmong,
-  type Ending,
-  type Remembered,
-  type Sighting,
-} from '../../state/id-copies';
-import { idEntries, shortHash, sightingsIn, withRemembered } from '../../state/id-entries';
-import { probeFor, type Probe } from '../../state/id-probe';
-import type { SearchResult } from '../../state/id-search';
+import { isSibling, judge, type Ending, type Remembered, type Sighting } from '../../state/id-copies';
+import { idEntries, shortHash, withRemembered } from '../../state/id-entries';
+import type { Probe } from '../../state/id-probe';
 import type { LoadedAggregate } from '../../state/repository';
 import { isSameStore, withSaver, type Store } from '../../routing/same-store';
 import { afterTick, isAwaited, timerEffects, withTimers, type TimerChanges } from '../../timers/named';
 import { HandlerFailed, NonRetryableError } from '../errors';
 import type { Settings } from '../options';
+import { IdFindings } from './id-findings';
 import { invoke, type HandlerSettings, type Invocation, type Outcome } from './invoke';
 import { SentIds, type Memory } from './sent-ids';
 
@@ -68,9 +61,7 @@ export class UnitOfWork {
   /** The size of their effects, as an outbox would hold them. */
   effectBytes = 0;
   readonly timers: TimerChanges = new Map();
-  /** What a search of the aggregate's pages has come to for each arrival, or what the arrival's own proof says. */
-  readonly searches = new Map<Arrival, SearchResult>();
-  private readonly probes = new Map<Arrival, Probe>();
+  private readonly findings = new Map<Arrival, IdFindings>();
 
   constructor(
     private readonly settings: ExecutionSettings,
@@ -108,7 +99,7 @@ export class UnitOfWork {
     if (!mayBeOvertaken(this.book, arrival)) return false;
     const { tick } = arrival.message;
     if (tick) return isAwaited(this.book, tick);
-    return !this.earlierCopy(arrival) && this.searches.get(arrival)?.expiredIds === undefined;
+    return !this.earlierCopy(arrival) && this.findingsOf(arrival).search?.expiredIds === undefined;
   }
 
   /** Whether a tick is dropped only because its state has expired, which nothing that is stored shows yet. */
@@ -123,7 +114,7 @@ export class UnitOfWork {
 
   /** What the aggregate remembers of an earlier copy of the command. */
   earlierCopy(arrival: Arrival): Remembered | undefined {
-    return copyAmong(this.sightingsOf(arrival));
+    return judge(this.sightingsOf(arrival)).copy;
   }
 
   /** How a command that this work has dealt with has ended, or its earlier copy has. */
@@ -133,21 +124,20 @@ export class UnitOfWork {
     return executed?.copy ?? this.earlierCopy(arrival);
   }
 
-  /** For a command that is no duplicate: whether a deploy has made it impossible to be sure of that. */
+  /** Whether a deploy has made it impossible to be sure that a command is no duplicate. */
   mayBeCopy(arrival: Arrival): boolean {
-    return mayBeCopyAmong(this.sightingsOf(arrival), arrival.message.resent && isBelowAnyMark(this.book, arrival));
+    const mayBeFirst = arrival.message.resent && isBelowAnyMark(this.book, arrival);
+    return judge(this.sightingsOf(arrival), mayBeFirst).isInDoubt === true;
   }
 
-  sightingsOf(arrival: Arrival): Sighting[] {
-    const older = this.searches.get(arrival)?.sightings;
-    const latest = this.book.ids ? sightingsIn(this.book.ids, this.probeOf(arrival)) : [];
-    return older?.length ? [...older, ...latest] : latest;
+  sightingsOf(arrival: Arrival): readonly Sighting[] {
+    return this.settings.aggregate ? this.findingsOf(arrival).sightingsIn(this.book) : [];
   }
 
-  /** Takes note of copies that this aggregate's own ids may not show: they are in a proof, or in another aggregate. */
-  learn(arrival: Arrival, sightings: readonly Sighting[]): void {
-    const known = this.searches.get(arrival);
-    this.searches.set(arrival, { ...known, sightings: [...(known?.sightings ?? []), ...sightings] });
+  findingsOf(arrival: Arrival): IdFindings {
+    let findings = this.findings.get(arrival);
+    if (!findings) this.findings.set(arrival, (findings = new IdFindings(arrival.message, this.book)));
+    return findings;
   }
 
   /** For a duplicate. If it has come another way than the earlier copy, the commit records its claim to that one's run. */
@@ -156,17 +146,12 @@ export class UnitOfWork {
     if (earlier?.claims && !isBelowMark(this.book, arrival)) this.passOver(arrival, earlier, 'claimed');
   }
 
-  /** It is needed several times, and hashing is a good part of a command's cost. */
-  probeOf(arrival: Arrival): Probe {
-    const probe = this.probes.get(arrival) ?? probeFor(arrival.message, this.book);
-    this.probes.set(arrival, probe);
-    return probe;
-  }
-
   memoryOf(arrival: Arrival): Memory | undefined {
-    const { aggregate, endpoint, idWindowMs } = this.settings;
-    const forgottenUpTo = this.searches.get(arrival)?.forgottenUpTo;
-    return aggregate && { name: this.book.name, endpoint, idWindowMs, forgottenUpTo };
+    const { aggregate, idWindowMs } = this.settings;
+    if (!aggregate) return undefined;
+    const { forgottenUpTo } = this.findingsOf(arrival).search ?? {};
+    const sharesStem = this.sightingsOf(arrival).some((one) => one.senders === 'other' && !isSibling(one));
+    return { name: this.book.name, idWindowMs, forgottenUpTo, sharesStem };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
@@ -180,7 +165,12 @@ export class UnitOfWork {
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
     if (message.tick)
       this.changeTimers(
-        afterTick(message, this.settings.endpoint, new SentIds(message, memory).next('tick'), this.clock.wall()),
+        afterTick(
+          message,
+          this.settings.endpoint,
+          new SentIds(message, this.settings.endpoint, memory).next('tick'),
+          this.clock.wall(),
+        ),
       );
     const before = this.state;
     if (outcome.kind === 'handled') {
@@ -190,7 +180,7 @@ export class UnitOfWork {
     const ttlMs = this.settings.aggregate?.ttlMs;
     this.book = withExpiry(this.book, { before, after: this.state }, ttlMs, this.clock.wall());
     const executed = { arrival, kind: outcome.kind, effects, calledAt };
-    if (this.settings.aggregate) this.book = withExecuted(this.book, executed, this.probeOf(arrival));
+    if (this.settings.aggregate) this.book = withExecuted(this.book, executed, this.findingsOf(arrival).probe);
     this.executed.push(executed);
     if (effects.length > 0) this.effectBytes += Buffer.byteLength(JSON.stringify(effects));
     return executed;
@@ -310,7 +300,7 @@ function misroutedError(type: string, { name, aggregate }: Tick, endpoint: strin
 export const hasRun = (executed: Executed | undefined): executed is Executed & Ran =>
   executed?.kind === 'handled' || executed?.kind === 'rejected';
 
-export function endingOf(kind: Ran['kind'], effects: readonly Effect[]): Ending {
+function endingOf(kind: Ran['kind'], effects: readonly Effect[]): Ending {
   return forwardedTo(effects).length > 0 ? 'forwarded' : kind;
 }
 
