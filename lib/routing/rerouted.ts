@@ -63,10 +63,18 @@ export function earlierAggregates(table: RoutingTable, seeker: Seeker, followsFo
   );
 }
 
-/** The endpoints that may have had such a copy, in a store of the user's own that the node cannot read. */
-export function unreadEndpoints(table: RoutingTable, seeker: Seeker): string[] {
+/**
+ * The endpoints that may have had such a copy, in a store of the user's own that the node cannot read. An event that another subscriber
+ * has had is still owed to this one, unless it has taken that one's place.
+ */
+export function unreadEndpoints(table: RoutingTable, seeker: Seeker, isEvent: boolean): string[] {
+  const hasSucceeded = (endpoint: string) =>
+    table.successions.some(
+      ({ from, to, types }) =>
+        from === endpoint && to === seeker.endpoint && types.some((type) => typeMatches(type, seeker.type)),
+    );
   return formerEndpoints(table, seeker).filter((endpoint) => {
     const store = own(table.stores ?? {}, endpoint);
-    return store?.isOwn && !mayBeSameStore(store, seeker.store);
+    return store?.isOwn && !mayBeSameStore(store, seeker.store) && (!isEvent || hasSucceeded(endpoint));
   });
 }

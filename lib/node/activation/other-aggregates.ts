@@ -77,7 +77,7 @@ export class OtherAggregates {
     const since = causeSentAt + delayedMs;
     if (!mayBeOwnCopy(task) || landedAt - since < OVERTAKEN_MS || !this.hasPredecessors(task)) return false;
     const isUnknown = (endpoint: string) => !own(book.marks, streamOf({ source: task.source, endpoint }));
-    return unreadEndpoints(this.owner.table, this.seekerOf(task, since)).some(isUnknown);
+    return unreadEndpoints(this.owner.table, this.seekerOf(task, since), task.message.event === true).some(isUnknown);
   }
 
   private async consult(work: UnitOfWork, task: Task, hasComeBefore: boolean, places: Place[]): Promise<boolean> {
