@@ -195,14 +195,19 @@ export class Story {
     await this.settleDoubts();
   }
 
-  /** An operator does as the error says: a credit that the shop has had is discarded, and any other is retried. */
+  /**
+   * An operator does as the error says: a credit that the shop has had is discarded, and any other is retried. So is what has
+   * come late to the successor of a store of the user's own. Nothing else may be in doubt.
+   */
   async settleDoubts() {
-    const { world } = this;
-    const isDoubt = ({ error, message }) => message.type === 'Credit' && error?.startsWith('PossibleCopy');
-    for (let record; (record = this.plan.gatewayCredits && world.inspect.parked().find(isDoubt));) {
-      const isApplied = world.inspect.state('shop', 'shop').includes(JSON.parse(record.message.raw));
+    const { world, plan } = this;
+    const isDoubt = ({ error = '', message }) =>
+      error.startsWith('PossibleCopy') &&
+      (message.type === 'Credit' ? plan.gatewayCredits : error.includes('a store of your own'));
+    for (let record; (record = world.inspect.parked().find(isDoubt));) {
+      const isApplied = world.inspect.state('shop', 'shop')?.includes(JSON.parse(record.message.raw));
       await world.run((isApplied ? discard : retry)(world.ports, OPERATOR, { record: idOf(record) }));
-      await world.advance(5000);
+      await this.settle();
     }
   }
 }

@@ -4,7 +4,7 @@ import type { KeyOwner } from '../../lanes/key-owner';
 import { committersOf } from '../../parking/chain';
 import { hasForked } from '../../protocol/branch';
 import { own } from '../../protocol/json';
-import { OVERTAKEN_MS, sendingAt } from '../../protocol/lateness';
+import { latenessMs, OVERTAKEN_MS, sendingAt } from '../../protocol/lateness';
 import { idWindowMsAt } from '../../routing/aggregates';
 import { earlierAggregates, unreadEndpoints, type Seeker } from '../../routing/rerouted';
 import { mayBeSameStore, type Store } from '../../routing/same-store';
@@ -73,11 +73,12 @@ export class OtherAggregates {
    * read here. Bookkeeping that has been carried over from there has that endpoint's mark, and its ids. `landedAt` is by SQS's clock.
    */
   mayHideCopy({ book }: UnitOfWork, task: Task, landedAt: number): boolean {
-    const { sentAt, causeSentAt = sentAt, delayedMs = 0 } = task.message;
-    const since = causeSentAt + delayedMs;
-    if (!mayBeOwnCopy(task) || landedAt - since < OVERTAKEN_MS || !this.hasPredecessors(task)) return false;
+    const lateMs = latenessMs(task.message, landedAt);
+    if (!mayBeOwnCopy(task) || lateMs < OVERTAKEN_MS || !this.hasPredecessors(task)) return false;
     const isUnknown = (endpoint: string) => !own(book.marks, streamOf({ source: task.source, endpoint }));
-    return unreadEndpoints(this.owner.table, this.seekerOf(task, since), task.message.event === true).some(isUnknown);
+    return unreadEndpoints(this.owner.table, this.seekerOf(task, landedAt - lateMs), task.message.event === true).some(
+      isUnknown,
+    );
   }
 
   private async consult(work: UnitOfWork, task: Task, hasComeBefore: boolean, places: Place[]): Promise<boolean> {
