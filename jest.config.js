@@ -38,6 +38,7 @@ const SLOW = [
     'faults/dropped-ways',
     'faults/narrowed-ways',
     'faults/moved-aggregates',
+    'faults/moved-state',
     'faults/other-handlers',
     'faults/claims-upstream',
     'faults/redirected-commits',

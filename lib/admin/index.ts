@@ -8,8 +8,8 @@ import type { Redirect } from '../protocol/parked';
 import type { MoveRequest } from '../protocol/requests';
 import type { Rejection } from '../protocol/results';
 import type { Pin, Spread } from '../protocol/routing-table';
-import type { StateEntry } from '../protocol/state-text';
-import type { ListOptions } from '../state/listing';
+import type { MovedEntry, StateEntry } from '../protocol/state-text';
+import { listStates, listWithBookkeeping, type ListOptions } from '../state/listing';
 import { openActivityFeed, viewRefresher, type ActivityFeed, type ActivityFilter } from './activity';
 import { readAggregatesInUse } from './aggregates';
 import { ask, type Granted } from './ask';
@@ -100,7 +100,7 @@ export type { BulkResult, NumberedCommand, RawCommand, RouteCheck, RouteProblem 
 export type { EraseSummary } from './erase';
 export type { StateChange, StateView, StateWritten } from './state';
 export type { ImportOptions, ImportSummary } from './state-import';
-export type { StateEntry } from '../protocol/state-text';
+export type { MovedEntry, StateEntry } from '../protocol/state-text';
 export type { EndpointStatus, NodeStatus, RouterStatus, Status } from './status';
 export type { CancelSummary, Timer, TimerSelection } from './timers';
 export type { PendingDeploy } from './table';
@@ -144,12 +144,14 @@ export interface Admin {
   state(aggregate: string, key: string): Promise<StateView | undefined>;
   /** Every state of an aggregate, in no useful order and in bounded memory. It reads the whole table. */
   states(aggregate: string, options?: ListOptions): AsyncIterable<StateEntry>;
+  /** The same with each key's ids and timers, for a move to another aggregate of this context. */
+  statesWithBookkeeping(aggregate: string, options?: ListOptions): AsyncIterable<MovedEntry>;
   statePage(filter: StateFilter, request: PageRequest): Promise<Page<StateLine>>;
   setState(actor: Actor, aggregate: string, change: StateChange): Promise<Outcome<StateWritten>>;
   importStates(
     actor: Actor,
     aggregate: string,
-    entries: AsyncIterable<StateEntry>,
+    entries: AsyncIterable<MovedEntry>,
     options?: ImportOptions,
   ): Promise<ImportSummary>;
   /** Erases all that is stored of these keys. It reads the whole table. */
@@ -238,7 +240,9 @@ export function openAdmin(ports: Ports): Admin {
 
     aggregates: () => readAggregatesInUse(ports),
     state: (aggregate, key) => getState(ports, aggregate, key),
-    states: (aggregate, options) => scanStates(ports, aggregate, options),
+    states: (aggregate, options) => scanStates(ports, (bulk) => listStates(bulk, aggregate, options)),
+    statesWithBookkeeping: (aggregate, options) =>
+      scanStates(ports, (bulk) => listWithBookkeeping(bulk, aggregate, options)),
     statePage: (filter, request) => pageStates(paced, filter, request),
     setState: (actor, aggregate, change) => setState(ports, actor, aggregate, change),
     importStates: (actor, aggregate, entries, options) => importStates(ports, actor, aggregate, entries, options),

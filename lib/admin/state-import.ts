@@ -2,11 +2,11 @@ import { eachAtOnce } from '../platform/async/locks';
 import type { Ports } from '../platform/ports';
 import { forBulkWork } from '../platform/store/pace';
 import type { Actor } from '../protocol/audit';
-import { BOOKKEEPING, type Bookkeeping } from '../protocol/bookkeeping';
-import { checkStateEntry, revisionOf, type StateEntry } from '../protocol/state-text';
+import { toSqsId } from '../protocol/key';
+import { checkMovedEntry, readBookkeeping, revisionOf, type MovedEntry } from '../protocol/state-text';
 import { hasCurrentProtocol } from '../protocol/version';
 import { isExpired } from '../state/expiry';
-import { totalIds } from '../state/id-log';
+import { laterBook, withOwnPages } from '../state/moved-books';
 import { ask } from './ask';
 import { writeAudit } from './audit';
 import { endpointsWithCaches } from './barrier';
@@ -35,7 +35,7 @@ export interface ImportSummary {
   readonly unchanged: number;
   /** Not written, since the entry's time to live has ended. */
   readonly expired: number;
-  /** Left alone: the key has another state, or other commands' ids than the entry's `bookkeeping`, or with `overwrite`, is committed too often to be written. */
+  /** Left alone: the key has another state, or has had a command that the entry's `bookkeeping` lacks, or with `overwrite`, is committed too often to be written. */
   readonly skipped: number;
   /** The first few of those. */
   readonly skippedKeys: readonly string[];
@@ -46,20 +46,26 @@ export async function importStates(
   ports: Ports,
   actor: Actor,
   aggregate: string,
-  entries: AsyncIterable<StateEntry> | Iterable<StateEntry>,
+  entries: AsyncIterable<MovedEntry> | Iterable<MovedEntry>,
   { overwrite = false, writeUnitsPerSecond = IMPORT_UNITS_PER_SECOND, onProgress }: ImportOptions = {},
 ): Promise<ImportSummary> {
-  const store = openAggregate(forBulkWork(ports, writeUnitsPerSecond), aggregate);
-  const importOne = async (entry: StateEntry) => {
-    if (isExpired(entry, ports.clock.wall())) return 'expired';
+  const paced = forBulkWork(ports, writeUnitsPerSecond);
+  const store = openAggregate(paced, aggregate);
+  const importOne = async (given: MovedEntry) => {
+    const hasExpired = isExpired(given, ports.clock.wall());
+    if (hasExpired && given.bookkeeping === undefined) return 'expired';
+    const entry = hasExpired ? { ...given, state: undefined, expiresAt: undefined } : given;
+    const { key, version, state, bookkeeping } = entry;
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
-      const { base, found: before } = await store.load(entry.key);
-      const book = bookFor(entry, base.book);
+      const { base, found: before } = await store.load(key);
+      const book = bookkeeping === undefined ? base.book : laterBook(base.book, readBookkeeping(bookkeeping));
+      const revision = state && revisionOf({ version, state });
       // A revision does not cover the time to live, which only an import that overwrites may change.
-      const isSame = before?.revision === revisionOf(entry) && (!overwrite || before.expiresAt === entry.expiresAt);
+      const isSame = before?.revision === revision && (!overwrite || before?.expiresAt === entry.expiresAt);
       if (isSame && book === base.book) return 'unchanged';
       if (!book || (before && !isSame && !overwrite)) break;
-      if (await store.replace({ ...base, book }, entry)) return before ? 'overwritten' : 'imported';
+      const moved = book === base.book ? book : await withOwnPages(paced, toSqsId(key), book);
+      if (await store.replace({ ...base, book: moved }, entry)) return before && !isSame ? 'overwritten' : 'imported';
     }
     return 'skipped';
   };
@@ -68,24 +74,13 @@ export async function importStates(
   const summary = { imported: 0, overwritten: 0, unchanged: 0, expired: 0, skipped: 0, skippedKeys: [] as string[] };
   let count = 0;
   await eachAtOnce(entries, AT_ONCE, async (entry) => {
-    const outcome = await importOne(checkStateEntry(entry));
+    const outcome = await importOne(checkMovedEntry(entry));
     summary[outcome]++;
     if (outcome === 'skipped' && summary.skipped <= EXAMPLES) summary.skippedKeys.push(entry.key);
     onProgress?.(++count);
   });
   await reloadNodes(ports, actor);
   return summary;
-}
-
-/**
- * The bookkeeping to store an entry with. Its own keeps the copies of its old store's commands from running again. Two logs of ids cannot
- * be joined, so there is none if the key has a log that is not that one.
- */
-function bookFor({ bookkeeping }: StateEntry, stored: Bookkeeping): Bookkeeping | undefined {
-  if (bookkeeping === undefined) return stored;
-  const given = BOOKKEEPING.decode(bookkeeping);
-  if (stored.ids === given.ids && totalIds(stored) === totalIds(given)) return stored;
-  return totalIds(stored) === 0 ? given : undefined;
 }
 
 /**

@@ -8,12 +8,12 @@ import { toSqsId } from '../protocol/key';
 import { LIMITS } from '../protocol/limits';
 import { checkName } from '../protocol/outgoing';
 import { refuse } from '../protocol/refusal';
-import { checkStateEntry, revisionOf, type StateEntry } from '../protocol/state-text';
+import { checkStateEntry, revisionOf, type MovedEntry, type StateEntry } from '../protocol/state-text';
 import { readDeployment } from '../routing/deployment-store';
 import { isExpired } from '../state/expiry';
 import { IdPages } from '../state/id-pages';
 import { planPageExpiry, withPageExpiry } from '../state/page-expiry';
-import { listStates, liveEntry, type ListOptions } from '../state/listing';
+import { liveEntry } from '../state/listing';
 import { repositoryFor, type LoadedAggregate } from '../state/repository';
 import { isInOwnStore, readAggregatesInUse } from './aggregates';
 import { writeAudit } from './audit';
@@ -58,7 +58,7 @@ export function openAggregate(ports: Ports, name: string) {
     /** Keeps what makes commands exact, and the timers of a live state. Returns false if `base` is no longer stored. */
     async replace(
       base: LoadedAggregate,
-      { key, version: stateVersion, state, expiresAt }: StateEntry,
+      { key, version: stateVersion, state, expiresAt }: MovedEntry,
     ): Promise<boolean> {
       const timers = isExpired(base.book, ports.clock.wall()) ? undefined : base.book.timers;
       const setId = digest(ports.newId()).slice(0, 8);
@@ -85,10 +85,11 @@ export async function getState(ports: Ports, aggregate: string, key: string): Pr
   return (await openAggregate(ports, aggregate).load(key)).found;
 }
 
-export async function* scanStates(ports: Ports, aggregate: string, options?: ListOptions): AsyncGenerator<StateEntry> {
+/** `list` is one of those in lib/state/listing.ts. */
+export async function* scanStates<T>(ports: Ports, list: (paced: Ports) => AsyncIterable<T>): AsyncGenerator<T> {
   // Any table can be scanned, and one that is no context's must not pass for an empty one.
   await readDeployment(ports);
-  yield* listStates(forBulkWork(ports), aggregate, options);
+  yield* list(forBulkWork(ports));
 }
 
 /**

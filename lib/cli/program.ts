@@ -178,7 +178,7 @@ defineChange('set <aggregate> <key> [json]', "replace one key's state", 'setStat
   );
 scanning(
   define('export <aggregate>', 'print every state, as JSON Lines of { key, version, state }', 'exportStates', state),
-);
+).option('--bookkeeping', "also each key's command ids and timers, to move them to another aggregate of this context");
 defineChange('import <aggregate> [file]', 'store the states of an export; - is stdin', 'importStates', state)
   .option('--file <file>', 'another way to name the file', once)
   .option('--overwrite', 'also replace the states that differ')

@@ -10,7 +10,7 @@ import {
   type RoutingTable,
 } from '../protocol/routing-table';
 import { TIMING } from '../protocol/timing';
-import { aggregatesHeard, storesOf } from '../routing/aggregates';
+import { aggregatesHeard, storesOf, withIdleTimes } from '../routing/aggregates';
 import { isSurplus, nodeGroups } from '../routing/groups';
 import { spreadsOf } from '../routing/overrides';
 import { laneIn } from '../routing/rules';
@@ -146,7 +146,8 @@ function withMembers(
     [...sets.keys()].sort().map((name) => [name, [...(sets.get(name) ?? [])].sort()]),
   );
   const drained = table.drained.filter((id) => membership.lastBeat(id) ?? !membership.isDead(id, now));
-  const stores = storesOf(running, wall, table.stores);
+  const known = storesOf(running, wall, table.stores);
+  const stores = membership.hasHeardAll(now) ? withIdleTimes(known, running, wall) : known;
   const heard = aggregatesHeard(running, wall, table);
   const unchanged =
     drained.length === table.drained.length &&

@@ -61,6 +61,8 @@ const schema = z.object({
   name: z.optional(z.string()),
   /** In a store with no name, the endpoints whose nodes have saved it. See lib/routing/same-store.ts. */
   savedBy: z.optional(z.array(z.string())),
+  /** The names of the stores of the user's own that have had it, so that one to which it is moved can tell that it has their ids. */
+  savedIn: z.optional(z.array(z.string())),
   /** By stream, the effects of its last commit, or the stored payload that holds them. They may not have gone out. */
   outbox: z.record(z.string(), z.union([z.array(effectSchema), z.string()])),
   /** The last outboxes of streams under earlier generations, stored apart. See `withOutbox`. */

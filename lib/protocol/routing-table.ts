@@ -160,6 +160,8 @@ const storeSchema = z.object({
   idWindowMs: z.optional(z.number()),
   /** By a leader's clock. A command that ran at the endpoint before this may have left no trace in the store. */
   since: z.number(),
+  /** For a store of the user's own: from this time no node of the endpoint has been running. */
+  idleSince: z.optional(z.number()),
 });
 
 const formerSubscriptionSchema = z.object({
@@ -200,9 +202,12 @@ const storedTableSchema = z.object({
   abilities: z.record(z.string(), z.array(z.string())),
   /** By endpoint, if it has an aggregate. See `storesOf`. */
   stores: z.optional(z.record(z.string(), storeSchema)),
-  /** By endpoint, the aggregates of Laneway's own store that its nodes have had, if there is a choice. See `aggregatesHeard`. */
+  /** By endpoint, the aggregates that its nodes have had, if there is a choice. See `aggregatesHeard`. */
   aggregatesHeard: z.optional(
-    z.record(z.string(), z.array(z.object({ name: z.string(), until: z.optional(z.number()) }))),
+    z.record(
+      z.string(),
+      z.array(z.object({ name: z.string(), isOwn: z.optional(z.boolean()), until: z.optional(z.number()) })),
+    ),
   ),
   /** The latest subscriptions to have left an endpoint, the newest first. */
   formerSubscriptions: z.optional(z.array(formerSubscriptionSchema)),

@@ -1,5 +1,5 @@
 // State that comes from an operator stays text from the file to the table and back, since parsing would round long numbers.
-import { BOOKKEEPING } from './bookkeeping';
+import { BOOKKEEPING, type Bookkeeping } from './bookkeeping';
 import { EARLIEST_LIKELY_TIME } from './delays';
 import { toExactJson } from './exact-json';
 import { digest, parseJson } from './json';
@@ -15,7 +15,12 @@ export interface StateEntry {
   readonly state: string;
   /** When its time to live ends, in milliseconds since 1970. */
   readonly expiresAt?: number;
-  /** For an import from a store of your own: what its `load` returns beside the state. */
+}
+
+/** The same, perhaps with all that its aggregate keeps beside the state. A key that has ids or timers can then have no state. */
+export interface MovedEntry extends Omit<StateEntry, 'state'> {
+  readonly state?: string;
+  /** The text that a store of your own is given under this name. */
   readonly bookkeeping?: string;
 }
 
@@ -31,8 +36,28 @@ export function revisionOf({ version, state }: Omit<StateEntry, 'key'>): string 
   return Buffer.from(digest(`${version} ${compactJson(state)}`), 'base64url').toString('hex', 0, 8);
 }
 
+/** Throws InvalidMessage. */
+export function readBookkeeping(text: unknown): Bookkeeping {
+  const book = typeof text === 'string' ? BOOKKEEPING.tryDecode(text) : undefined;
+  if (book) return book;
+  throw new InvalidMessage('"bookkeeping" is not what a node has saved; give that text unchanged, as a JSON string');
+}
+
+/** As `checkStateEntry`. */
+export function checkMovedEntry({ bookkeeping, state, ...entry }: MovedEntry): MovedEntry {
+  const checked = checkStateEntry({ ...entry, state: state ?? (bookkeeping === undefined ? '' : 'null') });
+  if (bookkeeping === undefined) return checked;
+  const { stateVersion } = readBookkeeping(bookkeeping);
+  if (state !== undefined && entry.version !== stateVersion) {
+    throw new InvalidMessage(
+      `"version" is ${entry.version}, and its bookkeeping has ${stateVersion}; it is the version of the state's shape and not a count of commits, so leave it out`,
+    );
+  }
+  return { ...checked, state: state && checked.state, bookkeeping };
+}
+
 /** The entry as it is to be stored. Throws InvalidMessage if no node could load and commit it. */
-export function checkStateEntry({ key, version, state, expiresAt, bookkeeping }: StateEntry): StateEntry {
+export function checkStateEntry({ key, version, state, expiresAt }: StateEntry): StateEntry {
   checkName('key', key, LIMITS.keyBytes);
   if (!Number.isSafeInteger(version) || version < 1)
     throw new InvalidMessage(`the version is ${JSON.stringify(version)}; it must be a whole number of 1 or more`);
@@ -40,8 +65,6 @@ export function checkStateEntry({ key, version, state, expiresAt, bookkeeping }:
     throw new InvalidMessage(
       `"expiresAt" is ${JSON.stringify(expiresAt)}; give milliseconds since 1970, or leave it out`,
     );
-  if (bookkeeping !== undefined && (typeof bookkeeping !== 'string' || !BOOKKEEPING.tryDecode(bookkeeping)))
-    throw new InvalidMessage('"bookkeeping" is not what a node has saved; give that text unchanged, as a JSON string');
   const value = parseJson(state);
   if (value === undefined) throw new InvalidMessage('the state is not JSON');
   try {
@@ -53,5 +76,5 @@ export function checkStateEntry({ key, version, state, expiresAt, bookkeeping }:
   const bytes = Buffer.byteLength(compact);
   if (bytes > LIMITS.stateBytes)
     throw new InvalidMessage(`the state is ${bytes} bytes long; shorten it to ${LIMITS.stateBytes}`);
-  return { key, version, state: compact, expiresAt, bookkeeping };
+  return { key, version, state: compact, expiresAt };
 }

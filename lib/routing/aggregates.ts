@@ -2,6 +2,7 @@ import { aggregateAbility, type NodeBeat } from '../protocol/heartbeat';
 import { digest, own } from '../protocol/json';
 import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { CLOCKS_APART_MS, DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
+import { mayBeSameStore } from './same-store';
 
 const MOST_AGGREGATES = 4;
 const LAYOUT_LENGTH = 9;
@@ -38,6 +39,33 @@ export function storesOf(
 }
 
 /**
+ * The stores, with the time from which those of the user's own have had no node. A team that moves its state stops the nodes first,
+ * and what is sent from then on cannot be in the old store. `beats` must be of all the running nodes.
+ */
+export function withIdleTimes(
+  stores: RoutingTable['stores'],
+  beats: readonly NodeBeat[],
+  wall: number,
+): RoutingTable['stores'] {
+  const timed = Object.entries(stores ?? {}).map(([endpoint, store]) => {
+    const isIdle = store.isOwn && !beats.some((node) => node.endpoint === endpoint && !node.caretaker);
+    return [endpoint, { ...store, idleSince: isIdle ? (store.idleSince ?? Math.ceil(wall)) : undefined }] as const;
+  });
+  return stores && Object.fromEntries(timed);
+}
+
+type Known = Pick<RoutingTable, 'stores' | 'aggregatesHeard'>;
+export type Heard = NonNullable<RoutingTable['aggregatesHeard']>[string][number];
+
+/** The table may not show yet that an endpoint's nodes differ from those before them, so its store counts too. */
+function heardAt({ stores = {}, aggregatesHeard = {} }: Known, endpoint: string): readonly Heard[] {
+  const [store, listed] = [own(stores, endpoint), own(aggregatesHeard, endpoint)];
+  const withIdleTime = (one: Heard) =>
+    mayBeSameStore(one, store) ? { ...one, until: one.until ?? store?.idleSince } : one;
+  return (listed ?? (store ? [{ name: store.name, isOwn: store.isOwn }] : [])).map(withIdleTime);
+}
+
+/**
  * A deploy can rename or remove an endpoint's aggregate while a command that was committed there has yet to be acknowledged. Its
  * next node must look for it under the other names. So once an endpoint's nodes differ from those before or beside them, this lists
  * their aggregates, each with the time from which no node has had it.
@@ -45,38 +73,35 @@ export function storesOf(
 export function aggregatesHeard(
   beats: readonly NodeBeat[],
   wall: number,
-  { stores = {}, aggregatesHeard: known = {} }: Pick<RoutingTable, 'stores' | 'aggregatesHeard'>,
+  known: Known,
 ): RoutingTable['aggregatesHeard'] {
   const nodes = beats.filter(({ caretaker }) => !caretaker);
-  const lists = new Map(Object.entries(known));
+  const lists = new Map(Object.entries(known.aggregatesHeard ?? {}));
   for (const endpoint of new Set(nodes.map((node) => node.endpoint))) {
-    const store = own(stores, endpoint);
     const heard = nodes.filter((node) => node.endpoint === endpoint);
-    const names = new Set(heard.map(({ aggregate, hasOwnStore }) => (hasOwnStore ? undefined : aggregate)));
-    const before = lists.get(endpoint) ?? (store && !store.isOwn ? [{ name: store.name }] : []);
-    const left = before
-      .filter(({ name }) => !names.has(name))
-      .map(({ name, until = Math.ceil(wall) }) => ({ name, until }));
-    const running = [...names].sort().flatMap((name) => (name === undefined ? [] : { name }));
-    if (left.length > 0 || names.size > 1) lists.set(endpoint, [...running, ...left].slice(0, MOST_AGGREGATES));
+    const byName = new Map(
+      heard.map(({ aggregate: name, hasOwnStore: isOwn }) => [`${name} ${isOwn}`, { name, isOwn }]),
+    );
+    const running = [...byName]
+      .sort(([one], [other]) => (one < other ? -1 : 1))
+      .flatMap(([, { name, isOwn }]) => (name === undefined ? [] : { name, isOwn }));
+    const left = heardAt(known, endpoint)
+      .filter((one) => !running.some((store) => mayBeSameStore(store, one)))
+      .map((one) => ({ ...one, until: one.until ?? Math.ceil(wall) }));
+    if (left.length > 0 || byName.size > 1) lists.set(endpoint, [...running, ...left].slice(0, MOST_AGGREGATES));
     else lists.delete(endpoint);
   }
   return lists.size > 0 ? Object.fromEntries(lists) : undefined;
 }
 
-/**
- * The aggregates of Laneway's own store, other than `mine`, to which a node of this endpoint may have committed a message. The
- * table may not show yet that the asking node differs from those before it, so the endpoint's store counts too.
- */
-export function otherAggregates(
-  table: RoutingTable,
-  endpoint: string,
-  mine: string | undefined,
-  sentAt: number,
-): string[] {
-  const store = own(table.stores ?? {}, endpoint);
-  const heard = own(table.aggregatesHeard ?? {}, endpoint) ?? (store && !store.isOwn ? [{ name: store.name }] : []);
-  return heard.flatMap(({ name, until = Infinity }) => (name !== mine && sentAt < until + CLOCKS_APART_MS ? name : []));
+/** The stores to which a node of this endpoint may have committed a message that was sent at this time. */
+export function storesSince(table: Known, endpoint: string, sentAt: number): Heard[] {
+  return heardAt(table, endpoint).filter(({ until = Infinity }) => sentAt < until + CLOCKS_APART_MS);
+}
+
+/** The names of those that are in Laneway's own store, other than `mine`. */
+export function otherAggregates(table: Known, endpoint: string, mine: string | undefined, sentAt: number): string[] {
+  return storesSince(table, endpoint, sentAt).flatMap(({ name, isOwn }) => (isOwn || name === mine ? [] : name));
 }
 
 /** Changes whenever a command may go to another endpoint than before, or meet another aggregate there. */

@@ -1,12 +1,13 @@
 // A copy of a message can come after its type has been routed to another aggregate, which does not have the first one's id. The table
 // says when each type was last rerouted, and from where, so that only a message that can have a copy from before then costs a look at
 // other aggregates.
-import { own } from '../protocol/json';
-import type { RoutingTable } from '../protocol/routing-table';
+import type { Message } from '../protocol/message';
+import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { CLOCKS_APART_MS } from '../protocol/timing';
-import { otherAggregates } from './aggregates';
-import { typeMatches } from './rules';
+import { otherAggregates, storesSince } from './aggregates';
+import { routesFor, typeMatches } from './rules';
 import { mayBeSameStore, type Store } from './same-store';
+import { lastHeirOf } from './subscriptions';
 
 /** These bound the routing table's size. */
 const MOST_LISTED = 256;
@@ -33,48 +34,56 @@ export function withReroutedAt(table: RoutingTable, wall: number): RoutingTable 
   return { ...table, rerouted: rerouted.map((one) => ({ at: Math.ceil(wall), ...one })) };
 }
 
-/** A node that has a message of this type, of which no copy was sent before `since`. */
-export interface Seeker {
-  readonly endpoint: string;
+/** A message at a node, of which no copy was sent before `since`. */
+export interface Seeker extends Pick<Message, 'type' | 'subscription'> {
+  /** The node's endpoint, and the one that the message was routed to. A redirect makes them differ. */
+  readonly endpoints: readonly string[];
   readonly store: Store;
-  readonly type: string;
   readonly since: number;
+  /** What another endpoint has had is no copy of it. */
+  readonly isHereOnly: boolean;
 }
 
-/** The endpoints that the type has left since then. */
-function formerEndpoints({ rerouted = [] }: RoutingTable, { type, since }: Seeker): string[] {
-  return rerouted.flatMap(({ at = Infinity, from = [], ...one }) =>
+/** Where the type has been rerouted since then, the endpoints that can have had a copy in the node's place. */
+function othersWithType(table: RoutingTable, { type, subscription, since, isHereOnly }: Seeker): string[] {
+  const former = (table.rerouted ?? []).flatMap(({ at = Infinity, from = [], ...one }) =>
     since < at + CLOCKS_APART_MS && typeMatches(one.type, type) ? from : [],
   );
-}
-
-/**
- * The other aggregates of Laneway's own store that may have had such a copy, each with an endpoint that has had it. An endpoint that had the
- * type may have forwarded it to any other, and `followsForwards` lists those too.
- */
-export function earlierAggregates(table: RoutingTable, seeker: Seeker, followsForwards: boolean): Map<string, string> {
-  const { endpoint, store, since } = seeker;
-  const former = formerEndpoints(table, seeker);
-  const others =
-    followsForwards && former.length > 0 ? Object.keys({ ...table.stores, ...table.aggregatesHeard }) : former;
-  const mine = store.isOwn ? undefined : store.name;
-  return new Map(
-    [endpoint, ...others].flatMap((at) => otherAggregates(table, at, mine, since).map((name) => [name, at] as const)),
+  if (former.length === 0 || isHereOnly) return [];
+  // After an unordered move a repeat can reach the new endpoint before its first copy has run at the old one.
+  if (subscription === undefined)
+    return [...former, ...routesFor(currentGeneration(table).rules.routes, type).map(({ to }) => to)];
+  // An event that another subscriber has had is still owed to this one, unless it has taken that one's place.
+  const handedOn = table.formerSubscriptions?.filter(
+    (one) => typeMatches(one.type, type) && lastHeirOf(table, type, one.name) === subscription,
   );
+  return former.filter((endpoint) => handedOn?.some((one) => one.endpoint === endpoint));
 }
 
-/**
- * The endpoints that may have had such a copy, in a store of the user's own that the node cannot read. An event that another subscriber
- * has had is still owed to this one, unless it has taken that one's place.
- */
-export function unreadEndpoints(table: RoutingTable, seeker: Seeker, isEvent: boolean): string[] {
-  const hasSucceeded = (endpoint: string) =>
-    table.successions.some(
-      ({ from, to, types }) =>
-        from === endpoint && to === seeker.endpoint && types.some((type) => typeMatches(type, seeker.type)),
-    );
-  return formerEndpoints(table, seeker).filter((endpoint) => {
-    const store = own(table.stores ?? {}, endpoint);
-    return store?.isOwn && !mayBeSameStore(store, seeker.store) && (!isEvent || hasSucceeded(endpoint));
-  });
+/** An aggregate of Laneway's own store that may have had a copy. */
+export interface EarlierAggregate {
+  /** An endpoint that has had it. */
+  readonly endpoint: string;
+  /** The type was never routed there, but an endpoint with another store than the node's may have forwarded it there. */
+  readonly isIndirect: boolean;
+}
+
+/** By name, all of those but the node's own. */
+export function earlierAggregates(table: RoutingTable, seeker: Seeker): Map<string, EarlierAggregate> {
+  const { endpoints, store, since } = seeker;
+  const others = othersWithType(table, seeker).filter((endpoint) => !endpoints.includes(endpoint));
+  const keepsMine = (endpoint: string) => storesSince(table, endpoint, since).some((one) => mayBeSameStore(one, store));
+  const indirect = others.every(keepsMine) ? [] : Object.keys({ ...table.stores, ...table.aggregatesHeard });
+  const mine = store.isOwn ? undefined : store.name;
+  const at = (isIndirect: boolean) => (endpoint: string) =>
+    otherAggregates(table, endpoint, mine, since).map((name) => [name, { endpoint, isIndirect }] as const);
+  return new Map([...indirect.flatMap(at(true)), ...[...others, ...endpoints].flatMap(at(false))]);
+}
+
+/** The names of the stores of the user's own that may have had a copy, and that the node cannot read. A redirect is an operator's decision. */
+export function unreadStores(table: RoutingTable, seeker: Seeker): string[] {
+  const { endpoints, store, since } = seeker;
+  return [...endpoints.slice(0, 1), ...othersWithType(table, seeker)]
+    .flatMap((endpoint) => storesSince(table, endpoint, since))
+    .flatMap((one) => (one.isOwn && !mayBeSameStore(one, store) ? one.name : []));
 }

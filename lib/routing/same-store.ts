@@ -37,6 +37,9 @@ export function isSameStore(
 
 /** The bookkeeping as a node of this endpoint is to save it. */
 export function withSaver(book: Bookkeeping, store: Store, endpoint: string): Bookkeeping {
-  if (!isUnnamed(store) || book.savedBy?.includes(endpoint)) return book;
-  return { ...book, savedBy: [...new Set([...saversOf(book), endpoint])] };
+  const { name, isOwn } = store;
+  if (!isOwn || name === undefined) return book;
+  const named = book.savedIn?.includes(name) ? book : { ...book, savedIn: [...(book.savedIn ?? []), name] };
+  if (!isUnnamed(store) || book.savedBy?.includes(endpoint)) return named;
+  return { ...named, savedBy: [...new Set([...saversOf(book), endpoint])] };
 }

@@ -2,7 +2,7 @@
 // busy key passes any count in a moment, so ids move through three tiers:
 //
 // 1. The latest few are in the bookkeeping, which stays small enough for a commit to cost one write unit.
-// 2. Every 32 or so are sealed into a page.
+// 2. Every 42 or so are sealed into a page.
 // 3. Every 4,096 or so are sorted by hash into the 64 buckets of the archive. Looking an id up there takes one query for
 //    a 64th of the ids, so a node that has lost a key from memory never has to load them all.
 //
@@ -18,7 +18,8 @@ import { bucketOf, countIds, withoutLatest } from './id-entries';
 import { ID_ENTRY_LENGTH } from './id-probe';
 import { lineageOf } from '../protocol/id-lineage';
 
-const PAGE_ENTRIES = 32;
+/** A page costs two write units in its life, so it is as large as leaves a state of 200 bytes within one unit. Notes count too. */
+const PAGE_ENTRIES = 42;
 const ARCHIVE_IDS = 4096;
 /** An id's notes all go to its bucket, and a forwarded command has one for each send. So this must fit one item. */
 const ARCHIVE_BYTES = 300_000;

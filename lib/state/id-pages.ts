@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { newItem, readAll, readItems, write, type StorePorts } from '../platform/store/items';
 import { ID_PAGE, type IdPage } from '../protocol/bookkeeping';
+import { digest } from '../protocol/json';
 import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { PARTITIONS } from '../protocol/partitions';
 
@@ -26,6 +27,8 @@ export interface Chain {
   /** The page before these has expired. */
   readonly isCutOff?: boolean;
 }
+
+export const newLogName = (ports: Pick<StorePorts, 'newId'>) => digest(ports.newId()).slice(0, 8);
 
 const prefixOf = ({ log, bucket = '.' }: ChainName) => `${log} ${bucket} `;
 const keyOf = (name: ChainName, end: number) => ({

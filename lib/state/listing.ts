@@ -3,7 +3,7 @@ import type { StorePorts } from '../platform/store/items';
 import { scanItems, type ScanOptions } from '../platform/store/scan';
 import { BOOKKEEPING } from '../protocol/bookkeeping';
 import { PARTITIONS } from '../protocol/partitions';
-import type { StateEntry } from '../protocol/state-text';
+import type { MovedEntry, StateEntry } from '../protocol/state-text';
 import { isExpired } from './expiry';
 import type { LoadedAggregate } from './repository';
 import { recordOf } from './store';
@@ -32,10 +32,29 @@ export async function* listStates(
   aggregate: string,
   options: ListOptions = {},
 ): AsyncGenerator<StateEntry> {
-  for await (const item of scanItems(ports, [PARTITIONS.state], options)) {
-    if (item.sk !== aggregate && item.blob) options.onOtherAggregate?.(item.sk);
-    const entry = item.sk === aggregate && entryOf(item, ports.clock.wall());
+  for await (const item of itemsOf(ports, aggregate, options)) {
+    const entry = entryOf(item, ports.clock.wall());
     if (entry) yield entry;
+  }
+}
+
+/** The same with the bookkeeping, and also for the keys that have nothing else. */
+export async function* listWithBookkeeping(
+  ports: StorePorts,
+  aggregate: string,
+  options: ListOptions = {},
+): AsyncGenerator<MovedEntry> {
+  for await (const item of itemsOf(ports, aggregate, options)) {
+    const { bookkeeping } = recordOf(item);
+    const { key = item.pk.slice(PARTITIONS.state.length), stateVersion: version } = BOOKKEEPING.decode(bookkeeping);
+    yield { key, version, ...entryOf(item, ports.clock.wall()), bookkeeping };
+  }
+}
+
+async function* itemsOf(ports: StorePorts, aggregate: string, options: ListOptions): AsyncGenerator<Item> {
+  for await (const item of scanItems(ports, [PARTITIONS.state], options)) {
+    if (item.sk === aggregate) yield item;
+    else if (item.blob) options.onOtherAggregate?.(item.sk);
   }
 }
 

@@ -172,9 +172,9 @@ describe('remembering ids', () => {
     for (let left = 200; left > 0; left--) await world.request('Relay', 'k').then(() => world.untilIdle());
 
     expect(world.meter.total({ operation: 'put', target: 'state#' }).requests).toBe(200);
-    // Archiving the pages adds one delete for each, and two units for each 64 ids.
+    // Archiving the pages adds one delete for each, and three units for each 64 ids.
     const pages = world.meter.total({ operation: 'put', target: 'ids#' }).requests;
-    const units = world.meter.total({ target: /^(state|ids)#/ }).writeUnits + pages + 200 / 32;
+    const units = world.meter.total({ target: /^(state|ids)#/ }).writeUnits + pages + (200 * 3) / 64;
     expect(units / 200).toBeLessThanOrEqual(1.2);
   });
 

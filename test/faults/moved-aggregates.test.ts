@@ -1,7 +1,7 @@
 // A second copy meets another aggregate than the first did.
-import { withOperator } from '../state/kit';
-import { OPERATOR, range } from '../stories/kit';
-import { enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
+import { changeRedirects } from '../../lib/parking/redirect-store';
+import { range } from '../stories/kit';
+import { enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
 import {
   configOf,
   counter,
@@ -11,6 +11,8 @@ import {
   forwarder,
   idle,
   isDelete,
+  publish,
+  retryAll,
   settle,
   start,
   stateOf,
@@ -163,55 +165,70 @@ describe.each([
   });
 });
 
-describe("the old aggregate is in a store of the user's own", () => {
-  const sender = senderOf((_command, ctx) => ctx.send('Pay', 'k'));
+const pay = (world) => world.send('Pay', 'k', {}, { id: 'x' }).then(() => world.advance(5000));
 
-  /** As `sendTwice`. `change` also gets the old store's row. */
-  async function sendTwiceToOwn(change) {
-    const { stored, aggregate } = ownStore();
-    const world = withOperator(await start([{ ...before, aggregate }, sender, after], config()));
-    world.hold({ process: world.nodes[1], where: isDelete });
-    await world.send('Count', 'k');
-    await world.until(() => stored.has('k'));
-    world.nodes[1].crash();
-    await world.advance(2000);
-    await change(world, stored.get('k'));
+it("a publisher's repeat is not applied by the subscriber that has taken over", async () => {
+  const subscribed = (to) => configOf('ac', {}, { subscriptions: { Paid: [to] } });
+  const world = await start([counter('a', 'old', 'Paid'), counter('c', 'new', 'Paid')], subscribed('a'));
+  await publish(world);
+  await deploy(world, subscribed('c'));
+  await publish(world, { isRepeat: true });
+  expect(outcome(world)).toEqual(ONCE);
+});
+
+it("a sender's repeat is parked where its first copy had come through a gateway", async () => {
+  const world = await start([before, after, forwarder('d', 'a')], config('d'));
+  await pay(world);
+  await deploy(world, config('c'));
+  await skip(world, 6 * MINUTE_MS);
+  await pay(world);
+  await decide(world, { c: 'applied' });
+  expect(outcome(world)).toEqual(ONCE);
+});
+
+describe('a type is moved unordered while a first copy waits', () => {
+  async function moved() {
+    const world = await start([before, after], config());
+    await world.ask({ kind: 'pause', endpoint: 'a' });
+    await world.advance(3000);
+    await pay(world);
+    await world.ask({ kind: 'move', types: ['Pay'], to: 'c', split: true, unordered: true });
     await skip(world, 6 * MINUTE_MS);
-    await world.startNode(sender);
-    await world.advance(10_000);
     return world;
   }
+  const resume = (world) => world.ask({ kind: 'resume', endpoint: 'a' }).then(() => settle(world));
 
-  const importRow = (world, { state, bookkeeping }, options?) =>
-    world.run(
-      world.admin.importStates(OPERATOR, 'new', [{ key: 'k', version: 1, state: `${state}`, bookkeeping }], options),
-    );
-
-  it('a second copy is parked once its type has been rerouted', async () => {
-    const world = await sendTwiceToOwn((w) => deploy(w, config('c')));
-    await decide(world, { c: 'applied' });
-    await world.send('Count', 'k');
-    await settle(world);
-    expect([stateOf(world, 'new'), errorsOf(world)]).toEqual([1, []]);
+  it('its repeat overtakes it', async () => {
+    const world = await moved();
+    await pay(world);
+    await resume(world);
+    expect(outcome(world)).toEqual({ old: undefined, new: 1, parked: [] });
   });
 
-  it.each([
-    ['at its endpoint', rename],
-    ['at another', (world) => deploy(world, config('c'))],
-  ])('an import with the bookkeeping lets its successor %s know the copy', async (_name, change) => {
-    const world = await sendTwiceToOwn(async (w, row) => {
-      expect([await importRow(w, row), await importRow(w, row)]).toMatchObject([{ imported: 1 }, { unchanged: 1 }]);
-      await change(w);
-    });
-    expect([stateOf(world, 'new'), errorsOf(world)]).toEqual([1, []]);
+  it('it runs after the new node has read the old aggregate, and before its repeat', async () => {
+    const world = await moved();
+    await world.request('Pay', 'k');
+    await world.ask({ kind: 'resume', endpoint: 'a' });
+    await world.until(() => stateOf(world, 'old'));
+    await pay(world);
+    expect(outcome(world)).toEqual({ ...ONCE, new: 1 });
   });
+});
 
-  it('such an import never replaces the ids of other commands, nor takes text that is no bookkeeping', async () => {
-    await sendTwiceToOwn(async (world, row) => {
-      await deploy(world, config('c'));
-      await world.request('Pay', 'k');
-      expect(await importRow(world, row, { overwrite: true })).toMatchObject({ skipped: 1 });
-      await expect(importRow(world, { state: 1, bookkeeping: '{}' })).rejects.toThrow(/"bookkeeping" is not what/);
-    });
+it('a repeat that is held after a rename is not applied by the endpoint that it is redirected to', async () => {
+  const world = await start([before, after], config());
+  await pay(world);
+  await world.run(world.nodes[0].stop());
+  await world.startNode({
+    ...counter('a', 'renamed'),
+    handlers: { Pay: () => JSON.parse('') },
+    retry: { attempts: 1 },
   });
+  await skip(world, 6 * MINUTE_MS);
+  await world.send('Pay', 'k');
+  await pay(world);
+  await world.run(changeRedirects(world.ports, () => [{ from: 'a', to: 'c' }]));
+  await retryAll(world);
+  await settle(world);
+  expect(outcome(world)).toEqual({ ...ONCE, new: 1 });
 });

@@ -1,4 +1,4 @@
-import type { StateEntry } from '../../admin';
+import type { MovedEntry } from '../../admin';
 import { suggest, suggestAndList } from '../../config/suggest';
 import { AWS_LIMITS } from '../../protocol/limits';
 import { indentJson } from '../../text/json';
@@ -16,6 +16,7 @@ import { commandLine } from '../text';
 interface ScanFlags {
   readonly limit?: number;
   readonly rate?: number;
+  readonly bookkeeping?: boolean;
 }
 
 export const megabytesRead = (readUnits: number) =>
@@ -25,18 +26,18 @@ export const megabytesRead = (readUnits: number) =>
 async function* sortedLines(
   { admin }: Session,
   aggregate: string,
-  { limit, rate }: ScanFlags,
-  lineOf: (entry: StateEntry) => string,
+  { limit, rate, bookkeeping }: ScanFlags,
+  lineOf: (entry: MovedEntry) => string,
 ): AsyncGenerator<string> {
   const others = new Set<string>();
   let count = 0;
-  const entries = admin.states(aggregate, {
+  const entries = admin[bookkeeping ? 'statesWithBookkeeping' : 'states'](aggregate, {
     readUnitsPerSecond: rate,
     onPage: (readUnits) => progress(`${number(count)} found, ${megabytesRead(readUnits)}`),
     onOtherAggregate: (name) => others.add(name),
   });
   async function* keyed(): AsyncGenerator<Keyed> {
-    for await (const entry of take(entries, limit)) {
+    for await (const entry of take<MovedEntry>(entries, limit)) {
       count++;
       yield [entry.key, lineOf(entry)];
     }
@@ -142,17 +143,16 @@ export async function importStates(session: Session, aggregate: string, given: s
     });
   const { imported, overwritten, unchanged, expired, skipped, skippedKeys } = summary;
   const which = skippedKeys.map((key) => shorten(key, 40)).join(', ') + (skipped > skippedKeys.length ? ', ...' : '');
-  const why = overwrite
+  const cause = overwrite
     ? 'commands keep changing them; pause their endpoint'
     : 'they have another state; --overwrite replaces it';
+  const later = 'they have had commands that their "bookkeeping" lacks; import into an aggregate with a new name';
+  const why = hasBookkeeping ? `${later}. Or ${cause}` : cause;
   const lines = [
     `Imported ${counted(imported + overwritten, 'state')}${overwritten > 0 ? `, ${number(overwritten)} over another` : ''}.`,
     unchanged > 0 && `${number(unchanged)} had that state already.`,
     expired > 0 && `Left out ${counted(expired, 'state')} whose "expiresAt" has passed.`,
     skipped > 0 && `Skipped ${counted(skipped, 'key')} (${which}), since ${why}.`,
-    skipped > 0 &&
-      hasBookkeeping &&
-      'A line with "bookkeeping" is also skipped if its key has had other commands; to import its state alone, remove that field.',
   ];
   if (overwrite && skipped > 0) process.exitCode = 1;
   await session.report(

@@ -1,9 +1,9 @@
-import type { StateEntry } from '../../admin';
+import type { MovedEntry } from '../../admin';
 import { isRecord, parseJson } from '../../protocol/json';
 import { toSqsId } from '../../protocol/key';
 import { LIMITS } from '../../protocol/limits';
 import { InvalidMessage } from '../../protocol/outgoing';
-import { checkStateEntry } from '../../protocol/state-text';
+import { checkMovedEntry, readBookkeeping } from '../../protocol/state-text';
 import { STRICT, syntaxProblem } from '../../text/json';
 import { nameOfFile, NOT_UTF8, readChunks, toText } from './files';
 import { idUseOf } from './id-checks';
@@ -21,8 +21,12 @@ const SHAPE = {
 const FILE_BYTES = 32 * LIMITS.stateBytes;
 
 /** One line of an export. The state is never parsed, so its numbers keep every digit. */
-export function formatStateLine({ key, version, state, expiresAt }: StateEntry, revision?: string): string {
-  return `${JSON.stringify({ key, version, expiresAt, revision }).slice(0, -1)},"state":${state}}`;
+export function formatStateLine(
+  { key, version, state, expiresAt, bookkeeping }: MovedEntry,
+  revision?: string,
+): string {
+  const fields = JSON.stringify({ key, version, expiresAt, bookkeeping, revision });
+  return state === undefined ? fields : `${fields.slice(0, -1)},"state":${state}}`;
 }
 
 /**
@@ -35,24 +39,26 @@ export async function checkStateFile(
   onProgress?: (count: number) => void,
 ) {
   let hasBookkeeping = false;
-  const checked = await checkLineFile<StateEntry>(file, {
+  const checked = await checkLineFile<MovedEntry>(file, {
     refusal: 'nothing was imported',
     limit: `a state has at most ${LIMITS.stateBytes}`,
     parse(text, number) {
       const line = new JsonLine(text, SHAPE);
-      const [key, state] = [line.name('key'), line.source('state')];
-      const given = line.value.version ?? undefined;
+      const bookkeeping = line.value.bookkeeping ?? undefined;
+      const book = bookkeeping === undefined ? undefined : readBookkeeping(bookkeeping);
+      const [key, state] = [line.name('key'), book ? line.sources.get('state') : line.source('state')];
+      const given = line.value.version ?? book?.stateVersion;
       if (given === undefined && (versionInUse ?? 1) > 1)
         throw new InvalidMessage(
           `"version" is missing, and the nodes have version ${versionInUse}; say which this state has`,
         );
-      const entry = checkStateEntry({
+      const entry = checkMovedEntry({
         key,
         state,
         version: given ?? 1,
         expiresAt: line.value.expiresAt ?? undefined,
-        bookkeeping: line.value.bookkeeping ?? undefined,
-      } as StateEntry);
+        bookkeeping,
+      } as MovedEntry);
       hasBookkeeping ||= entry.bookkeeping !== undefined;
       if (entry.version > (versionInUse ?? Infinity))
         throw new InvalidMessage(
@@ -60,7 +66,11 @@ export async function checkStateFile(
         );
       return {
         item: entry,
-        use: idUseOf({ type: String(entry.version), key: toSqsId(key), raw: entry.state }, '', number),
+        use: idUseOf(
+          { type: String(entry.version), key: toSqsId(key), raw: `${entry.state} ${entry.bookkeeping}` },
+          '',
+          number,
+        ),
       };
     },
     describeClash: (firstLine) => `it has the key of line ${firstLine}, and another state; remove one of the two`,

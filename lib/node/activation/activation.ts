@@ -314,7 +314,7 @@ export class Activation implements KeyWorker {
     const { calls, abilities, quarantine } = this.node;
     // An operator has changed the record. Giving up has its wake come again, and the chain is then read afresh.
     if (task.record && !(await hold.isCurrent(task.record))) throw new Interrupted();
-    const mayBeHidden = aggregate.others.mayHideCopy(work, task, progress.landedAt);
+    const mayBeHidden = aggregate.others.mayHideCopy(work, task, progress);
     refusePossibleCopy(task, work, mayBeHidden, owner.ports.clock.wall(), this.node.settings);
     const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);

@@ -2,7 +2,6 @@ import type { KeyOwner } from '../../lanes/key-owner';
 import { eachAtOnce } from '../../platform/async/locks';
 import { warnSparingly } from '../../platform/async/loop';
 import type { Bookkeeping, IdLog, IdPage } from '../../protocol/bookkeeping';
-import { digest } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
 import { hasCurrentProtocol } from '../../protocol/version';
 import {
@@ -14,7 +13,7 @@ import {
   type IdWindow,
   type Sought,
 } from '../../state/id-log';
-import type { Chain, ChainName, IdPages } from '../../state/id-pages';
+import { newLogName, type Chain, type ChainName, type IdPages } from '../../state/id-pages';
 import type { Probe } from '../../state/id-probe';
 import { searchIds, type SearchResult } from '../../state/id-search';
 import { planPageExpiry, withPageExpiry, type PageExpiry } from '../../state/page-expiry';
@@ -120,7 +119,7 @@ export class IdHistory {
   ): Promise<Sealed | undefined> {
     const page = nextPage(committed, this.keptInline);
     if (!page) return undefined;
-    const log = committed.idLog?.name ?? digest(this.owner.ports.newId()).slice(0, 8);
+    const log = committed.idLog?.name ?? newLogName(this.owner.ports);
     await write(this.chainName(log), page, pageEnd);
     return { page, log, sentAt, pageEnd };
   }

@@ -1,14 +1,15 @@
 // A copy of a command may have been applied to another aggregate than this node's: before a redirect, a rename, or a move of its type.
 // Where that aggregate is in Laneway's own store, a node looks for the command's id there too.
 import type { KeyOwner } from '../../lanes/key-owner';
+import type { KeyProgress } from '../../lanes/key-progress';
 import { committersOf } from '../../parking/chain';
 import { hasForked } from '../../protocol/branch';
 import { own } from '../../protocol/json';
 import { latenessMs, OVERTAKEN_MS, sendingAt } from '../../protocol/lateness';
 import { idWindowMsAt } from '../../routing/aggregates';
-import { earlierAggregates, unreadEndpoints, type Seeker } from '../../routing/rerouted';
+import { wasMovedUnordered } from '../../routing/generations';
+import { earlierAggregates, unreadStores, type Seeker } from '../../routing/rerouted';
 import { mayBeSameStore, type Store } from '../../routing/same-store';
-import { streamOf } from '../../state/bookkeeping';
 import { hasComeSameWay, judge, type Sighting } from '../../state/id-copies';
 import { probeFor } from '../../state/id-probe';
 import { repositoryFor, type LoadedAggregate } from '../../state/repository';
@@ -27,17 +28,27 @@ export function otherAggregateAt(owner: KeyOwner, { settings }: NodeServices, en
   return !store || store.isOwn || mayBeSameStore(store, storeOf(settings)) ? undefined : store.name;
 }
 
-/** An aggregate to look in, an endpoint that has had it, and which of its entries count. */
+/** An aggregate to look in, and an endpoint that has had it. */
 interface Place {
   readonly name: string | undefined;
   readonly endpoint: string;
-  readonly counts?: (sighting: Sighting) => boolean;
+  /** What an entry there says of the message. */
+  readonly weigh?: (sighting: Sighting) => Sighting | [];
 }
 
-/** What an earlier aggregate has forwarded has yet to be applied, perhaps here. */
-const hasEnded = ({ remembered }: Sighting) => remembered.ending !== 'forwarded';
-
 const mayBeOwnCopy = ({ message }: Task) => message.resent ?? message.causeSentAt !== undefined;
+const firstCopyAt = ({ message }: Task) => message.causeSentAt ?? message.sentAt;
+
+/** What the entry of an aggregate that has had the message's type before says of the message. */
+function weighEarlier(sighting: Sighting, { message }: Task, isIndirect: boolean): Sighting | [] {
+  // What that aggregate has forwarded has yet to be applied, perhaps here.
+  if (sighting.remembered.ending === 'forwarded') return [];
+  // An event may have gone there for another subscription.
+  if (message.event) return hasComeSameWay(sighting) ? sighting : [];
+  // A sender's id does not show its type, and an unrelated command may have had it. The stem of a handler's send does.
+  const mayBeUnrelated = isIndirect && !message.cause && !message.resent;
+  return mayBeUnrelated ? { ...sighting, senders: 'other', hasSameBody: false } : sighting;
+}
 
 /** Serves one key for as long as its node's cache of it holds. Its methods throw Interrupted and AttemptError. */
 export class OtherAggregates {
@@ -69,15 +80,17 @@ export class OtherAggregates {
   }
 
   /**
-   * Whether a message may be Laneway's own second copy of one that was applied before its type was rerouted, in a store that cannot be
-   * read here. Bookkeeping that has been carried over from there has that endpoint's mark, and its ids. `landedAt` is by SQS's clock.
+   * Whether Laneway may have made a copy of a message that has been applied in a store which cannot be read here, and whose bookkeeping has
+   * not been moved here. That is an earlier delivery of this very message, or a twin if it is late enough to have one.
    */
-  mayHideCopy({ book }: UnitOfWork, task: Task, landedAt: number): boolean {
-    const lateMs = latenessMs(task.message, landedAt);
-    if (!mayBeOwnCopy(task) || lateMs < OVERTAKEN_MS || !this.hasPredecessors(task)) return false;
-    const isUnknown = (endpoint: string) => !own(book.marks, streamOf({ source: task.source, endpoint }));
-    return unreadEndpoints(this.owner.table, this.seekerOf(task, landedAt - lateMs), task.message.event === true).some(
-      isUnknown,
+  mayHideCopy({ book }: UnitOfWork, task: Task, { landedAt, mayHaveSent }: KeyProgress): boolean {
+    if (!this.hasPredecessors) return false;
+    const lateMs = mayBeOwnCopy(task) ? latenessMs(task.message, landedAt) : 0;
+    const mayHaveTwin = lateMs >= OVERTAKEN_MS;
+    if (!mayHaveTwin && (task.record || !mayHaveSent)) return false;
+    const seeker = this.seekerOf(task, mayHaveTwin ? landedAt - lateMs : task.message.sentAt);
+    return unreadStores(this.owner.table, mayHaveTwin ? seeker : { ...seeker, isHereOnly: true }).some(
+      (name) => !book.savedIn?.includes(name),
     );
   }
 
@@ -100,33 +113,29 @@ export class OtherAggregates {
     const { record, message } = task;
     const runners = record ? [...new Set([task.endpoint, ...committersOf(record.value)])] : [];
     const places: Place[] = runners.map((endpoint) => ({ name: otherAggregateAt(owner, node, endpoint), endpoint }));
-    if (!this.hasPredecessors(task)) return places;
-    const add = (since: number, followsForwards: boolean, counts: Place['counts']) => {
-      for (const [name, endpoint] of earlierAggregates(owner.table, this.seekerOf(task, since), followsForwards))
-        places.push({ name, endpoint, counts });
-    };
-    // An event may have gone there for another subscription, and a publisher's repeat is owed to a subscriber that has not had it.
-    const isOwnCopy = (one: Sighting) =>
-      hasEnded(one) && one.laterByMs === 0 && (!message.event || hasComeSameWay(one));
-    if (mayBeOwnCopy(task)) add(message.causeSentAt ?? message.sentAt, true, isOwnCopy);
-    if (!message.event) add(sendingAt(message) - node.settings.idWindowMs, false, hasEnded);
+    if (!this.hasPredecessors) return places;
+    const since = Math.min(firstCopyAt(task), sendingAt(message)) - node.settings.idWindowMs;
+    for (const [name, { endpoint, isIndirect }] of earlierAggregates(owner.table, this.seekerOf(task, since)))
+      places.push({ name, endpoint, weigh: (one) => weighEarlier(one, task, isIndirect) });
     return places;
   }
 
-  /** A fork is owed to each of its endpoints. And a node with no aggregate cannot tell whether it has made a copy itself. */
-  private hasPredecessors({ message }: Task): boolean {
+  /** A node with no aggregate cannot tell whether it has made a copy itself. */
+  private get hasPredecessors(): boolean {
     const { rerouted, aggregatesHeard, stores = {} } = this.owner.table;
     const { settings } = this.node;
     const hasChanged =
       rerouted ?? aggregatesHeard ?? !mayBeSameStore(own(stores, this.owner.endpoint), storeOf(settings));
-    return Boolean(settings.aggregate && hasChanged) && !hasForked(message.hops);
+    return Boolean(settings.aggregate && hasChanged);
   }
 
-  private seekerOf({ message: { type } }: Task, since: number): Seeker {
-    return { endpoint: this.owner.endpoint, store: storeOf(this.node.settings), type, since };
+  /** A fork is owed to each of its endpoints. */
+  private seekerOf({ message: { type, subscription, hops }, endpoint }: Task, since: number): Seeker {
+    const [endpoints, store] = [[this.owner.endpoint, endpoint], storeOf(this.node.settings)];
+    return { endpoints, store, type, subscription, since, isHereOnly: hasForked(hops) };
   }
 
-  private async search(work: UnitOfWork, task: Task, { name, endpoint, counts }: Place): Promise<readonly Sighting[]> {
+  private async search(work: UnitOfWork, task: Task, { name, endpoint, weigh }: Place): Promise<readonly Sighting[]> {
     if (name === undefined) return [];
     const { owner, node } = this;
     const { message } = task;
@@ -141,20 +150,19 @@ export class OtherAggregates {
       message,
       probeFor(message, book),
     );
-    return counts ? sightings.filter(counts) : sightings;
+    return weigh ? sightings.flatMap(weigh) : sightings;
   }
 
   /**
-   * A sender's first copy is settled before its repeat passes the fence, so one read serves a warm key. Laneway's own first copy, or a
-   * parked one, can be applied there at any time, so each unit of work that may have its twin reads afresh.
+   * A sender's first copy is settled before its repeat passes the fence, so one read serves a warm key. Laneway's own first copy, a
+   * parked one, or one that an unordered move has left behind can be applied there at any time, so then each unit of work reads afresh.
    */
   private loadedFor(work: UnitOfWork, task: Task): Map<string, LoadedAggregate> {
-    const custody = this.custody();
-    const { causeSentAt, sentAt } = task.message;
+    const [custody, { table }] = [this.custody(), this.owner];
     const mayHaveTwin = () =>
       task.record !== undefined ||
-      (mayBeOwnCopy(task) &&
-        earlierAggregates(this.owner.table, this.seekerOf(task, causeSentAt ?? sentAt), true).size > 0);
+      wasMovedUnordered(table, task.message.type) ||
+      (mayBeOwnCopy(task) && earlierAggregates(table, this.seekerOf(task, firstCopyAt(task))).size > 0);
     if (this.loaded?.custody !== custody || (this.loaded.work.deref() !== work && mayHaveTwin()))
       this.loaded = { custody, work: new WeakRef(work), byName: new Map() };
     return this.loaded.byName;

@@ -47,7 +47,7 @@ export function refusePossibleCopy(
     );
   if (wasPossibleCopy) return;
   if (mayBeHidden)
-    refuse('its type has been rerouted from a store of your own, where a copy of it may have been applied');
+    refuse('a copy of it may have been applied in a store of your own, which had its type before this aggregate');
   if (message.mayBeDiscarded ?? work.mayBeCopy(task))
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
 }

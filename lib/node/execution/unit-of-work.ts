@@ -289,11 +289,11 @@ export class UnitOfWork {
   }
 }
 
-function misroutedError(type: string, { name, aggregate }: Tick, endpoint: string): Error {
+function misroutedError(type: string, { name, aggregate, isOwn }: Tick, endpoint: string): Error {
   return new NonRetryableError(
     'MisroutedTimer',
-    `the timer "${name}" belongs to the aggregate "${aggregate}", which ${endpoint} does not have; ` +
-      `route ${type} to an endpoint that has it, and redirect this command there`,
+    `the timer "${name}" belongs to the aggregate "${aggregate}"${isOwn ? ' in a store of your own' : ''}, which ${endpoint} does not have; ` +
+      `route ${type} to an endpoint that has it, and redirect this command there; if none has it any more, discard the command, which ends the timer`,
   );
 }
 

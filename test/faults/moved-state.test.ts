@@ -1,0 +1,221 @@
+// State moves to another aggregate, with its bookkeeping or without.
+import { checkStateFile, formatStateLine } from '../../lib/cli/input/state-file';
+import { changeRedirects } from '../../lib/parking/redirect-store';
+import { collect, withOperator } from '../state/kit';
+import { OPERATOR, range } from '../stories/kit';
+import { Count, MINUTE_MS, HOUR_MS, ownStore, skip } from './kit';
+import {
+  configOf,
+  counter,
+  decide,
+  deploy,
+  idle,
+  isDelete,
+  isSend,
+  outcomeOf,
+  retryAll,
+  settle,
+  start,
+  stateOf,
+  untilFailed,
+} from './small-contexts';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const config = (Pay = 'a') => configOf('abcd', { Pay, Count: 'b', Tick: Pay, Other: 'd' });
+const heir = (endpoint) => counter(endpoint, 'new', 'Pay');
+const sender = (send) => ({ endpoint: 'b', aggregate: { name: 'b' }, handlers: { Count: (_c, ctx) => send(ctx) } });
+
+/** The endpoint `a` has a store of its own, and fails a command that says so. */
+async function withOwnStore(others = [], first = config()) {
+  const { stored, aggregate } = ownStore();
+  const Pay = (command, ctx) => (command.body.fails ? JSON.parse('') : Count(command, ctx));
+  const old = { endpoint: 'a', aggregate: { name: 'old', ...aggregate }, handlers: { Pay }, retry: { attempts: 1 } };
+  const world = withOperator(await start([old, ...others], first));
+  return Object.assign(world, {
+    stored,
+    importRow(name = 'new', options = {}) {
+      const { state, bookkeeping } = stored.get('k');
+      const entry = { key: 'k', version: 1, state: `${state}`, bookkeeping };
+      return world.run(world.admin.importStates(OPERATOR, name, [entry], options));
+    },
+  });
+}
+
+const reroute = (world) => deploy(world, config('c'));
+
+async function replace(world, node = heir('a')) {
+  await world.run(world.nodes[0].stop());
+  await world.startNode(node);
+  await world.advance(8000);
+}
+
+describe("a send has been applied in a store of the user's own, and goes out again", () => {
+  async function sendTwice(change, { send = (ctx) => ctx.send('Pay', 'k'), first = config() } = {}) {
+    const world = await withOwnStore([sender(send), heir('c')], first);
+    world.hold({ process: world.nodes[1], where: isDelete });
+    await world.send('Count', 'k');
+    await world.until(() => world.stored.has('k'));
+    world.nodes[1].crash();
+    await world.advance(2000);
+    await change(world);
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(sender(send));
+    await world.advance(10_000);
+    return world;
+  }
+
+  it.each([
+    ['its type has been rerouted', 'c', reroute],
+    ['its endpoint has also dropped that store', 'c', (w) => reroute(w).then(() => replace(w, idle('a', 'Other')))],
+    ['its endpoint has another aggregate', 'a', replace],
+  ])('it is parked once %s, and a new command is not', async (_name, endpoint, change) => {
+    const world = await sendTwice(change);
+    await decide(world, { [endpoint]: 'applied' });
+    await world.send('Count', 'k');
+    await settle(world);
+    expect(outcomeOf(world, 'new')).toEqual([1, []]);
+  });
+
+  it("it is parked also where a redirect has left the old endpoint's mark in the new aggregate", async () => {
+    const world = await sendTwice(async (w) => {
+      await w.send('Pay', 'k', { fails: true });
+      await untilFailed(w);
+      await reroute(w);
+      await w.run(changeRedirects(w.ports, () => [{ from: 'a', to: 'c' }]));
+      await retryAll(w);
+      await w.until(() => stateOf(w, 'new'));
+    });
+    await decide(world, { c: 'applied' });
+    expect(outcomeOf(world, 'new')).toEqual([1, []]);
+  });
+
+  it('an event is parked at the subscriber that it has been moved to, unordered', async () => {
+    const first = configOf('abc', { Count: 'b' }, { subscriptions: { Pay: ['a'] } });
+    const move = (w) => w.ask({ kind: 'move', types: ['Pay'], to: 'c', split: true, unordered: true });
+    const world = await sendTwice(move, { send: (ctx) => ctx.publish('Pay'), first });
+    await decide(world, { c: 'applied' });
+    expect(outcomeOf(world, 'new')).toEqual([undefined, []]);
+  });
+
+  it.each([
+    ['at its endpoint', replace],
+    ['at another', reroute],
+  ])('an import with the bookkeeping lets its successor %s know it', async (_name, change) => {
+    const world = await sendTwice(async (w) => {
+      expect([await w.importRow(), await w.importRow()]).toMatchObject([{ imported: 1 }, { unchanged: 1 }]);
+      await change(w);
+    });
+    expect(outcomeOf(world, 'new')).toEqual([1, []]);
+  });
+});
+
+it("a command is parked if its node dies after a commit to a store of the user's own, which is then replaced", async () => {
+  const world = await withOwnStore();
+  world.hold({ process: world.nodes[0], where: isDelete });
+  await world.send('Pay', 'k');
+  await world.until(() => world.stored.has('k'));
+  world.nodes[0].crash();
+  await world.startNode(heir('a'));
+  await world.advance(15_000);
+  await decide(world, { a: 'applied' });
+  expect(outcomeOf(world, 'new')).toEqual([undefined, []]);
+});
+
+it('what is sent long after the old nodes have stopped is not in doubt', async () => {
+  const world = await withOwnStore([sender((ctx) => ctx.send('Pay', 'k'))]);
+  for (const node of world.nodes) await world.run(node.stop());
+  await world.advance(2 * MINUTE_MS);
+  await world.send('Count', 'k');
+  await world.advance(10_000);
+  await world.startNode(heir('a'));
+  await world.startNode(sender((ctx) => ctx.send('Pay', 'k')));
+  await settle(world);
+  expect(outcomeOf(world, 'new')).toEqual([1, []]);
+});
+
+it('an import can be rehearsed, but never replaces the ids of commands that have run since', async () => {
+  const world = await withOwnStore([heir('c')]);
+  await world.request('Pay', 'k');
+  await world.importRow();
+  await world.request('Pay', 'k', {}, { id: 'x' });
+  expect(await world.importRow('new', { overwrite: true })).toMatchObject({ overwritten: 1 });
+  await reroute(world);
+  await skip(world, 6 * MINUTE_MS);
+  for (const id of ['x', 'y']) await world.request('Pay', 'k', {}, { id });
+  expect(await world.importRow('new', { overwrite: true })).toMatchObject({ skipped: 1 });
+  expect(outcomeOf(world, 'new')).toEqual([3, []]);
+});
+
+it('two aggregates that have been given one bookkeeping each keep their own ids', async () => {
+  const world = await withOwnStore([heir('c'), counter('d', 'other', 'Other')]);
+  const request = async (type, prefix) => {
+    for (const number of range(50)) await world.request(type, 'k', {}, { id: prefix + number });
+  };
+  await request('Pay', 'early');
+  for (const name of ['new', 'other']) await world.importRow(name);
+  await reroute(world);
+  await request('Pay', 'pay');
+  await request('Other', 'other');
+  await world.run(world.nodes[1].stop());
+  await world.startNode(heir('c'));
+  await skip(world, 6 * MINUTE_MS);
+  for (const prefix of ['early', 'pay']) await request('Pay', prefix);
+  expect(outcomeOf(world, 'new')).toEqual([100, []]);
+});
+
+describe('an export with its bookkeeping', () => {
+  const folder = mkdtempSync(join(tmpdir(), 'laneway-moved-'));
+  afterAll(() => rmSync(folder, { recursive: true }));
+
+  async function entriesIn(lines) {
+    writeFileSync(join(folder, 'states'), lines.join('\n'));
+    return (await checkStateFile(join(folder, 'states'), undefined)).items;
+  }
+
+  function Pay(command, ctx) {
+    Count(command, ctx);
+    if (command.body.closes) [ctx.state] = [undefined, ctx.send('Count', 'k')];
+    else ctx.schedule('interest', 'Tick', {}, { afterMs: HOUR_MS });
+  }
+  const node = (name) => ({
+    endpoint: 'a',
+    aggregate: { name, version: 2, migrate: () => -1 },
+    handlers: { Pay, Tick: Count },
+  });
+  const exported = async (world) =>
+    (await world.run(collect(world.admin.statesWithBookkeeping('old')))).map((entry) => formatStateLine(entry));
+
+  it('takes ids, timers and unsent sends through a rename, also of a key with no state', async () => {
+    const world = withOperator(await start([node('old'), counter('b', 'shop')], config()));
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await world.advance(1000);
+    const sends = world.hold({ process: world.nodes[0], where: isSend });
+    await world.send('Pay', 'closed', { closes: true });
+    await world.until(() => sends.calls.length > 0);
+    world.nodes[0].crash();
+    const entries = await collect(await entriesIn(await exported(world)));
+    expect(await world.run(world.admin.importStates(OPERATOR, 'new', entries))).toMatchObject({ imported: 2 });
+    await world.startNode(node('new'));
+    await world.advance(15_000);
+    await skip(world, 25 * HOUR_MS);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await settle(world);
+    const states = [stateOf(world, 'new'), world.inspect.state('new', 'closed')];
+    expect([...states, ...outcomeOf(world)]).toEqual([2, undefined, 1, []]);
+  });
+
+  it('gives a line its version, and a line that does not fit it is refused', async () => {
+    const world = withOperator(await start([node('old')], config()));
+    await world.request('Pay', 'k');
+    const line = JSON.parse((await exported(world))[0]);
+    const read = async (...changes) =>
+      collect(await entriesIn(changes.map((one) => JSON.stringify({ ...line, ...one }))));
+    expect(await read({ version: undefined })).toMatchObject([{ version: 2 }]);
+    await expect(read({ version: 57 })).rejects.toThrow(/"version" is 57, and its bookkeeping has 2/);
+    await expect(read({ bookkeeping: '{}' })).rejects.toThrow(/"bookkeeping" is not what a node has saved/);
+    await expect(read({ bookkeeping: undefined, state: undefined })).rejects.toThrow(/"state" is missing/);
+    await expect(read({}, { bookkeeping: undefined })).rejects.toThrow(/it has the key of line 1/);
+  });
+});
