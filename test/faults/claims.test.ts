@@ -6,6 +6,7 @@ import {
   configOf,
   counter,
   deploy,
+  errorsOf,
   forwarder,
   isDelete,
   notesOf,
@@ -71,12 +72,12 @@ describe('one subscriber becomes two, which send the same type to the same key',
   );
 });
 
-it('a subscriber that has handed an event on, and subscribes again, does not apply its repeat', async () => {
+it('a subscriber that has handed an event on, and subscribes again, does not apply its repeat, nor does its heir', async () => {
   const world = await start([counter('b', 'billing', 'Paid'), counter('c', 'mail', 'Paid')], subscribed('b'));
   await publish(world);
   await deploy(world, subscribed('c'), subscribed('bc'));
   await publish(world, { isRepeat: true });
-  expect([stateOf(world, 'billing'), stateOf(world, 'mail')]).toEqual([1, 1]);
+  expect([stateOf(world, 'billing'), stateOf(world, 'mail'), errorsOf(world)]).toEqual([1, undefined, []]);
 });
 
 it('a subscriber that has come back shares an aggregate with its heir, and each applies a new event', async () => {

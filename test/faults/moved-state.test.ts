@@ -213,9 +213,17 @@ describe('an export with its bookkeeping', () => {
     const read = async (...changes) =>
       collect(await entriesIn(changes.map((one) => JSON.stringify({ ...line, ...one }))));
     expect(await read({ version: undefined })).toMatchObject([{ version: 2 }]);
-    await expect(read({ version: 57 })).rejects.toThrow(/"version" is 57, and its bookkeeping has 2/);
-    await expect(read({ bookkeeping: '{}' })).rejects.toThrow(/"bookkeeping" is not what a node has saved/);
-    await expect(read({ bookkeeping: undefined, state: undefined })).rejects.toThrow(/"state" is missing/);
-    await expect(read({}, { bookkeeping: undefined })).rejects.toThrow(/it has the key of line 1/);
+    expect(await read({ version: 57 }).catch(({ problems }) => problems)).toEqual([
+      expect.stringMatching(/"version" is 57, and its bookkeeping has 2/),
+    ]);
+    expect(await read({ bookkeeping: '{}' }).catch(({ problems }) => problems)).toEqual([
+      expect.stringMatching(/"bookkeeping" is not what a node has saved/),
+    ]);
+    expect(await read({ bookkeeping: undefined, state: undefined }).catch(({ problems }) => problems)).toEqual([
+      expect.stringMatching(/"state" is missing/),
+    ]);
+    expect(await read({}, { bookkeeping: undefined }).catch(({ problems }) => problems)).toEqual([
+      expect.stringMatching(/it has the key of line 1/),
+    ]);
   });
 });

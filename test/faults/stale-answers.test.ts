@@ -10,11 +10,15 @@ import {
   request,
   resultOf,
   start,
+  store,
   switchable,
   discardAll,
   failIfBroken,
   untilParked,
 } from './payers';
+
+/** Its successor cannot read its ids, and so runs a repeat. */
+const rejectingInOwnStore = () => ({ ...switchable('a', { is: 'rejecting' }), aggregate: store('own', 'n') });
 
 describe('an answer that an earlier copy has left', () => {
   it.each([undefined, 'x'])('a retried request with the id %s is not "parked" again a day later', async (chosen) => {
@@ -108,8 +112,8 @@ describe('an answer that an earlier copy has left', () => {
     expect([world.inspect.state('n', 'k'), status]).toEqual([1, 'handled']);
   });
 
-  it('a request that runs is not told "rejected" after a deploy has renamed the aggregate', async () => {
-    const world = await start([switchable('a', { is: 'rejecting' })]);
+  it('a request that runs is not told "rejected" after a deploy has replaced its store', async () => {
+    const world = await start([rejectingInOwnStore()]);
     await request(world);
     await world.nodes[1].stop();
     await world.startNode(switchable('a', { is: 'fixed' }, 'm'));
@@ -184,7 +188,7 @@ describe('an answer that an earlier copy has left', () => {
   );
 
   it('a request that runs is not told "rejected" because an inquiry has lengthened the five minutes', async () => {
-    const world = await start([switchable('a', { is: 'rejecting' })]);
+    const world = await start([rejectingInOwnStore()]);
     await world.send('Pay', 'k', {}, { id: 'x' });
     await world.untilIdle();
     await skip(world, 4 * MINUTE_MS);
