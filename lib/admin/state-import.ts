@@ -6,7 +6,7 @@ import { toSqsId } from '../protocol/key';
 import { checkMovedEntry, readBookkeeping, revisionOf, type MovedEntry } from '../protocol/state-text';
 import { hasCurrentProtocol } from '../protocol/version';
 import { isExpired } from '../state/expiry';
-import { laterBook, withOwnPages } from '../state/moved-books';
+import { bookToKeep, withOwnPages } from '../state/moved-books';
 import { ask } from './ask';
 import { writeAudit } from './audit';
 import { endpointsWithCaches } from './barrier';
@@ -35,7 +35,7 @@ export interface ImportSummary {
   readonly unchanged: number;
   /** Not written, since the entry's time to live has ended. */
   readonly expired: number;
-  /** Left alone: the key has another state, or has had a command that the entry's `bookkeeping` lacks, or with `overwrite`, is committed too often to be written. */
+  /** Left alone: the key has another state, or has had a command here and the entry has other `bookkeeping`, or with `overwrite`, is committed too often to be written. */
   readonly skipped: number;
   /** The first few of those. */
   readonly skippedKeys: readonly string[];
@@ -58,7 +58,7 @@ export async function importStates(
     const { key, version, state, bookkeeping } = entry;
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const { base, found: before } = await store.load(key);
-      const book = bookkeeping === undefined ? base.book : laterBook(base.book, readBookkeeping(bookkeeping));
+      const book = bookkeeping === undefined ? base.book : bookToKeep(base.book, readBookkeeping(bookkeeping));
       const revision = state && revisionOf({ version, state });
       // A revision does not cover the time to live, which only an import that overwrites may change.
       const isSame = before?.revision === revision && (!overwrite || before?.expiresAt === entry.expiresAt);

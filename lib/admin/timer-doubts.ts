@@ -2,9 +2,13 @@
 import { mayBeSentAgain } from '../parking/discard-marks';
 import type { StorePorts } from '../platform/store/items';
 import type { Bookkeeping } from '../protocol/bookkeeping';
+import { own } from '../protocol/json';
 import { latenessMs } from '../protocol/lateness';
 import type { Tick } from '../protocol/message';
+import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { dueAtOf } from '../protocol/timers';
+import { routesFor } from '../routing/rules';
+import { mayBeSameStore } from '../routing/same-store';
 import { isExpired } from '../state/expiry';
 import { widestSearch } from '../state/id-lookup';
 import { readBookkeepings } from '../state/store';
@@ -37,4 +41,11 @@ export async function mayHaveFiredBefore(ports: StorePorts, timer: StoredTimer):
   for (const book of (await readBookkeepings(ports, timer.group)).values())
     if ((await search(timer.group, book, { message })).found) return true;
   return false;
+}
+
+/** The endpoints to which a tick's type goes, if none has its aggregate. Its timer may have been moved to theirs, with the bookkeeping. */
+export function heirsOf(table: RoutingTable, { aggregate: name, isOwn }: Tick, type: string): string[] {
+  const routed = routesFor(currentGeneration(table).rules.routes, type).map(({ to }) => to);
+  const storeAt = (endpoint: string) => own(table.stores ?? {}, endpoint);
+  return routed.some((endpoint) => mayBeSameStore(storeAt(endpoint), { name, isOwn })) ? [] : routed.filter(storeAt);
 }

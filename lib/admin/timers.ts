@@ -24,7 +24,8 @@ import {
   type StoredTimer,
 } from '../timers/store';
 import { openAudit } from './audit';
-import { isAwaitedIn, isUnawaitedTick, mayHaveFiredBefore } from './timer-doubts';
+import { viewTable } from './table';
+import { heirsOf, isAwaitedIn, isUnawaitedTick, mayHaveFiredBefore } from './timer-doubts';
 import { UnconfirmedCancels, type CancelOutcome } from './unconfirmed-cancels';
 
 /** A timer that has yet to fire. */
@@ -118,6 +119,7 @@ export async function cancelTimers(
   onProgress?: (count: number) => void,
 ): Promise<CancelSummary> {
   const ingress = new Ingress(ports, await readDeployment(ports));
+  const table = await viewTable(ports);
   const audit = openAudit(ports, actor);
   const summary = { cancelled: 0, tooLate: 0 };
   let mayHaveApplied = 0;
@@ -145,7 +147,9 @@ export async function cancelTimers(
     const isInDoubt = await mayHaveFiredBefore(ports, stored);
     await finishCancel(ports, claimed);
     if (isTooLate) return count('too late');
-    if (command.tick && command.tick.isOwn !== false) unconfirmed.add(stored, command.tick, isInDoubt);
+    const { tick } = command;
+    const heirs = tick ? heirsOf(table, tick, type) : [];
+    if (tick && (tick.isOwn !== false || heirs.length > 0)) unconfirmed.add(stored, tick, isInDoubt, heirs);
     else count(isInDoubt ? 'in doubt' : 'cancelled');
     onProgress?.(++progress);
   });

@@ -28,6 +28,8 @@ export type CancelOutcome = 'cancelled' | 'in doubt' | 'too late';
 interface Cancel extends Pick<Tick, 'name' | 'aggregate' | 'endpoint'> {
   readonly slot: string;
   readonly mayHaveFired: boolean;
+  /** See `heirsOf`. */
+  readonly heirs: readonly string[];
 }
 
 interface KeyCancels {
@@ -39,9 +41,9 @@ interface KeyCancels {
 /** The endpoints whose handlers can have replaced these timers. If none is known to have their aggregate, any may. */
 function endpointsOf(table: RoutingTable, cancels: readonly Cancel[]): string[] {
   const all = laneEndpoints(table);
-  const perCancel = cancels.map(({ aggregate, endpoint }) => {
+  const perCancel = cancels.map(({ aggregate, endpoint, heirs }) => {
     const hasIt = (name: string) => mayBeSameStore(own(table.stores ?? {}, name), { name: aggregate, isOwn: true });
-    return all.filter((name) => name === endpoint || hasIt(name));
+    return all.filter((name) => name === endpoint || heirs.includes(name) || hasIt(name));
   });
   return perCancel.some(({ length }) => length === 0) ? all : [...new Set(perCancel.flat())];
 }
@@ -53,12 +55,15 @@ function outcomeOf(cancel: Cancel, records: ReadonlyMap<string, TimerRecord>, ha
   // A late signal can store a replaced timer again, beside its replacement. Only the aggregate knows which of the two counts.
   const hasNamesake = [...records.values()].some(
     ({ status, command: { tick } }) =>
-      status === 'pending' && tick?.name === cancel.name && tick.aggregate === cancel.aggregate && !tick.instead,
+      status === 'pending' &&
+      tick?.name === cancel.name &&
+      (tick.aggregate === cancel.aggregate || cancel.heirs.length > 0) &&
+      !tick.instead,
   );
   return cancel.mayHaveFired || !hasCaughtUp || hasNamesake ? 'in doubt' : 'cancelled';
 }
 
-/** Collects the cancels of named timers whose aggregates cannot be read, and then finds out whether each was in time. */
+/** Collects the cancels of named timers whose aggregates cannot be read, or may have been moved, and then finds out whether each was in time. */
 export class UnconfirmedCancels {
   private readonly keys = new Map<string, KeyCancels>();
   private unanswered = 0;
@@ -66,9 +71,14 @@ export class UnconfirmedCancels {
 
   constructor(private readonly ports: Ports) {}
 
-  add({ group, slot, value }: StoredTimer, { name, aggregate, endpoint }: Tick, mayHaveFired: boolean): void {
+  add(
+    { group, slot, value }: StoredTimer,
+    { name, aggregate, endpoint }: Tick,
+    mayHaveFired: boolean,
+    heirs: readonly string[],
+  ): void {
     const ofKey = this.keys.get(group) ?? { key: value.command.key, group, cancels: [] };
-    ofKey.cancels.push({ slot, name, aggregate, endpoint, mayHaveFired });
+    ofKey.cancels.push({ slot, name, aggregate, endpoint, mayHaveFired, heirs });
     this.keys.set(group, ofKey);
   }
 

@@ -1,21 +1,18 @@
 // A key's bookkeeping moves to another aggregate with its state, so that the copies of its commands do not run there, and its timers do.
 import { newItem, readItems, type StorePorts } from '../platform/store/items';
 import type { Bookkeeping } from '../protocol/bookkeeping';
-import { own } from '../protocol/json';
 import { PARTITIONS } from '../protocol/partitions';
-import { isAfter } from '../protocol/position';
 import { totalIds } from './id-log';
 import { newLogName } from './id-pages';
 
 /**
- * Which of the two to keep. Their ids cannot be joined, so it is neither if `stored` has come further in any stream. One that has not
- * is an earlier copy of `moved`, as after a rehearsal.
+ * Which of the two to keep. Their ids cannot be joined, so it is neither once the aggregate has run a command of the key. Until then
+ * `stored` is at most an earlier import, as after a rehearsal.
  */
-export function laterBook(stored: Bookkeeping, moved: Bookkeeping): Bookkeeping | undefined {
-  const isAhead = (one: Bookkeeping, other: Bookkeeping) =>
-    Object.entries(one.marks).some(([stream, mark]) => isAfter(mark, own(other.marks, stream)));
-  if (isAhead(stored, moved)) return undefined;
-  return isAhead(moved, stored) || stored.ids !== moved.ids || totalIds(stored) !== totalIds(moved) ? moved : stored;
+export function bookToKeep(stored: Bookkeeping, moved: Bookkeeping): Bookkeeping | undefined {
+  const factsOf = (book: Bookkeeping) => JSON.stringify([totalIds(book), book.ids, book.marks]);
+  if (factsOf(stored) === factsOf(moved)) return stored;
+  return totalIds(stored) === (stored.importedIds ?? 0) ? { ...moved, importedIds: totalIds(moved) } : undefined;
 }
 
 /** The bookkeeping with a copy of its pages of ids. Two aggregates that went on with one log would write over each other's pages. */

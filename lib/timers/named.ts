@@ -29,10 +29,10 @@ export function isAwaited({ timers = {} }: Bookkeeping, { name, token }: Tick): 
   return own(timers, name) === token;
 }
 
-/** What a tick does to its own timer, unless its handler sets or cancels that. The third argument is for the tick that follows. */
+/** What a tick does to its own timer, unless its handler sets or cancels that. The other arguments are for the tick that follows. */
 export function afterTick(
   message: Message,
-  endpoint: string,
+  setBy: Pick<Tick, 'endpoint' | 'aggregate' | 'isOwn'>,
   { id, branch }: Pick<Message, 'id' | 'branch'>,
   now: number,
 ): TimerChanges {
@@ -50,7 +50,7 @@ export function afterTick(
     laterId: undefined,
     unshiftedStem: undefined,
     ...times,
-    tick: { ...tick, token, endpoint },
+    tick: { ...tick, token, ...setBy },
   };
   return new Map([[tick.name, next]]);
 }

@@ -1,9 +1,13 @@
 // State moves to another aggregate, with its bookkeeping or without.
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { cancelTimers } from '../../lib/admin/timers';
 import { checkStateFile, formatStateLine } from '../../lib/cli/input/state-file';
 import { changeRedirects } from '../../lib/parking/redirect-store';
 import { collect, withOperator } from '../state/kit';
 import { OPERATOR, range } from '../stories/kit';
-import { Count, MINUTE_MS, HOUR_MS, ownStore, skip } from './kit';
+import { Count, enqueue, MINUTE_MS, HOUR_MS, ownStore, skip } from './kit';
 import {
   configOf,
   counter,
@@ -19,9 +23,6 @@ import {
   stateOf,
   untilFailed,
 } from './small-contexts';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 
 const config = (Pay = 'a') => configOf('abcd', { Pay, Count: 'b', Tick: Pay, Other: 'd' });
 const heir = (endpoint) => counter(endpoint, 'new', 'Pay');
@@ -35,6 +36,7 @@ async function withOwnStore(others = [], first = config()) {
   const world = withOperator(await start([old, ...others], first));
   return Object.assign(world, {
     stored,
+    old,
     importRow(name = 'new', options = {}) {
       const { state, bookkeeping } = stored.get('k');
       const entry = { key: 'k', version: 1, state: `${state}`, bookkeeping };
@@ -111,15 +113,15 @@ describe("a send has been applied in a store of the user's own, and goes out aga
   });
 });
 
-it("a command is parked if its node dies after a commit to a store of the user's own, which is then replaced", async () => {
+it("each command is parked that a dead node had committed to a store of the user's own, which is then replaced", async () => {
   const world = await withOwnStore();
   world.hold({ process: world.nodes[0], where: isDelete });
-  await world.send('Pay', 'k');
-  await world.until(() => world.stored.has('k'));
+  for (const id of 'xy') enqueue(world, 'Pay', 'k', {}, id);
+  await world.until(() => world.stored.get('k')?.state === 2);
   world.nodes[0].crash();
   await world.startNode(heir('a'));
   await world.advance(15_000);
-  await decide(world, { a: 'applied' });
+  for (let left = 2; left > 0; left--) await decide(world, { a: 'applied' });
   expect(outcomeOf(world, 'new')).toEqual([undefined, []]);
 });
 
@@ -146,6 +148,50 @@ it('an import can be rehearsed, but never replaces the ids of commands that have
   for (const id of ['x', 'y']) await world.request('Pay', 'k', {}, { id });
   expect(await world.importRow('new', { overwrite: true })).toMatchObject({ skipped: 1 });
   expect(outcomeOf(world, 'new')).toEqual([3, []]);
+});
+
+it('nor does it after a rollback, when the old store has had a later command', async () => {
+  const world = await withOwnStore();
+  await world.request('Pay', 'k');
+  await world.importRow();
+  await replace(world);
+  await world.request('Pay', 'k');
+  await world.run(world.nodes[1].stop());
+  await world.startNode(world.old);
+  await world.request('Pay', 'k');
+  expect(await world.importRow('new', { overwrite: true })).toMatchObject({ skipped: 1 });
+});
+
+describe('a timer that has been moved with its bookkeeping', () => {
+  async function moved(when) {
+    const Pay = (_command, ctx) => ((ctx.state ??= 0), ctx.schedule('interest', 'Tick', {}, when));
+    const node = (name) => ({ endpoint: 'a', aggregate: { name }, handlers: { Pay, Tick: Count } });
+    const world = withOperator(await start([node('old')], config()));
+    await world.request('Pay', 'k');
+    await world.advance(2000);
+    const entries = await world.run(collect(world.admin.statesWithBookkeeping('old')));
+    await world.run(world.admin.importStates(OPERATOR, 'new', entries));
+    await replace(world, node('new'));
+    return world;
+  }
+  const cancel = (world) => world.run(cancelTimers(world.ports, OPERATOR, { key: 'k' }));
+
+  it.each([0, 1])('can be cancelled after %i ticks in the new aggregate', async (ticks) => {
+    const world = await moved({ everyMs: MINUTE_MS });
+    await world.advance(ticks * MINUTE_MS);
+    expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0 });
+    await world.advance(2 * MINUTE_MS);
+    expect(outcomeOf(world, 'new')).toEqual([ticks, []]);
+  });
+
+  it('is not surely cancelled while the signal of its replacement waits in an outbox', async () => {
+    const world = await moved({ afterMs: HOUR_MS });
+    const sends = world.hold({ process: world.nodes[1], where: isSend });
+    await world.send('Pay', 'k');
+    await world.until(() => sends.calls.length > 0);
+    world.nodes[1].crash();
+    expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0, mayHaveApplied: 1 });
+  });
 });
 
 it('two aggregates that have been given one bookkeeping each keep their own ids', async () => {

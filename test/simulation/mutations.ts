@@ -279,7 +279,7 @@ const IDS: readonly Mutation[] = [
   },
   {
     rule: "an event's deduplication id differs from a command's",
-    overrides: [['eventDeduplicationId', '(_, id) => id']],
+    overrides: [['publishedDeduplicationId', '(_, id) => id']],
     breaks: ['nothing is lost'],
     focus: () => true,
   },

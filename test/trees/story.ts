@@ -64,8 +64,8 @@ export class Story {
   interrupted = 0;
   /** How many commands have been discarded. */
   discarded = 0;
-  /** For each aggregate that any handler has had, a function that says how often it has counted the command. */
-  counts = [];
+  /** Each aggregate that any handler has had, with a function that says how often it has counted the command. */
+  aggregates = [];
   /** For each handler, its node, and that node's options. */
   running = [];
   plan;
@@ -77,7 +77,7 @@ export class Story {
 
   async play() {
     const { plan } = this;
-    const specs = plan.handlers.map(({ store }, at) => this.specOf(at, this.newAggregate(store)));
+    const specs = plan.handlers.map(({ store }, at) => this.specOf(at, this.newAggregate(store, at)));
     const T0 = (_command, ctx) => {
       if (plan.gatewayCredits) ctx.send('Credit', 'shop', GATEWAY_CREDIT);
       ctx.forward(this.places[0]);
@@ -98,10 +98,11 @@ export class Story {
     await this.repair();
   }
 
-  newAggregate(kind) {
+  newAggregate(kind, at?) {
     if (kind === 'none') return undefined;
-    const [name, { stored, aggregate }] = [`n${this.counts.length}`, ownStore()];
-    this.counts.push(() => (kind === 'own' ? stored.get('k')?.state : this.world.inspect.state(name, 'k')) ?? 0);
+    const [name, { stored, aggregate }] = [`n${this.aggregates.length}`, ownStore()];
+    const count = () => (kind === 'own' ? stored.get('k')?.state : this.world.inspect.state(name, 'k')) ?? 0;
+    this.aggregates.push({ at, kind, count });
     return { name, ...(kind === 'own' && aggregate) };
   }
 
@@ -152,7 +153,7 @@ export class Story {
   }
 
   async restart(at, store) {
-    const spec = store ? this.specOf(at, this.newAggregate(store)) : this.running[at].spec;
+    const spec = store ? this.specOf(at, this.newAggregate(store, at)) : this.running[at].spec;
     this.running[at] = { spec, node: await this.world.startNode(spec) };
     await this.world.untilPlaced();
   }

@@ -13,6 +13,23 @@ function mayStayDiscarded({ handlers, brokenAt }, at) {
   return isBehindSend && pathOf(handlers, at).includes(brokenAt);
 }
 
+/**
+ * How often each aggregate has counted the command, and all those together that a handler has had in Laneway's store. Forwards
+ * lead a command to several aggregates, and a subscriber that overlaps with its successor is one of two.
+ */
+function countsOf({ plan: { handlers, copies }, aggregates }) {
+  const isForwarded = (at) =>
+    handlers.some(({ parent, edge }, one) => edge === 'forward' && [parent, one].includes(at));
+  const overlaps = (at) =>
+    handlers[at].edge === 'publish' && copies.some(({ deploy }) => deploy?.overlaps && deploy.at === at);
+  const together = range(handlers.length)
+    .filter((at) => !isForwarded(at) && !overlaps(at))
+    .map((at) => aggregates.filter((one) => one.at === at && one.kind === 'built-in'));
+  return [...aggregates.map((one) => [one]), ...together].map((some) =>
+    some.reduce((sum, { count }) => sum + count(), 0),
+  );
+}
+
 let interrupted = 0;
 
 it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything counts once', async (seed) => {
@@ -32,7 +49,7 @@ it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything coun
   if (credited.includes(GATEWAY_CREDIT)) owed.push(GATEWAY_CREDIT);
   const outcome = {
     credited: credited.toSorted(),
-    doubled: story.counts.map((count) => count()).filter((count) => count > 1),
+    doubled: countsOf(story).filter((count) => count > 1),
     parked: story.world.inspect.parked().map(({ error }) => error),
   };
   const told = JSON.stringify(plan);

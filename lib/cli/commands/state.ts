@@ -146,7 +146,8 @@ export async function importStates(session: Session, aggregate: string, given: s
   const cause = overwrite
     ? 'commands keep changing them; pause their endpoint'
     : 'they have another state; --overwrite replaces it';
-  const later = 'they have had commands that their "bookkeeping" lacks; import into an aggregate with a new name';
+  const later =
+    'they have had commands in this aggregate, whose ids their "bookkeeping" would replace; import into an aggregate with a new name';
   const why = hasBookkeeping ? `${later}. Or ${cause}` : cause;
   const lines = [
     `Imported ${counted(imported + overwritten, 'state')}${overwritten > 0 ? `, ${number(overwritten)} over another` : ''}.`,

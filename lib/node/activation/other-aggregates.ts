@@ -87,7 +87,9 @@ export class OtherAggregates {
     if (!this.hasPredecessors) return false;
     const lateMs = mayBeOwnCopy(task) ? latenessMs(task.message, landedAt) : 0;
     const mayHaveTwin = lateMs >= OVERTAKEN_MS;
-    if (!mayHaveTwin && (task.record || !mayHaveSent)) return false;
+    const { mayHaveCommitted, mayHaveSentAt } = task.record?.value ?? {};
+    const mayHaveRun = task.record ? (mayHaveCommitted ?? mayHaveSentAt !== undefined) : mayHaveSent;
+    if (!mayHaveTwin && !mayHaveRun) return false;
     const seeker = this.seekerOf(task, mayHaveTwin ? landedAt - lateMs : task.message.sentAt);
     return unreadStores(this.owner.table, mayHaveTwin ? seeker : { ...seeker, isHereOnly: true }).some(
       (name) => !book.savedIn?.includes(name),

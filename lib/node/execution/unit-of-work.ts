@@ -163,15 +163,7 @@ export class UnitOfWork {
     if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
-    if (message.tick)
-      this.changeTimers(
-        afterTick(
-          message,
-          this.settings.endpoint,
-          new SentIds(message, this.settings.endpoint, memory).next('tick'),
-          this.clock.wall(),
-        ),
-      );
+    if (message.tick) this.endTick(message, message.tick, memory);
     const before = this.state;
     if (outcome.kind === 'handled') {
       this.state = outcome.state;
@@ -265,6 +257,13 @@ export class UnitOfWork {
 
   private get store(): Store {
     return { name: this.settings.aggregateName, isOwn: this.settings.hasOwnStore };
+  }
+
+  /** The next tick is of this aggregate, to which the timer may have been moved with its bookkeeping. */
+  private endTick(message: Message, tick: Tick, memory: Memory | undefined): void {
+    const { endpoint, aggregateName: aggregate = tick.aggregate, hasOwnStore: isOwn } = this.settings;
+    const next = new SentIds(message, endpoint, memory).next('tick');
+    this.changeTimers(afterTick(message, { endpoint, aggregate, isOwn }, next, this.clock.wall()));
   }
 
   private changeTimers(changes: TimerChanges): void {
