@@ -198,13 +198,13 @@ export class Story {
 
   /**
    * An operator does as the error says: a credit that the shop has had is discarded, and any other is retried. So is what has
-   * come late to the successor of a store of the user's own. Nothing else may be in doubt.
+   * come to the successor of another aggregate. Nothing else may be in doubt.
    */
   async settleDoubts() {
     const { world, plan } = this;
     const isDoubt = ({ error = '', message }) =>
       error.startsWith('PossibleCopy') &&
-      (message.type === 'Credit' ? plan.gatewayCredits : error.includes('a store of your own'));
+      (message.type === 'Credit' ? plan.gatewayCredits : /a store of your own|a command with its id/.test(error));
     for (let record; (record = world.inspect.parked().find(isDoubt));) {
       const isApplied = world.inspect.state('shop', 'shop')?.includes(JSON.parse(record.message.raw));
       await world.run((isApplied ? discard : retry)(world.ports, OPERATOR, { record: idOf(record) }));

@@ -18,7 +18,7 @@ import { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 import { KeyQueries } from './queries';
 import { tellFirstEndpoint } from './redirected-ids';
-import { refusePossibleCopy, Repeats } from './repeats';
+import { refuseIfAppliedElsewhere, refusePossibleCopy, Repeats } from './repeats';
 
 /**
  * What an activation weighs with no state: its objects, its key and its slot in the cache. This is measured, and grows
@@ -327,10 +327,12 @@ export class Activation implements KeyWorker {
         watchForCrashes(owner, progress, quarantine, 'schemaStrikes', () =>
           calls.withTimeout(owner, 'the schema', check()),
         ),
-      call(start) {
+      async call(start) {
         const call = (beforeStart?: () => Promise<void>) =>
           calls.call(owner, progress, task.message, { start, beforeStart });
-        return watch ? watch.call(task, call) : call();
+        const outcome = await (watch ? watch.call(task, call) : call());
+        refuseIfAppliedElsewhere(task, work, outcome);
+        return outcome;
       },
     });
   }

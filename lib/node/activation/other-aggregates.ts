@@ -8,7 +8,7 @@ import { own } from '../../protocol/json';
 import { latenessMs, OVERTAKEN_MS, sendingAt } from '../../protocol/lateness';
 import { idWindowMsAt } from '../../routing/aggregates';
 import { wasMovedUnordered } from '../../routing/generations';
-import { earlierAggregates, unreadStores, type Seeker } from '../../routing/rerouted';
+import { earlierAggregates, unreadStores, type EarlierAggregate, type Seeker } from '../../routing/rerouted';
 import { mayBeSameStore, type Store } from '../../routing/same-store';
 import { hasComeSameWay, judge, type Sighting } from '../../state/id-copies';
 import { probeFor } from '../../state/id-probe';
@@ -32,22 +32,21 @@ export function otherAggregateAt(owner: KeyOwner, { settings }: NodeServices, en
 interface Place {
   readonly name: string | undefined;
   readonly endpoint: string;
-  /** What an entry there says of the message. */
-  readonly weigh?: (sighting: Sighting) => Sighting | [];
+  /** It has had the message's type before. The others have had this very message, or its record. */
+  readonly earlier?: EarlierAggregate;
 }
 
 const mayBeOwnCopy = ({ message }: Task) => message.resent ?? message.causeSentAt !== undefined;
 const firstCopyAt = ({ message }: Task) => message.causeSentAt ?? message.sentAt;
 
-/** What the entry of an aggregate that has had the message's type before says of the message. */
-function weighEarlier(sighting: Sighting, { message }: Task, isIndirect: boolean): Sighting | [] {
-  // What that aggregate has forwarded has yet to be applied, perhaps here.
-  if (sighting.remembered.ending === 'forwarded') return [];
-  // An event may have gone there for another subscription.
-  if (message.event) return hasComeSameWay(sighting) ? sighting : [];
-  // A sender's id does not show its type, and an unrelated command may have had it. The stem of a handler's send does.
-  const mayBeUnrelated = isIndirect && !message.cause && !message.resent;
-  return mayBeUnrelated ? { ...sighting, senders: 'other', hasSameBody: false } : sighting;
+/** What an earlier aggregate has forwarded has yet to be applied, perhaps here. And an event may have gone there for another subscription. */
+function isEarlierCopy(sighting: Sighting, { message }: Task): boolean {
+  return sighting.remembered.ending !== 'forwarded' && (!message.event || hasComeSameWay(sighting));
+}
+
+/** A sender's id does not show its type, so an unrelated command may have had it at an aggregate that the type was never routed to. */
+function mayBeUnrelated({ message }: Task, { earlier }: Place): boolean {
+  return earlier?.isIndirect === true && !message.cause && !message.resent;
 }
 
 /** Serves one key for as long as its node's cache of it holds. Its methods throw Interrupted and AttemptError. */
@@ -102,8 +101,11 @@ export class OtherAggregates {
     const { endpoint } = this.owner;
     const committers = isCommitted ? [...this.outboxes.otherAggregatesFor(task)] : [];
     const sightings: Sighting[] = [];
-    for (const place of [...places, ...committers.map((name) => ({ name, endpoint }))])
-      sightings.push(...(await this.search(work, task, place)));
+    for (const place of [...places, ...committers.map((name) => ({ name, endpoint }))]) {
+      const seen = await this.search(work, task, place);
+      if (!mayBeUnrelated(task, place)) sightings.push(...seen);
+      else if (seen.length > 0) work.findingsOf(task).sameIdIn = place.name;
+    }
     const found = isCommitted && judge(sightings).copy;
     if (!isCommitted) work.findingsOf(task).learn(sightings);
     else if (found && found.ending !== 'forwarded') work.passOver(task, found);
@@ -117,8 +119,8 @@ export class OtherAggregates {
     const places: Place[] = runners.map((endpoint) => ({ name: otherAggregateAt(owner, node, endpoint), endpoint }));
     if (!this.hasPredecessors) return places;
     const since = Math.min(firstCopyAt(task), sendingAt(message)) - node.settings.idWindowMs;
-    for (const [name, { endpoint, isIndirect }] of earlierAggregates(owner.table, this.seekerOf(task, since)))
-      places.push({ name, endpoint, weigh: (one) => weighEarlier(one, task, isIndirect) });
+    for (const [name, earlier] of earlierAggregates(owner.table, this.seekerOf(task, since)))
+      places.push({ name, endpoint: earlier.endpoint, earlier });
     return places;
   }
 
@@ -137,7 +139,7 @@ export class OtherAggregates {
     return { endpoints, store, type, subscription, since, isHereOnly: hasForked(hops) };
   }
 
-  private async search(work: UnitOfWork, task: Task, { name, endpoint, weigh }: Place): Promise<readonly Sighting[]> {
+  private async search(work: UnitOfWork, task: Task, { name, endpoint, earlier }: Place): Promise<readonly Sighting[]> {
     if (name === undefined) return [];
     const { owner, node } = this;
     const { message } = task;
@@ -152,7 +154,7 @@ export class OtherAggregates {
       message,
       probeFor(message, book),
     );
-    return weigh ? sightings.flatMap(weigh) : sightings;
+    return earlier ? sightings.filter((one) => isEarlierCopy(one, task)) : sightings;
   }
 
   /**

@@ -3,7 +3,7 @@ import { resultOfRepeat, reviseResult } from '../../messaging/results';
 import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
-import { forwardEffect, withdrawnResult } from '../../protocol/effects';
+import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
 import { lineageOf } from '../../protocol/id-lineage';
 import { oldestCopyMs, sendingAt } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
@@ -15,6 +15,7 @@ import { mayBeForgotten } from '../../state/expiry';
 import type { Ending, Remembered } from '../../state/id-copies';
 import { shortHash } from '../../state/id-entries';
 import { NonRetryableError } from '../errors';
+import type { Outcome } from '../execution/invoke';
 import { SentIds, type Memory } from '../execution/sent-ids';
 import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
@@ -50,6 +51,17 @@ export function refusePossibleCopy(
     refuse('a copy of it may have been applied in a store of your own, which had its type before this aggregate');
   if (message.mayBeDiscarded ?? work.mayBeCopy(task))
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
+}
+
+/**
+ * Follows a handler's call. A gateway that is gone may have forwarded a copy of the command to another aggregate. That does no harm
+ * if this handler forwards it too, since the command is then judged where it ends. Otherwise this throws AttemptError.
+ */
+export function refuseIfAppliedElsewhere(task: Task, work: UnitOfWork, outcome: Outcome): void {
+  if (outcome.kind !== 'handled' || task.record?.value.wasPossibleCopy) return;
+  const name = work.sameIdIn(task);
+  if (name !== undefined && forwardedTo(outcome.effects).length === 0)
+    refuse(`its type has been rerouted, and the aggregate "${name}" has had a command with its id`);
 }
 
 function refuse(why: string): never {
@@ -156,9 +168,9 @@ export class Repeats {
     await sendEffects(this.owner, message, [...sent, ...withdrawnResult(message)], this.settings.idWindowMs);
   }
 
-  private destinationsOf({ forwardedTo }: Remembered): string[] {
+  private destinationsOf(earlier: Remembered): string[] {
     return Object.keys(this.owner.table.deployment.config.endpoints).filter((to) =>
-      forwardedTo.includes(shortHash(to)),
+      earlier.forwardedTo.includes(shortHash(to)),
     );
   }
 

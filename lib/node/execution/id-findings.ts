@@ -13,6 +13,8 @@ export class IdFindings {
   readonly probe: Probe;
   /** What a search of the aggregate's pages has come to. */
   search?: SearchResult;
+  /** Another aggregate that has applied a command with this id, which may or may not have been a copy. */
+  sameIdIn?: string;
   private seen: readonly Sighting[] = [];
   /** How much of the bookkeeping's ids `seen` covers. */
   private searchedLength = 0;

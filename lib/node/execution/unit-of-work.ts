@@ -134,6 +134,10 @@ export class UnitOfWork {
     return this.settings.aggregate ? this.findingsOf(arrival).sightingsIn(this.book) : [];
   }
 
+  sameIdIn(arrival: Arrival): string | undefined {
+    return this.findings.get(arrival)?.sameIdIn;
+  }
+
   findingsOf(arrival: Arrival): IdFindings {
     let findings = this.findings.get(arrival);
     if (!findings) this.findings.set(arrival, (findings = new IdFindings(arrival.message, this.book)));
