@@ -1,6 +1,7 @@
 // A copy of a message can come after its type has been routed to another aggregate, which does not have the first one's id. The table
 // says when each type was last rerouted, and from where, so that only a message that can have a copy from before then costs a look at
 // other aggregates.
+import { own } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { CLOCKS_APART_MS } from '../protocol/timing';
@@ -35,7 +36,7 @@ export function withReroutedAt(table: RoutingTable, wall: number): RoutingTable 
 }
 
 /** A message at a node, of which no copy was sent before `since`. */
-export interface Seeker extends Pick<Message, 'type' | 'subscription'> {
+export interface Seeker extends Pick<Message, 'type' | 'subscription' | 'cameThrough'> {
   /** The node's endpoint, and the one that the message was routed to. A redirect makes them differ. */
   readonly endpoints: readonly string[];
   readonly store: Store;
@@ -60,30 +61,46 @@ function othersWithType(table: RoutingTable, { type, subscription, since, isHere
   return former.filter((endpoint) => handedOn?.some((one) => one.endpoint === endpoint));
 }
 
-/** An aggregate of Laneway's own store that may have had a copy. */
-export interface EarlierAggregate {
-  /** An endpoint that has had it. */
-  readonly endpoint: string;
-  /** The type was never routed there, but an endpoint with another store than the node's may have forwarded it there. */
-  readonly isIndirect: boolean;
+/** Aggregates of Laneway's own store, other than the node's. Each name has an endpoint that has had it. */
+export type Aggregates = ReadonlyMap<string, string>;
+
+function aggregatesAt(table: RoutingTable, { store, since }: Seeker, endpoints: readonly string[]): Aggregates {
+  const mine = store.isOwn ? undefined : store.name;
+  return new Map(endpoints.flatMap((at) => otherAggregates(table, at, mine, since).map((name) => [name, at] as const)));
 }
 
-/** By name, all of those but the node's own. */
-export function earlierAggregates(table: RoutingTable, seeker: Seeker): Map<string, EarlierAggregate> {
-  const { endpoints, store, since } = seeker;
-  const others = othersWithType(table, seeker).filter((endpoint) => !endpoints.includes(endpoint));
-  const keepsMine = (endpoint: string) => storesSince(table, endpoint, since).some((one) => mayBeSameStore(one, store));
-  const indirect = others.every(keepsMine) ? [] : Object.keys({ ...table.stores, ...table.aggregatesHeard });
-  const mine = store.isOwn ? undefined : store.name;
-  const at = (isIndirect: boolean) => (endpoint: string) =>
-    otherAggregates(table, endpoint, mine, since).map((name) => [name, { endpoint, isIndirect }] as const);
-  return new Map([...indirect.flatMap(at(true)), ...[...others, ...endpoints].flatMap(at(false))]);
+const allWithStores = ({ stores, aggregatesHeard }: RoutingTable) => Object.keys({ ...stores, ...aggregatesHeard });
+
+/** Those to which a copy may have been routed. One that has forwarded this very message is no earlier one. */
+export function earlierAggregates(table: RoutingTable, seeker: Seeker): Aggregates {
+  const passed = (seeker.cameThrough ?? []).map((endpoint) => own(table.stores ?? {}, endpoint));
+  const others = othersWithType(table, seeker).filter(
+    (endpoint) => !passed.some((store) => store && mayBeSameStore(store, own(table.stores ?? {}, endpoint))),
+  );
+  return aggregatesAt(table, seeker, [...others, ...seeker.endpoints]);
+}
+
+/** Those to which an endpoint that has had the type may have forwarded a copy. */
+export function aggregatesBeyond(table: RoutingTable, seeker: Seeker): Aggregates {
+  return aggregatesAt(table, seeker, seeker.isHereOnly ? [] : allWithStores(table));
+}
+
+/** Whether an endpoint has had the type, and has nothing that the node can read to show whether it has forwarded a copy. */
+export function hadUnseenGateway(table: RoutingTable, seeker: Seeker): boolean {
+  const isReadable = (store: Store) => !store.isOwn || mayBeSameStore(store, seeker.store);
+  return othersWithType(table, seeker).some(
+    (endpoint) => !seeker.endpoints.includes(endpoint) && !storesSince(table, endpoint, seeker.since).some(isReadable),
+  );
 }
 
 /** The names of the stores of the user's own that may have had a copy, and that the node cannot read. A redirect is an operator's decision. */
 export function unreadStores(table: RoutingTable, seeker: Seeker): string[] {
   const { endpoints, store, since } = seeker;
-  return [...endpoints.slice(0, 1), ...othersWithType(table, seeker)]
+  const others = othersWithType(table, seeker);
+  const keepsMine = (endpoint: string) => storesSince(table, endpoint, since).some((one) => mayBeSameStore(one, store));
+  // Any other may have forwarded it.
+  return [...endpoints.slice(0, 1), ...(others.every(keepsMine) ? others : allWithStores(table))]
+    .filter((endpoint) => endpoint === endpoints[0] || !seeker.cameThrough?.includes(endpoint))
     .flatMap((endpoint) => storesSince(table, endpoint, since))
     .flatMap((one) => (one.isOwn && !mayBeSameStore(one, store) ? one.name : []));
 }

@@ -1,7 +1,8 @@
 // A second copy meets another aggregate than the first did.
+import { Rejected, Unavailable } from '../../lib/node/errors';
 import { changeRedirects } from '../../lib/parking/redirect-store';
 import { range } from '../stories/kit';
-import { enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
+import { Count, enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
 import {
   configOf,
   counter,
@@ -176,13 +177,61 @@ it("a publisher's repeat is not applied by the subscriber that has taken over", 
   expect(outcome(world)).toEqual(ONCE);
 });
 
-it("a sender's repeat is parked where its first copy had come through a gateway", async () => {
-  const world = await start([before, after, forwarder('d', 'a')], config('d'));
+describe('a first copy has come through a gateway, and its type is rerouted', () => {
+  const heir = (Pay) => ({ ...after, handlers: { Pay } });
+  const reject = () => {
+    throw new Rejected('it is paid already');
+  };
+
+  it.each([
+    ['applies', Count],
+    ['rejects', reject],
+    ['applies and forwards', (command, ctx) => (Count(command, ctx), ctx.forward('b'))],
+  ])("a sender's repeat is parked if its handler %s it", async (_name, Pay) => {
+    const world = await start([before, heir(Pay), forwarder('d', 'a'), idle('b', 'Pay')], config('d'));
+    await pay(world);
+    await deploy(world, config('c'));
+    await skip(world, 6 * MINUTE_MS);
+    await pay(world);
+    await decide(world, { c: 'applied' });
+    expect(outcome(world)).toEqual(ONCE);
+  });
+
+  it('it is not parked at a handler that only forwards it', async () => {
+    const world = await start([before, heir((_c, ctx) => ctx.forward('a')), forwarder('d', 'a')], config('d'));
+    await pay(world);
+    await deploy(world, config('c'));
+    await skip(world, 6 * MINUTE_MS);
+    await pay(world);
+    expect(outcome(world)).toEqual(ONCE);
+  });
+
+  it('it waits out an outage, and is not applied after its repeat', async () => {
+    let isDown = true;
+    function Pay(command, ctx) {
+      if (isDown) throw new Unavailable('down');
+      Count(command, ctx);
+    }
+    const world = await start([{ ...before, handlers: { Pay } }, after, forwarder('d', 'a')], config('d'));
+    await pay(world);
+    await deploy(world, config('c'));
+    await world.advance(5 * MINUTE_MS);
+    await pay(world);
+    isDown = false;
+    await world.advance(15_000);
+    expect(outcome(world)).toEqual({ old: undefined, new: 1, parked: [] });
+  });
+});
+
+it('a repeat is parked at a renamed aggregate whose handler changes the state and forwards', async () => {
+  const node = (name) => ({ ...counter('a', name), handlers: { Pay: (c, ctx) => (Count(c, ctx), ctx.forward('b')) } });
+  const world = await start([node('old'), idle('b', 'Pay')], config());
   await pay(world);
-  await deploy(world, config('c'));
+  await world.run(world.nodes[0].stop());
+  await world.startNode(node('new'));
   await skip(world, 6 * MINUTE_MS);
   await pay(world);
-  await decide(world, { c: 'applied' });
+  await decide(world, { a: 'applied' });
   expect(outcome(world)).toEqual(ONCE);
 });
 

@@ -13,6 +13,7 @@ import {
   counter,
   decide,
   deploy,
+  forwarder,
   idle,
   isDelete,
   isSend,
@@ -55,7 +56,7 @@ async function replace(world, node = heir('a')) {
 
 describe("a send has been applied in a store of the user's own, and goes out again", () => {
   async function sendTwice(change, { send = (ctx) => ctx.send('Pay', 'k'), first = config() } = {}) {
-    const world = await withOwnStore([sender(send), heir('c')], first);
+    const world = await withOwnStore([sender(send), heir('c'), forwarder('d', 'a')], first);
     world.hold({ process: world.nodes[1], where: isDelete });
     await world.send('Count', 'k');
     await world.until(() => world.stored.has('k'));
@@ -93,8 +94,14 @@ describe("a send has been applied in a store of the user's own, and goes out aga
     expect(outcomeOf(world, 'new')).toEqual([1, []]);
   });
 
+  it('it is parked also where it had come there through a gateway', async () => {
+    const world = await sendTwice(reroute, { first: config('d') });
+    await decide(world, { c: 'applied' });
+    expect(outcomeOf(world, 'new')).toEqual([undefined, []]);
+  });
+
   it('an event is parked at the subscriber that it has been moved to, unordered', async () => {
-    const first = configOf('abc', { Count: 'b' }, { subscriptions: { Pay: ['a'] } });
+    const first = configOf('abcd', { Count: 'b' }, { subscriptions: { Pay: ['a'] } });
     const move = (w) => w.ask({ kind: 'move', types: ['Pay'], to: 'c', split: true, unordered: true });
     const world = await sendTwice(move, { send: (ctx) => ctx.publish('Pay'), first });
     await decide(world, { c: 'applied' });

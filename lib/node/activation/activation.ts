@@ -265,6 +265,7 @@ export class Activation implements KeyWorker {
     watch?: CrashWatch,
   ): Promise<Committed> {
     const { clock } = this.owner.ports;
+    const { others } = tenure.aggregate;
     const commitAt = clock.now() + COMMIT_EVERY_MS;
     let done = 0;
     try {
@@ -272,8 +273,8 @@ export class Activation implements KeyWorker {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
         const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent === true;
-        const isElsewhere = tenure.aggregate.others.haveApplied(work, task, hasComeBefore);
-        if ((isElsewhere && (await isElsewhere)) || work.isDuplicate(task))
+        const mayBeElsewhere = hasComeBefore || others.mayHave(task);
+        if ((mayBeElsewhere && (await others.haveApplied(work, task, hasComeBefore))) || work.isDuplicate(task))
           await this.skipDuplicate(tenure, work, task);
         else if (task.isDiscarded) await this.skipDiscarded(tenure, work, task);
         // A record has been parked already, and an operator has had it retried.

@@ -6,19 +6,22 @@ import { committersOf } from '../../parking/chain';
 import { hasForked } from '../../protocol/branch';
 import { own } from '../../protocol/json';
 import { latenessMs, OVERTAKEN_MS, sendingAt } from '../../protocol/lateness';
-import { idWindowMsAt } from '../../routing/aggregates';
 import { wasMovedUnordered } from '../../routing/generations';
-import { earlierAggregates, unreadStores, type EarlierAggregate, type Seeker } from '../../routing/rerouted';
+import {
+  aggregatesBeyond,
+  earlierAggregates,
+  hadUnseenGateway,
+  unreadStores,
+  type Seeker,
+} from '../../routing/rerouted';
 import { mayBeSameStore, type Store } from '../../routing/same-store';
 import { hasComeSameWay, judge, type Sighting } from '../../state/id-copies';
-import { probeFor } from '../../state/id-probe';
-import { repositoryFor, type LoadedAggregate } from '../../state/repository';
 import type { UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import type { EarlierOutboxes } from './earlier-outboxes';
-import { IdHistory } from './id-history';
+import { OtherBooks } from './other-books';
 
 const storeOf = ({ aggregateName, hasOwnStore }: Settings): Store => ({ name: aggregateName, isOwn: hasOwnStore });
 
@@ -28,34 +31,15 @@ export function otherAggregateAt(owner: KeyOwner, { settings }: NodeServices, en
   return !store || store.isOwn || mayBeSameStore(store, storeOf(settings)) ? undefined : store.name;
 }
 
-/** An aggregate to look in, and an endpoint that has had it. */
-interface Place {
-  readonly name: string | undefined;
-  readonly endpoint: string;
-  /** It has had the message's type before. The others have had this very message, or its record. */
-  readonly earlier?: EarlierAggregate;
-}
-
 const mayBeOwnCopy = ({ message }: Task) => message.resent ?? message.causeSentAt !== undefined;
 const firstCopyAt = ({ message }: Task) => message.causeSentAt ?? message.sentAt;
-
-/** What an earlier aggregate has forwarded has yet to be applied, perhaps here. And an event may have gone there for another subscription. */
-function isEarlierCopy(sighting: Sighting, { message }: Task): boolean {
-  return sighting.remembered.ending !== 'forwarded' && (!message.event || hasComeSameWay(sighting));
-}
-
-/** A sender's id does not show its type, so an unrelated command may have had it at an aggregate that the type was never routed to. */
-function mayBeUnrelated({ message }: Task, { earlier }: Place): boolean {
-  return earlier?.isIndirect === true && !message.cause && !message.resent;
-}
+const hasEnded = ({ remembered }: Sighting) => remembered.ending !== 'forwarded';
 
 /** Serves one key for as long as its node's cache of it holds. Its methods throw Interrupted and AttemptError. */
 export class OtherAggregates {
-  private loaded?: {
-    readonly custody: number;
-    readonly work: WeakRef<UnitOfWork>;
-    readonly byName: Map<string, LoadedAggregate>;
-  };
+  private readonly books: OtherBooks;
+  /** When the books were last forgotten. */
+  private readFor?: { readonly custody: number; readonly work: WeakRef<UnitOfWork> };
 
   constructor(
     private readonly owner: KeyOwner,
@@ -63,19 +47,41 @@ export class OtherAggregates {
     private readonly outboxes: EarlierOutboxes,
     /** Changes whenever another lane or endpoint may have had the key. */
     private readonly custody: () => number,
-  ) {}
-
-  get bytes(): number {
-    return [...(this.loaded?.byName.values() ?? [])].reduce((sum, { bytes }) => sum + bytes, 0);
+  ) {
+    this.books = new OtherBooks(owner, node);
   }
 
-  /**
-   * Whether another aggregate has applied this very message, which is so only if it `hasComeBefore`. `work` also learns of the copies that
-   * others have had. Where there is nothing to read it answers at once, which spares most commands a promise.
-   */
-  haveApplied(work: UnitOfWork, task: Task, hasComeBefore: boolean): false | Promise<boolean> {
-    const places = task.message.tick || task.isDiscarded ? [] : this.placesFor(task);
-    return (hasComeBefore || places.length > 0) && this.consult(work, task, hasComeBefore, places);
+  get bytes(): number {
+    return this.books.bytes;
+  }
+
+  /** Whether to call `haveApplied` for a command that has not come before. For most there is nothing to read. */
+  mayHave(task: Task): boolean {
+    if (task.message.tick || !this.hasPredecessors) return false;
+    const [{ table }, seeker] = [this.owner, this.seekerOfRepeat(task)];
+    return earlierAggregates(table, seeker).size > 0 || hadUnseenGateway(table, seeker);
+  }
+
+  /** Whether another aggregate has applied this very message, which is so only if it `hasComeBefore`. `work` also learns of the copies that others have had. */
+  async haveApplied(work: UnitOfWork, task: Task, hasComeBefore: boolean): Promise<boolean> {
+    const { owner, node } = this;
+    const { record, message } = task;
+    const isCommitted = hasComeBefore && (await this.outboxes.wasAppliedElsewhere(task));
+    if (message.tick || task.isDiscarded || !(record ?? this.mayHave(task)) || work.isDuplicate(task))
+      return isCommitted;
+    this.refresh(work, this.mayHaveTwin(task));
+    const sightings: Sighting[] = [];
+    for (const endpoint of record ? new Set([task.endpoint, ...committersOf(record.value)]) : []) {
+      const name = otherAggregateAt(owner, node, endpoint);
+      if (name !== undefined) sightings.push(...(await this.books.search(message, name, endpoint)));
+    }
+    if (this.hasPredecessors) sightings.push(...(await this.earlierCopies(work, task)));
+    for (const name of isCommitted ? this.outboxes.otherAggregatesFor(task) : [])
+      sightings.push(...(await this.books.search(message, name, owner.endpoint)));
+    const found = isCommitted && judge(sightings).copy;
+    if (!isCommitted) work.findingsOf(task).learn(sightings);
+    else if (found && found.ending !== 'forwarded') work.passOver(task, found);
+    return isCommitted;
   }
 
   /**
@@ -85,43 +91,42 @@ export class OtherAggregates {
   mayHideCopy({ book }: UnitOfWork, task: Task, { landedAt, mayHaveSent }: KeyProgress): boolean {
     if (!this.hasPredecessors) return false;
     const lateMs = mayBeOwnCopy(task) ? latenessMs(task.message, landedAt) : 0;
-    const mayHaveTwin = lateMs >= OVERTAKEN_MS;
+    const isLate = lateMs >= OVERTAKEN_MS;
     const { mayHaveCommitted, mayHaveSentAt } = task.record?.value ?? {};
     const mayHaveRun = task.record ? (mayHaveCommitted ?? mayHaveSentAt !== undefined) : mayHaveSent;
-    if (!mayHaveTwin && !mayHaveRun) return false;
-    const seeker = this.seekerOf(task, mayHaveTwin ? landedAt - lateMs : task.message.sentAt);
-    return unreadStores(this.owner.table, mayHaveTwin ? seeker : { ...seeker, isHereOnly: true }).some(
-      (name) => !book.savedIn?.includes(name),
-    );
+    if (!isLate && !mayHaveRun) return false;
+    const seeker = isLate
+      ? this.seekerOf(task, landedAt - lateMs)
+      : { ...this.seekerOf(task, task.message.sentAt), isHereOnly: true };
+    return unreadStores(this.owner.table, seeker).some((name) => !book.savedIn?.includes(name));
   }
 
-  private async consult(work: UnitOfWork, task: Task, hasComeBefore: boolean, places: Place[]): Promise<boolean> {
-    const isCommitted = hasComeBefore && (await this.outboxes.wasAppliedElsewhere(task));
-    if (places.length === 0 || work.isDuplicate(task)) return isCommitted;
-    const { endpoint } = this.owner;
-    const committers = isCommitted ? [...this.outboxes.otherAggregatesFor(task)] : [];
-    const sightings: Sighting[] = [];
-    for (const place of [...places, ...committers.map((name) => ({ name, endpoint }))]) {
-      const seen = await this.search(work, task, place);
-      if (!mayBeUnrelated(task, place)) sightings.push(...seen);
-      else if (seen.length > 0) work.findingsOf(task).sameIdIn = place.name;
+  /** The copies that have ended in the aggregates which have had the message's type, or in those that they may have forwarded it to. */
+  private async earlierCopies(work: UnitOfWork, task: Task): Promise<Sighting[]> {
+    const { message } = task;
+    const [{ table }, seeker, findings] = [this.owner, this.seekerOfRepeat(task), work.findingsOf(task)];
+    // An event may have gone there for another subscription.
+    const search = async (name: string, endpoint: string) =>
+      (await this.books.search(message, name, endpoint)).filter((one) => !message.event || hasComeSameWay(one));
+    const copies: Sighting[] = [];
+    const earlier = earlierAggregates(table, seeker);
+    for (const [name, endpoint] of earlier) {
+      const seen = await search(name, endpoint);
+      copies.push(...seen.filter(hasEnded));
+      // What it has forwarded has yet to be applied, perhaps here. This message may be that very forward, or have come back from it.
+      const isOnTheWay = message.cameThrough?.includes(endpoint);
+      if (!isOnTheWay && !seen.every(hasEnded)) findings.suspicion = { aggregate: name, hasEnded: false };
     }
-    const found = isCommitted && judge(sightings).copy;
-    if (!isCommitted) work.findingsOf(task).learn(sightings);
-    else if (found && found.ending !== 'forwarded') work.passOver(task, found);
-    return isCommitted;
-  }
-
-  private placesFor(task: Task): Place[] {
-    const { owner, node } = this;
-    const { record, message } = task;
-    const runners = record ? [...new Set([task.endpoint, ...committersOf(record.value)])] : [];
-    const places: Place[] = runners.map((endpoint) => ({ name: otherAggregateAt(owner, node, endpoint), endpoint }));
-    if (!this.hasPredecessors) return places;
-    const since = Math.min(firstCopyAt(task), sendingAt(message)) - node.settings.idWindowMs;
-    for (const [name, earlier] of earlierAggregates(owner.table, this.seekerOf(task, since)))
-      places.push({ name, endpoint: earlier.endpoint, earlier });
-    return places;
+    if (!findings.suspicion && !hadUnseenGateway(table, seeker)) return copies;
+    // The fence has not waited for what was forwarded.
+    this.refresh(work, true);
+    for (const [name, endpoint] of aggregatesBeyond(table, seeker)) {
+      const ended = (await search(name, endpoint)).filter(hasEnded);
+      // A sender's id does not show its type, so an unrelated command may have had it there.
+      if (earlier.has(name) || message.cause || message.resent) copies.push(...ended);
+      else if (ended.length > 0) findings.suspicion = { aggregate: name, hasEnded: true };
+    }
+    return copies;
   }
 
   /** A node with no aggregate cannot tell whether it has made a copy itself. */
@@ -134,41 +139,31 @@ export class OtherAggregates {
   }
 
   /** A fork is owed to each of its endpoints. */
-  private seekerOf({ message: { type, subscription, hops }, endpoint }: Task, since: number): Seeker {
+  private seekerOf({ message: { type, subscription, cameThrough, hops }, endpoint }: Task, since: number): Seeker {
     const [endpoints, store] = [[this.owner.endpoint, endpoint], storeOf(this.node.settings)];
-    return { endpoints, store, type, subscription, since, isHereOnly: hasForked(hops) };
+    return { endpoints, store, type, subscription, cameThrough, since, isHereOnly: hasForked(hops) };
   }
 
-  private async search(work: UnitOfWork, task: Task, { name, endpoint, earlier }: Place): Promise<readonly Sighting[]> {
-    if (name === undefined) return [];
-    const { owner, node } = this;
-    const { message } = task;
-    const loaded = this.loadedFor(work, task);
-    const load = () => repositoryFor(owner.ports, { name }).load(message.key);
-    const aggregate = loaded.get(name) ?? (await owner.retryWhileOwned('load state', load, { refusalFails: true }));
-    loaded.set(name, aggregate);
-    const { book } = aggregate;
-    const window = { ...node.settings, idWindowMs: idWindowMsAt(owner.table, endpoint) };
-    const { sightings = [] } = await new IdHistory(owner, node.idPages, window).find(
-      book,
-      message,
-      probeFor(message, book),
-    );
-    return earlier ? sightings.filter((one) => isEarlierCopy(one, task)) : sightings;
+  private seekerOfRepeat(task: Task): Seeker {
+    return this.seekerOf(task, Math.min(firstCopyAt(task), sendingAt(task.message)) - this.node.settings.idWindowMs);
   }
 
   /**
-   * A sender's first copy is settled before its repeat passes the fence, so one read serves a warm key. Laneway's own first copy, a
-   * parked one, or one that an unordered move has left behind can be applied there at any time, so then each unit of work reads afresh.
+   * A sender's first copy is settled before its repeat passes the fence, so one read serves a warm key. No fence orders Laneway's own copies,
+   * parked or forwarded ones, or those on both sides of an unordered move. Their twins can be applied at any time.
    */
-  private loadedFor(work: UnitOfWork, task: Task): Map<string, LoadedAggregate> {
-    const [custody, { table }] = [this.custody(), this.owner];
-    const mayHaveTwin = () =>
-      task.record !== undefined ||
-      wasMovedUnordered(table, task.message.type) ||
-      (mayBeOwnCopy(task) && earlierAggregates(table, this.seekerOf(task, firstCopyAt(task))).size > 0);
-    if (this.loaded?.custody !== custody || (this.loaded.work.deref() !== work && mayHaveTwin()))
-      this.loaded = { custody, work: new WeakRef(work), byName: new Map() };
-    return this.loaded.byName;
+  private mayHaveTwin(task: Task): boolean {
+    const { table } = this.owner;
+    const { record, message } = task;
+    if (record ?? message.forwards ?? wasMovedUnordered(table, message.type)) return true;
+    return mayBeOwnCopy(task) && earlierAggregates(table, this.seekerOf(task, firstCopyAt(task))).size > 0;
+  }
+
+  /** Forgets the books if the key has been elsewhere, or with `afresh`, unless they have been read for this unit of work. */
+  private refresh(work: UnitOfWork, afresh: boolean): void {
+    const custody = this.custody();
+    if (this.readFor?.custody === custody && (!afresh || this.readFor.work.deref() === work)) return;
+    this.readFor = { custody, work: new WeakRef(work) };
+    this.books.forget();
   }
 }

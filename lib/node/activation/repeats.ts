@@ -3,7 +3,7 @@ import { resultOfRepeat, reviseResult } from '../../messaging/results';
 import { POSSIBLE_COPY } from '../../parking/excused-time';
 import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
-import { forwardedTo, forwardEffect, withdrawnResult } from '../../protocol/effects';
+import { forwardEffect, withdrawnResult } from '../../protocol/effects';
 import { lineageOf } from '../../protocol/id-lineage';
 import { oldestCopyMs, sendingAt } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
@@ -53,15 +53,10 @@ export function refusePossibleCopy(
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
 }
 
-/**
- * Follows a handler's call. A gateway that is gone may have forwarded a copy of the command to another aggregate. That does no harm
- * if this handler forwards it too, since the command is then judged where it ends. Otherwise this throws AttemptError.
- */
+/** Follows a handler's call. Throws AttemptError if its outcome may repeat what another aggregate has done with a copy. */
 export function refuseIfAppliedElsewhere(task: Task, work: UnitOfWork, outcome: Outcome): void {
-  if (outcome.kind !== 'handled' || task.record?.value.wasPossibleCopy) return;
-  const name = work.sameIdIn(task);
-  if (name !== undefined && forwardedTo(outcome.effects).length === 0)
-    refuse(`its type has been rerouted, and the aggregate "${name}" has had a command with its id`);
+  const name = task.record?.value.wasPossibleCopy ? undefined : work.repeatedBy(task, outcome);
+  if (name !== undefined) refuse(`before a deploy, the aggregate "${name}" has had a command with its id`);
 }
 
 function refuse(why: string): never {

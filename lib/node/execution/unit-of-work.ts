@@ -134,8 +134,15 @@ export class UnitOfWork {
     return this.settings.aggregate ? this.findingsOf(arrival).sightingsIn(this.book) : [];
   }
 
-  sameIdIn(arrival: Arrival): string | undefined {
-    return this.findings.get(arrival)?.sameIdIn;
+  /**
+   * The aggregate whose work this outcome of a handler may repeat. A handler that only passes its command on repeats nothing. One that ends
+   * it may be the very one that an earlier copy was forwarded to.
+   */
+  repeatedBy(arrival: Arrival, outcome: Outcome): string | undefined {
+    const suspicion = this.findings.get(arrival)?.suspicion;
+    if (!suspicion || outcome.kind === 'failed') return undefined;
+    const forwards = outcome.kind === 'handled' && forwardedTo(outcome.effects).length > 0;
+    return (forwards ? outcome.state !== this.state : suspicion.hasEnded) ? suspicion.aggregate : undefined;
   }
 
   findingsOf(arrival: Arrival): IdFindings {
