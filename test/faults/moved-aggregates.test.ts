@@ -223,7 +223,7 @@ describe('a first copy has come through a gateway, and its type is rerouted', ()
   });
 });
 
-it('a repeat is parked at a renamed aggregate whose handler changes the state and forwards', async () => {
+it('a repeat leaves the state of a renamed aggregate whose handler changes it and forwards', async () => {
   const node = (name) => ({ ...counter('a', name), handlers: { Pay: (c, ctx) => (Count(c, ctx), ctx.forward('b')) } });
   const world = await start([node('old'), idle('b', 'Pay')], config());
   await pay(world);
@@ -231,7 +231,6 @@ it('a repeat is parked at a renamed aggregate whose handler changes the state an
   await world.startNode(node('new'));
   await skip(world, 6 * MINUTE_MS);
   await pay(world);
-  await decide(world, { a: 'applied' });
   expect(outcome(world)).toEqual(ONCE);
 });
 

@@ -14,14 +14,12 @@ function mayStayDiscarded({ handlers, brokenAt }, at) {
 }
 
 /**
- * How often each aggregate has counted the command, and all those together that a handler has had in Laneway's store. Forwards
- * lead a command to several aggregates, and a subscriber that does not plainly continue another is a new one.
+ * How often each aggregate has counted the command, and all those together that a handler has had in Laneway's store. A forwarder
+ * may choose another aggregate for a repeat, and a subscriber that does not plainly continue another is a new one.
  */
-function countsOf({ plan: { handlers, copies }, aggregates }) {
-  const isForwarded = (at) =>
-    handlers.some(({ parent, edge }, one) => edge === 'forward' && [parent, one].includes(at));
+function countsOf({ plan: { handlers }, aggregates }) {
   const together = range(handlers.length)
-    .filter((at) => !isForwarded(at) && handlers[at].edge !== 'publish')
+    .filter((at) => !['forward', 'publish'].includes(handlers[at].edge))
     .map((at) => aggregates.filter((one) => one.at === at && one.kind === 'built-in'));
   return [...aggregates.map((one) => [one]), ...together].map((some) =>
     some.reduce((sum, { count }) => sum + count(), 0),

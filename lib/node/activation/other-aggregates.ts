@@ -115,16 +115,16 @@ export class OtherAggregates {
       copies.push(...seen.filter(hasEnded));
       // What it has forwarded has yet to be applied, perhaps here. This message may be that very forward, or have come back from it.
       const isOnTheWay = message.cameThrough?.includes(endpoint);
-      if (!isOnTheWay && !seen.every(hasEnded)) findings.suspicion = { aggregate: name, hasEnded: false };
+      if (!isOnTheWay && !seen.every(hasEnded)) findings.wasForwardedElsewhere = true;
     }
-    if (!findings.suspicion && !hadUnseenGateway(table, seeker)) return copies;
+    if (!findings.wasForwardedElsewhere && !hadUnseenGateway(table, seeker)) return copies;
     // The fence has not waited for what was forwarded.
     this.refresh(work, true);
     for (const [name, endpoint] of aggregatesBeyond(table, seeker)) {
       const ended = (await search(name, endpoint)).filter(hasEnded);
       // A sender's id does not show its type, so an unrelated command may have had it there.
       if (earlier.has(name) || message.cause || message.resent) copies.push(...ended);
-      else if (ended.length > 0) findings.suspicion = { aggregate: name, hasEnded: true };
+      else if (ended.length > 0) findings.sameIdIn = name;
     }
     return copies;
   }

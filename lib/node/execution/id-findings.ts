@@ -5,13 +5,6 @@ import { sightingsIn } from '../../state/id-entries';
 import { probeFor, type Probe } from '../../state/id-probe';
 import type { SearchResult } from '../../state/id-search';
 
-/** Another aggregate has had a command with a message's id, and only the outcome of its handler shows whether that matters. */
-export interface Suspicion {
-  readonly aggregate: string;
-  /** Otherwise that aggregate has forwarded it. */
-  readonly hasEnded: boolean;
-}
-
 /**
  * What one unit of work has found of a message's id. It is asked for several times, and hashing and searching are a good part of a
  * command's cost, so each is done once. The bookkeeping's ids only grow during a unit of work.
@@ -20,7 +13,10 @@ export class IdFindings {
   readonly probe: Probe;
   /** What a search of the aggregate's pages has come to. */
   search?: SearchResult;
-  suspicion?: Suspicion;
+  /** An aggregate that had its type before has forwarded a copy. */
+  wasForwardedElsewhere = false;
+  /** An aggregate behind a gateway has applied a command with its id, which may or may not have been a copy. */
+  sameIdIn?: string;
   private seen: readonly Sighting[] = [];
   /** How much of the bookkeeping's ids `seen` covers. */
   private searchedLength = 0;

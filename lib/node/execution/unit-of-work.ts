@@ -134,15 +134,11 @@ export class UnitOfWork {
     return this.settings.aggregate ? this.findingsOf(arrival).sightingsIn(this.book) : [];
   }
 
-  /**
-   * The aggregate whose work this outcome of a handler may repeat. A handler that only passes its command on repeats nothing. One that ends
-   * it may be the very one that an earlier copy was forwarded to.
-   */
+  /** The aggregate whose work this outcome of a handler may repeat. A handler that only passes its command on repeats nothing. */
   repeatedBy(arrival: Arrival, outcome: Outcome): string | undefined {
-    const suspicion = this.findings.get(arrival)?.suspicion;
-    if (!suspicion || outcome.kind === 'failed') return undefined;
-    const forwards = outcome.kind === 'handled' && forwardedTo(outcome.effects).length > 0;
-    return (forwards ? outcome.state !== this.state : suspicion.hasEnded) ? suspicion.aggregate : undefined;
+    const { sameIdIn, wasForwardedElsewhere } = this.findings.get(arrival) ?? {};
+    if (sameIdIn === undefined || outcome.kind === 'failed') return undefined;
+    return isForward(outcome) && (wasForwardedElsewhere || outcome.state === this.state) ? undefined : sameIdIn;
   }
 
   findingsOf(arrival: Arrival): IdFindings {
@@ -170,7 +166,10 @@ export class UnitOfWork {
     const { message } = arrival;
     const calledAt = this.clock.wall();
     const memory = this.memoryOf(arrival);
-    const outcome = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival), memory, host);
+    const called = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival), memory, host);
+    // The earlier aggregate has made a forwarder's change of state. Its sends and forwards are judged by whoever gets them.
+    const isRepeated = this.findings.get(arrival)?.wasForwardedElsewhere && isForward(called);
+    const outcome = isRepeated ? { ...this.unchanged(), effects: called.effects } : called;
     if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
@@ -255,7 +254,7 @@ export class UnitOfWork {
     this.changeTimers(new Map(Object.keys(this.book.timers ?? {}).map((name) => [name, undefined])));
   }
 
-  private unchanged(): Outcome {
+  private unchanged(): Handled {
     return { kind: 'handled', state: this.state, effects: [], timers: new Map() };
   }
 
@@ -298,6 +297,11 @@ export class UnitOfWork {
     return [{ kind: 'rejection', rejection }, ...result];
   }
 }
+
+type Handled = Extract<Outcome, { kind: 'handled' }>;
+
+const isForward = (outcome: Outcome): outcome is Handled =>
+  outcome.kind === 'handled' && forwardedTo(outcome.effects).length > 0;
 
 function misroutedError(type: string, { name, aggregate, isOwn }: Tick, endpoint: string): Error {
   return new NonRetryableError(
