@@ -10,6 +10,7 @@ import { inPlaceOfTick } from '../protocol/delays';
 import { toSqsId } from '../protocol/key';
 import type { Repeat } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
+import type { RoutingTable } from '../protocol/routing-table';
 import { dueAtOf, isCancelled } from '../protocol/timers';
 import { finishCancel } from '../router/finish-cancel';
 import { readDeployment } from '../routing/deployment-store';
@@ -87,9 +88,13 @@ async function* selectStored(ports: Ports, selection: TimerSelection): AsyncGene
 
 /**
  * The signal that sets a tick can come after the one that unsets it, from a dead node's outbox or a frozen router. Only its aggregate
- * knows that such a tick will not run, and a store of the user's own cannot be asked.
+ * knows that such a tick will not run, and neither a store of the user's own nor one that it has been moved from can be asked.
  */
-async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<StoredTimer> {
+async function* selectTimers(
+  ports: Ports,
+  table: RoutingTable,
+  selection: TimerSelection,
+): AsyncGenerator<StoredTimer> {
   for await (const page of inPages(selectStored(ports, selection), AT_ONCE)) {
     const books = new Map<string, Promise<Map<string, Bookkeeping>>>();
     const isLive = async (stored: StoredTimer) => {
@@ -97,7 +102,7 @@ async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGene
       const { command, status } = stored.value;
       // The timers of all keys are found by the index.
       if (selection.key !== undefined && status === 'pending' && (await hasFired(ports, stored))) return false;
-      if (command.tick?.isOwn !== false) return true;
+      if (command.tick?.isOwn !== false || heirsOf(table, command.tick, command.type).length > 0) return true;
       if (!books.has(group)) books.set(group, readBookkeepings(ports, group));
       return isAwaitedIn(await books.get(group), command.tick, ports.clock.wall());
     };
@@ -108,7 +113,7 @@ async function* selectTimers(ports: Ports, selection: TimerSelection): AsyncGene
 
 /** The earliest first. One whose cancelling was cut short is among them, so that it is cancelled again. */
 export async function* listTimers(ports: Ports, selection: TimerSelection): AsyncGenerator<Timer> {
-  for await (const stored of selectTimers(ports, selection)) yield timerOf(stored);
+  for await (const stored of selectTimers(ports, await viewTable(ports), selection)) yield timerOf(stored);
 }
 
 /** Cancels the selected timers, and keeps their bodies in the audit. A repeating one ends for good. */
@@ -129,7 +134,7 @@ export async function cancelTimers(
   };
   const unconfirmed = new UnconfirmedCancels(ports);
   let progress = 0;
-  await eachAtOnce(selectTimers(ports, selection), AT_ONCE, async (stored) => {
+  await eachAtOnce(selectTimers(ports, table, selection), AT_ONCE, async (stored) => {
     const { command } = stored.value;
     const { key, name, type, dueAt } = timerOf(stored);
     const original = unfiredMessageOf(stored);
@@ -141,14 +146,14 @@ export async function cancelTimers(
       if (!current || !isCancelled(current.value)) count('too late');
       return;
     }
-    const isTooLate = await isUnawaitedTick(ports, stored);
+    const { tick } = command;
+    const heirs = tick ? heirsOf(table, tick, type) : [];
+    const isTooLate = heirs.length === 0 && (await isUnawaitedTick(ports, stored));
     const signal = inPlaceOfTick(command, 'cancel');
     if (signal) await ingress.commands.send(signal);
     const isInDoubt = await mayHaveFiredBefore(ports, stored);
     await finishCancel(ports, claimed);
     if (isTooLate) return count('too late');
-    const { tick } = command;
-    const heirs = tick ? heirsOf(table, tick, type) : [];
     if (tick && (tick.isOwn !== false || heirs.length > 0)) unconfirmed.add(stored, tick, isInDoubt, heirs);
     else count(isInDoubt ? 'in doubt' : 'cancelled');
     onProgress?.(++progress);

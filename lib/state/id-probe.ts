@@ -27,6 +27,8 @@ export interface Probe {
   readonly originAt?: number;
   /** How often this aggregate has forwarded the message on its way here. */
   readonly passes: number;
+  /** And how often the one that its bookkeeping was imported from has, which counts for the entries that came with that. */
+  readonly inherited?: { readonly passes: number; readonly sentUpTo: number };
   /** For what a handler sent: its `senders`, and a hash of its body. */
   readonly senders?: string;
   readonly body?: string;
@@ -39,7 +41,7 @@ type Probed = Subscribed &
   Pick<Message, 'id' | 'type' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'> &
   Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw'>>;
 
-export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
+export function probeFor(message: Probed, { name, imported }: Bookkeeping): Probe {
   const { id, subscription, forwards = 0, via, senders, unshiftedStem, raw = '' } = message;
   const lineage = lineageOf(id);
   const [{ origin }, { stem, branch }] = [lineage, descentOf(message, lineage)];
@@ -57,6 +59,8 @@ export function probeFor(message: Probed, { name }: Bookkeeping): Probe {
   if (unshiftedStem) identities.push({ ...identitiesOf(unshiftedStem, branch)[0], isUnshifted: true });
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
+  const inherited = via &&
+    imported && { passes: via.filter((other) => other === imported.name).length, sentUpTo: imported.sentAt ?? 0 };
   const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
-  return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, senders, body };
+  return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, inherited, senders, body };
 }

@@ -12,7 +12,9 @@ import { newLogName } from './id-pages';
 export function bookToKeep(stored: Bookkeeping, moved: Bookkeeping): Bookkeeping | undefined {
   const factsOf = (book: Bookkeeping) => JSON.stringify([totalIds(book), book.ids, book.marks]);
   if (factsOf(stored) === factsOf(moved)) return stored;
-  return totalIds(stored) === (stored.importedIds ?? 0) ? { ...moved, importedIds: totalIds(moved) } : undefined;
+  if (totalIds(stored) !== (stored.imported?.ids ?? 0)) return undefined;
+  // Its source may go on forwarding under its name, and that is no pass through this aggregate.
+  return { ...moved, name: undefined, imported: { ids: totalIds(moved), name: moved.name, sentAt: moved.sentAt } };
 }
 
 /** The bookkeeping with a copy of its pages of ids. Two aggregates that went on with one log would write over each other's pages. */

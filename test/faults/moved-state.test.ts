@@ -169,15 +169,49 @@ it('nor does it after a rollback, when the old store has had a later command', a
   expect(await world.importRow('new', { overwrite: true })).toMatchObject({ skipped: 1 });
 });
 
+const copyRows = async (world) => {
+  const entries = await world.run(collect(world.admin.statesWithBookkeeping('old')));
+  await world.run(world.admin.importStates(OPERATOR, 'new', entries));
+};
+
+it("a dead node's commit that lands after the export is parked, and a retry applies it to the moved state", async () => {
+  const world = withOperator(await start([counter('a', 'old', 'Pay')], config()));
+  await world.request('Pay', 'k');
+  await copyRows(world);
+  world.hold({ process: world.nodes[0], where: isDelete });
+  await world.send('Pay', 'k');
+  await world.until(() => stateOf(world, 'old') === 2);
+  world.nodes[0].crash();
+  await world.startNode(heir('a'));
+  await world.advance(15_000);
+  await decide(world, { a: 'new' });
+  expect(outcomeOf(world, 'new')).toEqual([2, []]);
+});
+
+it('a repeat that comes through the old aggregate is no second pass through the new one', async () => {
+  let next = 'd';
+  const old = { ...counter('a', 'old'), handlers: { Pay: (_command, ctx) => ctx.forward(next) } };
+  const successor = { ...heir('c'), handlers: { Pay: (command, ctx) => (Count(command, ctx), ctx.forward('d')) } };
+  const world = withOperator(await start([old, successor, idle('d', 'Pay')], config()));
+  await world.request('Pay', 'k');
+  await copyRows(world);
+  next = 'c';
+  for (const to of 'ca') {
+    await deploy(world, config(to));
+    await skip(world, 6 * MINUTE_MS);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+  }
+  expect(outcomeOf(world, 'new')).toEqual([1, []]);
+});
+
 describe('a timer that has been moved with its bookkeeping', () => {
-  async function moved(when) {
+  async function moved(when, ttlMs?) {
     const Pay = (_command, ctx) => ((ctx.state ??= 0), ctx.schedule('interest', 'Tick', {}, when));
-    const node = (name) => ({ endpoint: 'a', aggregate: { name }, handlers: { Pay, Tick: Count } });
+    const node = (name) => ({ endpoint: 'a', aggregate: { name, ttlMs }, handlers: { Pay, Tick: Count } });
     const world = withOperator(await start([node('old')], config()));
     await world.request('Pay', 'k');
     await world.advance(2000);
-    const entries = await world.run(collect(world.admin.statesWithBookkeeping('old')));
-    await world.run(world.admin.importStates(OPERATOR, 'new', entries));
+    await copyRows(world);
     await replace(world, node('new'));
     return world;
   }
@@ -189,6 +223,16 @@ describe('a timer that has been moved with its bookkeeping', () => {
     expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0 });
     await world.advance(2 * MINUTE_MS);
     expect(outcomeOf(world, 'new')).toEqual([ticks, []]);
+  });
+
+  it('can be cancelled once the old row has expired', async () => {
+    const world = await moved({ afterMs: 80 * MINUTE_MS }, HOUR_MS);
+    await skip(world, 40 * MINUTE_MS);
+    await world.request('Tick', 'k');
+    await skip(world, 30 * MINUTE_MS);
+    expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0 });
+    await skip(world, 20 * MINUTE_MS);
+    expect(outcomeOf(world, 'new')).toEqual([1, []]);
   });
 
   it('is not surely cancelled while the signal of its replacement waits in an outbox', async () => {

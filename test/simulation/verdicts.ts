@@ -38,14 +38,16 @@ export function checkFailure({ plan, ledger, fleet, neglect, report }: Simulatio
   // An erasure orders its key's commands to be parked if they are backing off.
   if (ledger.erasedKeys.has(record.group)) return;
   if (neglect.excuses(record)) return;
-  const { name, body } = ledger.dutyIn(record);
+  const { name, body, completions } = ledger.dutyIn(record);
   const { error = '', node = '' } = record.history.at(-1) ?? {};
   const isSlow = (body.ms ?? 0) > plan.node.handlerTimeoutMs * LEASE_SAFETY;
   const isBad = body.flaky || body.poison || fleet.broken.has(body.tag) || isSlow;
   const isUnserved = /^(NoHandler|NewerState|BadForward)/.test(error) || node.endsWith('-caretaker');
   // A store of the user's own is the user's code, so its failures are the command's.
   const isStoreDown = plan.store === 'own' && /^ServiceError|^TimeoutError: (load|save)/.test(error);
-  if (!isLoose(record.chain) && !isBad && !isUnserved && !isStoreDown)
+  // A Relay that has ended behind a gate comes again, by another route.
+  const isRerouted = error.includes('a command with its id') && completions > 0;
+  if (!isLoose(record.chain) && !isBad && !isUnserved && !isStoreDown && !isRerouted)
     report('isolation', `the healthy ${name} is parked: ${error}`);
 }
 

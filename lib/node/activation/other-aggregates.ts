@@ -78,6 +78,12 @@ export class OtherAggregates {
     if (this.hasPredecessors) sightings.push(...(await this.earlierCopies(work, task)));
     for (const name of isCommitted ? this.outboxes.otherAggregatesFor(task) : [])
       sightings.push(...(await this.books.search(message, name, owner.endpoint)));
+    // An import has brought the ids of all that its state shows, so this state lacks a command that only the old aggregate has.
+    if (work.book.imported && judge(sightings).copy) {
+      work.findingsOf(task).doubt =
+        'another aggregate has had it, but it was never applied to the state that was imported here';
+      return false;
+    }
     const found = isCommitted && judge(sightings).copy;
     if (!isCommitted) work.findingsOf(task).learn(sightings);
     else if (found && found.ending !== 'forwarded') work.passOver(task, found);
@@ -124,7 +130,8 @@ export class OtherAggregates {
       const ended = (await search(name, endpoint)).filter(hasEnded);
       // A sender's id does not show its type, so an unrelated command may have had it there.
       if (earlier.has(name) || message.cause || message.resent) copies.push(...ended);
-      else if (ended.length > 0) findings.sameIdIn = name;
+      else if (ended.length > 0)
+        findings.doubt = `its type has been rerouted, and the aggregate "${name}" has had a command with its id`;
     }
     return copies;
   }

@@ -55,9 +55,8 @@ export function refusePossibleCopy(
 
 /** Follows a handler's call. Throws AttemptError if its outcome may repeat what another aggregate has done with a copy. */
 export function refuseIfAppliedElsewhere(task: Task, work: UnitOfWork, outcome: Outcome): void {
-  const name = task.record?.value.wasPossibleCopy ? undefined : work.repeatedBy(task, outcome);
-  if (name !== undefined)
-    refuse(`its type has been rerouted, and the aggregate "${name}" has had a command with its id`);
+  const why = task.record?.value.wasPossibleCopy ? undefined : work.doubtAbout(task, outcome);
+  if (why !== undefined) refuse(why);
 }
 
 function refuse(why: string): never {

@@ -15,8 +15,8 @@ export class IdFindings {
   search?: SearchResult;
   /** An aggregate that had its type before has forwarded a copy. */
   wasForwardedElsewhere = false;
-  /** An aggregate behind a gateway has applied a command with its id, which may or may not have been a copy. */
-  sameIdIn?: string;
+  /** Why it may repeat what another aggregate has done, unless its handler only passes it on. */
+  doubt?: string;
   private seen: readonly Sighting[] = [];
   /** How much of the bookkeeping's ids `seen` covers. */
   private searchedLength = 0;

@@ -134,11 +134,11 @@ export class UnitOfWork {
     return this.settings.aggregate ? this.findingsOf(arrival).sightingsIn(this.book) : [];
   }
 
-  /** The aggregate whose work this outcome of a handler may repeat. A handler that only passes its command on repeats nothing. */
-  repeatedBy(arrival: Arrival, outcome: Outcome): string | undefined {
-    const { sameIdIn, wasForwardedElsewhere } = this.findings.get(arrival) ?? {};
-    if (sameIdIn === undefined || outcome.kind === 'failed') return undefined;
-    return isForward(outcome) && (wasForwardedElsewhere || outcome.state === this.state) ? undefined : sameIdIn;
+  /** Why this outcome of a handler may repeat another aggregate's work. A handler that only passes its command on repeats nothing. */
+  doubtAbout(arrival: Arrival, outcome: Outcome): string | undefined {
+    const { doubt, wasForwardedElsewhere } = this.findings.get(arrival) ?? {};
+    if (doubt === undefined || outcome.kind === 'failed') return undefined;
+    return isForward(outcome) && (wasForwardedElsewhere || outcome.state === this.state) ? undefined : doubt;
   }
 
   findingsOf(arrival: Arrival): IdFindings {
