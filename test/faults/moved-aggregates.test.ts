@@ -1,7 +1,8 @@
 // A second copy meets another aggregate than the first did.
+import { discard } from '../../lib/admin/discard';
 import { Rejected, Unavailable } from '../../lib/node/errors';
 import { changeRedirects } from '../../lib/parking/redirect-store';
-import { range } from '../stories/kit';
+import { OPERATOR, range } from '../stories/kit';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
 import {
   configOf,
@@ -221,6 +222,24 @@ describe('a first copy has come through a gateway, and its type is rerouted', ()
     await world.advance(15_000);
     expect(outcome(world)).toEqual({ old: undefined, new: 1, parked: [] });
   });
+});
+
+it('a gateway is bypassed, and the forwarder behind it does not lose a discarded command that is sent again', async () => {
+  let isFixed = false;
+  const gateway = { ...before, handlers: { Pay: (_command, ctx) => ctx.forward('c') } };
+  const Pay = (command, ctx) => (isFixed ? [Count(command, ctx), ctx.forward('b')] : JSON.parse(''));
+  const world = await start(
+    [gateway, { ...after, handlers: { Pay }, retry: { attempts: 1 } }, idle('b', 'Pay')],
+    config(),
+  );
+  await pay(world);
+  await world.run(discard(world.ports, OPERATOR, {}));
+  isFixed = true;
+  await deploy(world, config('c'));
+  await skip(world, 6 * MINUTE_MS);
+  await pay(world);
+  await decide(world, { c: 'new' });
+  expect(outcome(world)).toEqual({ old: undefined, new: 1, parked: [] });
 });
 
 it('a repeat leaves the state of a renamed aggregate whose handler changes it and forwards', async () => {

@@ -34,6 +34,7 @@ export function otherAggregateAt(owner: KeyOwner, { settings }: NodeServices, en
 const mayBeOwnCopy = ({ message }: Task) => message.resent ?? message.causeSentAt !== undefined;
 const firstCopyAt = ({ message }: Task) => message.causeSentAt ?? message.sentAt;
 const hasEnded = ({ remembered }: Sighting) => remembered.ending !== 'forwarded';
+const hasHadId = (name: string) => `before a deploy, the aggregate "${name}" has had a command with its id`;
 
 /** Serves one key for as long as its node's cache of it holds. Its methods throw Interrupted and AttemptError. */
 export class OtherAggregates {
@@ -80,8 +81,8 @@ export class OtherAggregates {
       sightings.push(...(await this.books.search(message, name, owner.endpoint)));
     // An import has brought the ids of all that its state shows, so this state lacks a command that only the old aggregate has.
     if (work.book.imported && judge(sightings).copy) {
-      work.findingsOf(task).doubt =
-        'another aggregate has had it, but it was never applied to the state that was imported here';
+      const why = 'another aggregate has had it, but it was never applied to the state that was imported here';
+      work.findingsOf(task).doubt = { why };
       return false;
     }
     const found = isCommitted && judge(sightings).copy;
@@ -119,19 +120,20 @@ export class OtherAggregates {
     for (const [name, endpoint] of earlier) {
       const seen = await search(name, endpoint);
       copies.push(...seen.filter(hasEnded));
-      // What it has forwarded has yet to be applied, perhaps here. This message may be that very forward, or have come back from it.
-      const isOnTheWay = message.cameThrough?.includes(endpoint);
-      if (!isOnTheWay && !seen.every(hasEnded)) findings.wasForwardedElsewhere = true;
+      // This message may be what that aggregate has forwarded, or have come back from there.
+      if (seen.every(hasEnded) || message.cameThrough?.includes(endpoint)) continue;
+      // The forwarder of another endpoint may have had another task, and have been on the way here.
+      if (endpoint === this.owner.endpoint && !work.book.imported) findings.wasForwardedHere = true;
+      else findings.doubt = { why: hasHadId(name), isOwedAnEnd: true };
     }
-    if (!findings.wasForwardedElsewhere && !hadUnseenGateway(table, seeker)) return copies;
+    if (!findings.wasForwardedHere && !findings.doubt && !hadUnseenGateway(table, seeker)) return copies;
     // The fence has not waited for what was forwarded.
     this.refresh(work, true);
     for (const [name, endpoint] of aggregatesBeyond(table, seeker)) {
       const ended = (await search(name, endpoint)).filter(hasEnded);
       // A sender's id does not show its type, so an unrelated command may have had it there.
       if (earlier.has(name) || message.cause || message.resent) copies.push(...ended);
-      else if (ended.length > 0)
-        findings.doubt = `its type has been rerouted, and the aggregate "${name}" has had a command with its id`;
+      else if (ended.length > 0) findings.doubt = { why: hasHadId(name) };
     }
     return copies;
   }

@@ -136,9 +136,12 @@ export class UnitOfWork {
 
   /** Why this outcome of a handler may repeat another aggregate's work. A handler that only passes its command on repeats nothing. */
   doubtAbout(arrival: Arrival, outcome: Outcome): string | undefined {
-    const { doubt, wasForwardedElsewhere } = this.findings.get(arrival) ?? {};
-    if (doubt === undefined || outcome.kind === 'failed') return undefined;
-    return isForward(outcome) && (wasForwardedElsewhere || outcome.state === this.state) ? undefined : doubt;
+    const { doubt, wasForwardedHere } = this.findings.get(arrival) ?? {};
+    if (!doubt || outcome.kind === 'failed') return undefined;
+    const isHarmless = isForward(outcome)
+      ? wasForwardedHere === true || outcome.state === this.state
+      : doubt.isOwedAnEnd;
+    return isHarmless ? undefined : doubt.why;
   }
 
   findingsOf(arrival: Arrival): IdFindings {
@@ -168,7 +171,7 @@ export class UnitOfWork {
     const memory = this.memoryOf(arrival);
     const called = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival), memory, host);
     // The earlier aggregate has made a forwarder's change of state. Its sends and forwards are judged by whoever gets them.
-    const isRepeated = this.findings.get(arrival)?.wasForwardedElsewhere && isForward(called);
+    const isRepeated = this.findings.get(arrival)?.wasForwardedHere && isForward(called);
     const outcome = isRepeated ? { ...this.unchanged(), effects: called.effects } : called;
     if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
