@@ -6,6 +6,7 @@ import { toSqsId } from '../protocol/key';
 import { checkMovedEntry, readBookkeeping, revisionOf, type MovedEntry } from '../protocol/state-text';
 import { hasCurrentProtocol } from '../protocol/version';
 import { isExpired } from '../state/expiry';
+import { shortHash } from '../state/id-entries';
 import { bookToKeep, withOwnPages } from '../state/moved-books';
 import { ask } from './ask';
 import { writeAudit } from './audit';
@@ -58,7 +59,10 @@ export async function importStates(
     const { key, version, state, bookkeeping } = entry;
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const { base, found: before } = await store.load(key);
-      const book = bookkeeping === undefined ? base.book : bookToKeep(base.book, readBookkeeping(bookkeeping));
+      const book =
+        bookkeeping === undefined
+          ? base.book
+          : bookToKeep(base.book, readBookkeeping(bookkeeping), shortHash(ports.newId()));
       const revision = state && revisionOf({ version, state });
       // A revision does not cover the time to live, which only an import that overwrites may change.
       const isSame = before?.revision === revision && (!overwrite || before?.expiresAt === entry.expiresAt);

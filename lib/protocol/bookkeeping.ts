@@ -55,8 +55,10 @@ const schema = z.object({
   expiresAt: z.optional(z.number()),
   /** A random one for each of the last states that operators have set, who can then tell that a write has landed although others have followed it. */
   setIds: z.optional(z.array(z.string())),
-  /** How many ids it had when it was imported, and the `name` and `sentAt` that it had then. */
-  imported: z.optional(z.object({ ids: z.number(), name: z.optional(z.string()), sentAt: z.optional(z.number()) })),
+  /** The aggregate of Laneway's own store that it was last exported from. */
+  exportedFrom: z.optional(z.string()),
+  /** How many ids it had when it was last imported, its `sentAt` then, and each `name` that it had had. */
+  imported: z.optional(z.object({ ids: z.number(), sentAt: z.optional(z.number()), names: z.array(z.string()) })),
   /** By name, the token of each timer that is set. */
   timers: z.optional(z.record(z.string(), z.string())),
   /** Given at the aggregate's first forward, so that it can tell a command that comes back to it from a copy. */

@@ -60,7 +60,10 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
   const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
   const inherited = via &&
-    imported && { passes: via.filter((other) => other === imported.name).length, sentUpTo: imported.sentAt ?? 0 };
+    imported && {
+      passes: via.filter((other) => imported.names.includes(other)).length,
+      sentUpTo: imported.sentAt ?? 0,
+    };
   const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
   return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, inherited, senders, body };
 }

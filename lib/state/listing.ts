@@ -45,8 +45,9 @@ export async function* listWithBookkeeping(
   options: ListOptions = {},
 ): AsyncGenerator<MovedEntry> {
   for await (const item of itemsOf(ports, aggregate, options)) {
-    const { bookkeeping } = recordOf(item);
-    const { key = item.pk.slice(PARTITIONS.state.length), stateVersion: version } = BOOKKEEPING.decode(bookkeeping);
+    const book = BOOKKEEPING.decode(recordOf(item).bookkeeping);
+    const { key = item.pk.slice(PARTITIONS.state.length), stateVersion: version } = book;
+    const bookkeeping = BOOKKEEPING.encode({ ...book, exportedFrom: aggregate });
     yield { key, version, ...entryOf(item, ports.clock.wall()), bookkeeping };
   }
 }

@@ -5,16 +5,20 @@ import { PARTITIONS } from '../protocol/partitions';
 import { totalIds } from './id-log';
 import { newLogName } from './id-pages';
 
+/** A forwarded command would have to be on its way through all of this many moves. */
+const NAMES_KEPT = 4;
+
 /**
  * Which of the two to keep. Their ids cannot be joined, so it is neither once the aggregate has run a command of the key. Until then
  * `stored` is at most an earlier import, as after a rehearsal.
  */
-export function bookToKeep(stored: Bookkeeping, moved: Bookkeeping): Bookkeeping | undefined {
+export function bookToKeep(stored: Bookkeeping, moved: Bookkeeping, newName: string): Bookkeeping | undefined {
   const factsOf = (book: Bookkeeping) => JSON.stringify([totalIds(book), book.ids, book.marks]);
   if (factsOf(stored) === factsOf(moved)) return stored;
   if (totalIds(stored) !== (stored.imported?.ids ?? 0)) return undefined;
-  // Its source may go on forwarding under its name, and that is no pass through this aggregate.
-  return { ...moved, name: undefined, imported: { ids: totalIds(moved), name: moved.name, sentAt: moved.sentAt } };
+  // Its source may go on forwarding under its name, and that is no pass through this aggregate. A repeat is forwarded again only under a name.
+  const names = [...(moved.imported?.names ?? []), ...(moved.name ? [moved.name] : [])].slice(-NAMES_KEPT);
+  return { ...moved, name: moved.name && newName, imported: { ids: totalIds(moved), sentAt: moved.sentAt, names } };
 }
 
 /** The bookkeeping with a copy of its pages of ids. Two aggregates that went on with one log would write over each other's pages. */

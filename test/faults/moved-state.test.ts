@@ -169,9 +169,9 @@ it('nor does it after a rollback, when the old store has had a later command', a
   expect(await world.importRow('new', { overwrite: true })).toMatchObject({ skipped: 1 });
 });
 
-const copyRows = async (world) => {
-  const entries = await world.run(collect(world.admin.statesWithBookkeeping('old')));
-  await world.run(world.admin.importStates(OPERATOR, 'new', entries));
+const copyRows = async (world, from = 'old', to = 'new') => {
+  const entries = await world.run(collect(world.admin.statesWithBookkeeping(from)));
+  await world.run(world.admin.importStates(OPERATOR, to, entries));
 };
 
 it("a dead node's commit that lands after the export is parked, and a retry applies it to the moved state", async () => {
@@ -204,6 +204,50 @@ it('a repeat that comes through the old aggregate is no second pass through the 
   expect(outcomeOf(world, 'new')).toEqual([1, []]);
 });
 
+describe('an aggregate that forwards is renamed with its bookkeeping', () => {
+  const passOn = (endpoint, name, to) => ({
+    endpoint,
+    aggregate: { name },
+    handlers: { Pay: (command, ctx) => Count(command, ctx) === 1 && ctx.forward(to) },
+  });
+
+  it('a repeat does not change the next forwarder again', async () => {
+    const nodes = [passOn('a', 'old', 'b'), passOn('b', 'ledger', 'd'), idle('d', 'Pay')];
+    const world = withOperator(await start(nodes, config()));
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    await copyRows(world);
+    await replace(world, passOn('a', 'new', 'b'));
+    await skip(world, 6 * MINUTE_MS);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    expect([stateOf(world, 'new'), ...outcomeOf(world, 'ledger')]).toEqual([1, 1, []]);
+  });
+
+  it('twice, and a command that then comes back to it runs again', async () => {
+    const world = withOperator(await start([passOn('a', 'old', 'd')], config()));
+    await world.send('Pay', 'k');
+    await world.until(() => stateOf(world, 'old'));
+    await world.advance(1000);
+    await copyRows(world, 'old', 'between');
+    await copyRows(world, 'between', 'new');
+    await replace(world, passOn('a', 'new', 'd'));
+    await world.startNode(forwarder('d', 'a'));
+    await settle(world);
+    expect(outcomeOf(world, 'new')).toEqual([2, []]);
+  });
+});
+
+it('an imported aggregate takes over the type of a third, and drops the repeat of what that has applied', async () => {
+  const nodes = [counter('a', 'old', 'Pay'), counter('d', 'other', 'Other'), counter('c', 'new', 'Other')];
+  const world = withOperator(await start(nodes, config()));
+  await world.request('Pay', 'k');
+  await copyRows(world);
+  await world.request('Other', 'k', {}, { id: 'x' });
+  await deploy(world, configOf('abcd', { Other: 'c' }));
+  await skip(world, 6 * MINUTE_MS);
+  await world.request('Other', 'k', {}, { id: 'x' });
+  expect(outcomeOf(world, 'new')).toEqual([1, []]);
+});
+
 describe('a timer that has been moved with its bookkeeping', () => {
   async function moved(when, ttlMs?) {
     const Pay = (_command, ctx) => ((ctx.state ??= 0), ctx.schedule('interest', 'Tick', {}, when));
@@ -223,6 +267,21 @@ describe('a timer that has been moved with its bookkeeping', () => {
     expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0 });
     await world.advance(2 * MINUTE_MS);
     expect(outcomeOf(world, 'new')).toEqual([ticks, []]);
+  });
+
+  it('ticks in the new aggregate although a dead node has committed that tick to the old one after the export', async () => {
+    const Pay = (_command, ctx) => ctx.schedule('interest', 'Tick', {}, { everyMs: MINUTE_MS });
+    const node = (name) => ({ endpoint: 'a', aggregate: { name }, handlers: { Pay, Tick: Count } });
+    const world = withOperator(await start([node('old')], config()));
+    await world.request('Pay', 'k');
+    await world.advance(2000);
+    await copyRows(world);
+    world.hold({ process: world.nodes[0], where: isDelete });
+    await world.until(() => stateOf(world, 'old'), 2 * MINUTE_MS);
+    world.nodes[0].crash();
+    await world.startNode(node('new'));
+    await world.advance(90_000);
+    expect(outcomeOf(world, 'new')).toEqual([2, []]);
   });
 
   it('can be cancelled once the old row has expired', async () => {

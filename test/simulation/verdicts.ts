@@ -34,10 +34,11 @@ export function isDoubtedCopy({ plan, ledger }: Simulation, record: Parked): boo
 }
 
 /** A healthy command is parked as failed only for want of a handler or a node. Strays are loose, and hold nothing. */
-export function checkFailure({ plan, ledger, fleet, neglect, report }: Simulation, record: Parked): void {
+export function checkFailure(sim: Simulation, record: Parked): void {
+  const { plan, ledger, fleet, neglect, report } = sim;
   // An erasure orders its key's commands to be parked if they are backing off.
   if (ledger.erasedKeys.has(record.group)) return;
-  if (neglect.excuses(record)) return;
+  if (neglect.excuses(record) || isDoubtedCopy(sim, record)) return;
   const { name, body, completions } = ledger.dutyIn(record);
   const { error = '', node = '' } = record.history.at(-1) ?? {};
   const isSlow = (body.ms ?? 0) > plan.node.handlerTimeoutMs * LEASE_SAFETY;

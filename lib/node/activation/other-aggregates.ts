@@ -16,6 +16,7 @@ import {
 } from '../../routing/rerouted';
 import { mayBeSameStore, type Store } from '../../routing/same-store';
 import { hasComeSameWay, judge, type Sighting } from '../../state/id-copies';
+import { isAwaited } from '../../timers/named';
 import type { UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
@@ -68,9 +69,11 @@ export class OtherAggregates {
     const { owner, node } = this;
     const { record, message } = task;
     const isCommitted = hasComeBefore && (await this.outboxes.wasAppliedElsewhere(task));
-    if (message.tick || task.isDiscarded || !(record ?? this.mayHave(task)) || work.isDuplicate(task))
-      return isCommitted;
+    // A tick that this aggregate still awaits has not changed this state, even if it has changed the one that this was copied from.
+    if (message.tick) return isCommitted && !(work.book.exportedFrom && isAwaited(work.book, message.tick));
+    if (task.isDiscarded || !(record ?? this.mayHave(task)) || work.isDuplicate(task)) return isCommitted;
     this.refresh(work, this.mayHaveTwin(task));
+    if (await this.wasLeftBehind(work, task)) return false;
     const sightings: Sighting[] = [];
     for (const endpoint of record ? new Set([task.endpoint, ...committersOf(record.value)]) : []) {
       const name = otherAggregateAt(owner, node, endpoint);
@@ -79,12 +82,6 @@ export class OtherAggregates {
     if (this.hasPredecessors) sightings.push(...(await this.earlierCopies(work, task)));
     for (const name of isCommitted ? this.outboxes.otherAggregatesFor(task) : [])
       sightings.push(...(await this.books.search(message, name, owner.endpoint)));
-    // An import has brought the ids of all that its state shows, so this state lacks a command that only the old aggregate has.
-    if (work.book.imported && judge(sightings).copy) {
-      const why = 'another aggregate has had it, but it was never applied to the state that was imported here';
-      work.findingsOf(task).doubt = { why };
-      return false;
-    }
     const found = isCommitted && judge(sightings).copy;
     if (!isCommitted) work.findingsOf(task).learn(sightings);
     else if (found && found.ending !== 'forwarded') work.passOver(task, found);
@@ -108,6 +105,17 @@ export class OtherAggregates {
     return unreadStores(this.owner.table, seeker).some((name) => !book.savedIn?.includes(name));
   }
 
+  /** An export has the ids of all that its state shows. So if only its source has a command, that was committed after the export. */
+  private async wasLeftBehind(work: UnitOfWork, task: Task): Promise<boolean> {
+    const { exportedFrom: name } = work.book;
+    const endpoint = name && earlierAggregates(this.owner.table, this.seekerOfRepeat(task)).get(name);
+    if (!name || !endpoint || task.message.cameThrough?.includes(endpoint)) return false;
+    if (!(await this.books.search(task.message, name, endpoint)).some(hasComeSameWay)) return false;
+    const why = `the aggregate "${name}" has had it since the export, so it was never applied to the state that is here`;
+    work.findingsOf(task).doubt = { why };
+    return true;
+  }
+
   /** The copies that have ended in the aggregates which have had the message's type, or in those that they may have forwarded it to. */
   private async earlierCopies(work: UnitOfWork, task: Task): Promise<Sighting[]> {
     const { message } = task;
@@ -123,7 +131,7 @@ export class OtherAggregates {
       // This message may be what that aggregate has forwarded, or have come back from there.
       if (seen.every(hasEnded) || message.cameThrough?.includes(endpoint)) continue;
       // The forwarder of another endpoint may have had another task, and have been on the way here.
-      if (endpoint === this.owner.endpoint && !work.book.imported) findings.wasForwardedHere = true;
+      if (endpoint === this.owner.endpoint) findings.wasForwardedHere = true;
       else findings.doubt = { why: hasHadId(name), isOwedAnEnd: true };
     }
     if (!findings.wasForwardedHere && !findings.doubt && !hadUnseenGateway(table, seeker)) return copies;
