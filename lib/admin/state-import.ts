@@ -7,7 +7,7 @@ import { checkMovedEntry, readBookkeeping, revisionOf, type MovedEntry } from '.
 import { hasCurrentProtocol } from '../protocol/version';
 import { isExpired } from '../state/expiry';
 import { shortHash } from '../state/id-entries';
-import { bookToKeep, withOwnPages } from '../state/moved-books';
+import { bookToKeep, noteImport, withOwnPages } from '../state/moved-books';
 import { ask } from './ask';
 import { writeAudit } from './audit';
 import { endpointsWithCaches } from './barrier';
@@ -52,17 +52,17 @@ export async function importStates(
 ): Promise<ImportSummary> {
   const paced = forBulkWork(ports, writeUnitsPerSecond);
   const store = openAggregate(paced, aggregate);
+  let noted: Promise<void> | undefined;
   const importOne = async (given: MovedEntry) => {
     const hasExpired = isExpired(given, ports.clock.wall());
     if (hasExpired && given.bookkeeping === undefined) return 'expired';
     const entry = hasExpired ? { ...given, state: undefined, expiresAt: undefined } : given;
     const { key, version, state, bookkeeping } = entry;
+    const carried = bookkeeping === undefined ? undefined : readBookkeeping(bookkeeping);
+    if (carried?.exportedFrom) await (noted ??= noteImport(ports, aggregate, carried.exportedFrom));
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const { base, found: before } = await store.load(key);
-      const book =
-        bookkeeping === undefined
-          ? base.book
-          : bookToKeep(base.book, readBookkeeping(bookkeeping), shortHash(ports.newId()));
+      const book = carried ? bookToKeep(base.book, carried, shortHash(ports.newId())) : base.book;
       const revision = state && revisionOf({ version, state });
       // A revision does not cover the time to live, which only an import that overwrites may change.
       const isSame = before?.revision === revision && (!overwrite || before?.expiresAt === entry.expiresAt);

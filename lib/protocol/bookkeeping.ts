@@ -11,6 +11,8 @@ export type Watermark = Shape<typeof watermarkSchema>;
 const idLogSchema = z.object({
   /** Random, so that an aggregate which is deleted and made again starts with no ids. */
   name: z.string(),
+  /** It has been exported, and its pages are still those of its source. */
+  isBorrowed: z.optional(z.boolean()),
   /** How many ids are in pages. */
   sealed: z.number(),
   /** How many of those, the oldest, are in the archive. */
@@ -78,3 +80,9 @@ const schema = z.object({
 /** What is committed with an aggregate's state to make it exact. */
 export type Bookkeeping = Shape<typeof schema>;
 export const BOOKKEEPING = new Format<Bookkeeping>({ name: "an aggregate's bookkeeping", schema });
+
+/** What an import with bookkeeping leaves for its aggregate as a whole. See lib/state/moved-books.ts. */
+export const IMPORT_NOTE = new Format<{ readonly exportedFrom: string }>({
+  name: 'the note of an import',
+  schema: z.object({ exportedFrom: z.string() }),
+});

@@ -125,15 +125,14 @@ export function sightingsIn(ids: string, probe: Probe): Sighting[] {
  * passed through here just as often.
  */
 function sightingAt(ids: string, at: number, sought: Identity, probe: Probe): Sighting | undefined {
-  const { origin, inherited } = probe;
+  const { origin, passes } = probe;
   const mark = markAt(ids, at);
   const ending = FORWARDED.includes(mark) ? 'forwarded' : mark === REJECTED ? 'rejected' : 'handled';
+  if (ending === 'forwarded' && FORWARDED.indexOf(mark) !== passes) return undefined;
   const notes = (kind: string) => notesAfter(ids, at, kind);
   const [originAt] = notes(NOTES.originAt).map(parseMs);
   if (origin && originAt !== undefined && Math.abs(originAt - origin.sentAt) >= origin.spanMs) return undefined;
   const [sentAt] = notes(NOTES.sentAt).map(parseMs);
-  const passes = probe.passes + (inherited && (sentAt ?? 0) <= inherited.sentUpTo ? inherited.passes : 0);
-  if (ending === 'forwarded' && FORWARDED.indexOf(mark) !== passes) return undefined;
   const hops = joined(notes(NOTES.hops)) || undefined;
   const [claimed] = notes(NOTES.claims);
   const branch = joined(notes(NOTES.branch));

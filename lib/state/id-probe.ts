@@ -27,8 +27,6 @@ export interface Probe {
   readonly originAt?: number;
   /** How often this aggregate has forwarded the message on its way here. */
   readonly passes: number;
-  /** And how often the one that its bookkeeping was imported from has, which counts for the entries that came with that. */
-  readonly inherited?: { readonly passes: number; readonly sentUpTo: number };
   /** For what a handler sent: its `senders`, and a hash of its body. */
   readonly senders?: string;
   readonly body?: string;
@@ -39,7 +37,7 @@ export const idHash = (stem: string, scope = ''): string => digest(`${scope} ${s
 
 type Probed = Subscribed &
   Pick<Message, 'id' | 'type' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'> &
-  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw'>>;
+  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'viaAt'>>;
 
 export function probeFor(message: Probed, { name, imported }: Bookkeeping): Probe {
   const { id, subscription, forwards = 0, via, senders, unshiftedStem, raw = '' } = message;
@@ -57,13 +55,11 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   const identities = identitiesOf(stem, branch);
   for (const other of otherDescentsOf(message, branch)) identities.push(...identitiesOf(other.stem, other.branch));
   if (unshiftedStem) identities.push({ ...identitiesOf(unshiftedStem, branch)[0], isUnshifted: true });
-  // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy.
-  const passes = forwards - (via?.filter((other) => other !== name).length ?? 0);
-  const inherited = via &&
-    imported && {
-      passes: via.filter((other) => imported.names.includes(other)).length,
-      sentUpTo: imported.sentAt ?? 0,
-    };
+  // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy. So does one that
+  // the source of its bookkeeping had made by the time of the export.
+  const isOwn = (other: string, at: number) =>
+    other === name || (imported?.names.includes(other) && (message.viaAt?.[at] ?? 0) <= (imported.sentAt ?? 0));
+  const passes = forwards - (via?.filter((other, at) => !isOwn(other, at)).length ?? 0);
   const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
-  return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, inherited, senders, body };
+  return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, senders, body };
 }

@@ -5,6 +5,7 @@ import { BOOKKEEPING } from '../protocol/bookkeeping';
 import { PARTITIONS } from '../protocol/partitions';
 import type { MovedEntry, StateEntry } from '../protocol/state-text';
 import { isExpired } from './expiry';
+import { forExport } from './moved-books';
 import type { LoadedAggregate } from './repository';
 import { recordOf } from './store';
 
@@ -47,7 +48,7 @@ export async function* listWithBookkeeping(
   for await (const item of itemsOf(ports, aggregate, options)) {
     const book = BOOKKEEPING.decode(recordOf(item).bookkeeping);
     const { key = item.pk.slice(PARTITIONS.state.length), stateVersion: version } = book;
-    const bookkeeping = BOOKKEEPING.encode({ ...book, exportedFrom: aggregate });
+    const bookkeeping = BOOKKEEPING.encode(forExport(book, aggregate, ports.clock.wall()));
     yield { key, version, ...entryOf(item, ports.clock.wall()), bookkeeping };
   }
 }

@@ -1,12 +1,21 @@
 // A key's bookkeeping moves to another aggregate with its state, so that the copies of its commands do not run there, and its timers do.
-import { newItem, readItems, type StorePorts } from '../platform/store/items';
-import type { Bookkeeping } from '../protocol/bookkeeping';
+import { newItem, read, readItems, write, type StorePorts } from '../platform/store/items';
+import { IMPORT_NOTE, type Bookkeeping } from '../protocol/bookkeeping';
+import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { PARTITIONS } from '../protocol/partitions';
+import { isExpired } from './expiry';
 import { totalIds } from './id-log';
 import { newLogName } from './id-pages';
 
 /** A forwarded command would have to be on its way through all of this many moves. */
 const NAMES_KEPT = 4;
+
+/** The time to live travels beside it, since a store of the user's own has none. */
+export function forExport(book: Bookkeeping, aggregate: string, now: number): Bookkeeping {
+  const timers = isExpired(book, now) ? undefined : book.timers;
+  const idLog = book.idLog && { ...book.idLog, isBorrowed: true };
+  return { ...book, expiresAt: undefined, timers, idLog, exportedFrom: aggregate };
+}
 
 /**
  * Which of the two to keep. Their ids cannot be joined, so it is neither once the aggregate has run a command of the key. Until then
@@ -32,5 +41,17 @@ export async function withOwnPages(ports: StorePorts, group: string, book: Bookk
     const keepMs = expiresAt && expiresAt * 1000 - ports.clock.wall();
     await ports.store.put(newItem(ports, { pk, sk: name + sk.slice(idLog.name.length) }, data, keepMs));
   }
-  return { ...book, idLog: { ...idLog, name } };
+  return { ...book, idLog: { ...idLog, name, isBorrowed: undefined } };
+}
+
+/** No message group has a space in it, so this is no key's partition. */
+const noteKeyOf = (aggregate: string) => ({ pk: `${PARTITIONS.note} imports`, sk: aggregate });
+
+/** Records an import's source for the keys that had no row there. It is needed for as long as a copy of a command can come. */
+export async function noteImport(ports: StorePorts, aggregate: string, exportedFrom: string): Promise<void> {
+  await write(ports, IMPORT_NOTE, noteKeyOf(aggregate), { exportedFrom }, { keepMs: OUTLIVES_COPIES_MS });
+}
+
+export async function readImportSource(ports: StorePorts, aggregate: string): Promise<string | undefined> {
+  return (await read(ports, IMPORT_NOTE, noteKeyOf(aggregate)))?.value.exportedFrom;
 }

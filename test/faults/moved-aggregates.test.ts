@@ -299,3 +299,14 @@ it('a repeat that is held after a rename is not applied by the endpoint that it 
   await settle(world);
   expect(outcome(world)).toEqual({ ...ONCE, new: 1 });
 });
+
+it('a repeat is parked at a renamed aggregate whose handler no longer forwards it', async () => {
+  const old = { ...before, handlers: { Pay: (command, ctx) => (Count(command, ctx), ctx.forward('b')) } };
+  const world = await start([old, idle('b', 'Pay')], config());
+  await pay(world);
+  await rename(world);
+  await skip(world, 6 * MINUTE_MS);
+  await pay(world);
+  await decide(world, { a: 'applied' });
+  expect(outcome(world)).toEqual(ONCE);
+});

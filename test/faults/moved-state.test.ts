@@ -174,18 +174,57 @@ const copyRows = async (world, from = 'old', to = 'new') => {
   await world.run(world.admin.importStates(OPERATOR, to, entries));
 };
 
-it("a dead node's commit that lands after the export is parked, and a retry applies it to the moved state", async () => {
+it.each([
+  ['k', 2],
+  ['another key', 1],
+])("a dead node's commit for k lands after an export of %s, and is parked for a retry", async (key, count) => {
   const world = withOperator(await start([counter('a', 'old', 'Pay')], config()));
-  await world.request('Pay', 'k');
+  await world.request('Pay', key);
   await copyRows(world);
   world.hold({ process: world.nodes[0], where: isDelete });
   await world.send('Pay', 'k');
-  await world.until(() => stateOf(world, 'old') === 2);
+  await world.until(() => stateOf(world, 'old') === count);
   world.nodes[0].crash();
   await world.startNode(heir('a'));
   await world.advance(15_000);
   await decide(world, { a: 'new' });
+  expect(outcomeOf(world, 'new')).toEqual([count, []]);
+});
+
+it('a state that is imported alone, after a rehearsal with bookkeeping, may show what the old aggregate has had since', async () => {
+  const world = withOperator(await start([counter('a', 'old', 'Pay')], config()));
+  await world.request('Pay', 'k');
+  await copyRows(world);
+  await world.request('Pay', 'k', {}, { id: 'x' });
+  await world.run(
+    world.admin.importStates(OPERATOR, 'new', [{ key: 'k', version: 1, state: '2' }], { overwrite: true }),
+  );
+  await replace(world);
+  await skip(world, 6 * MINUTE_MS);
+  await world.request('Pay', 'k', {}, { id: 'x' });
   expect(outcomeOf(world, 'new')).toEqual([2, []]);
+});
+
+it("an export into a store of the user's own shares no page with its source, and has no time to live", async () => {
+  const { stored, aggregate } = ownStore();
+  const old = { endpoint: 'a', aggregate: { name: 'old', ttlMs: HOUR_MS }, handlers: { Pay: Count, Tick: Count } };
+  const successor = { ...heir('c'), aggregate };
+  const world = withOperator(await start([old, successor], config()));
+  const request = async (type, prefix) => {
+    for (const number of range(50)) await world.request(type, 'k', {}, { id: prefix + number });
+  };
+  await request('Pay', 'early');
+  const [{ bookkeeping }] = await world.run(collect(world.admin.statesWithBookkeeping('old')));
+  stored.set('k', { state: 50, version: 1, bookkeeping });
+  await deploy(world, configOf('abcd', { Pay: 'c', Tick: 'a' }));
+  await request('Pay', 'pay');
+  await request('Tick', 'tick');
+  await world.run(world.nodes[1].stop());
+  await world.startNode(successor);
+  await skip(world, 2 * HOUR_MS);
+  await request('Pay', 'pay');
+  await world.request('Pay', 'k');
+  expect(stored.get('k').state).toBe(101);
 });
 
 it('a repeat that comes through the old aggregate is no second pass through the new one', async () => {
@@ -220,6 +259,21 @@ describe('an aggregate that forwards is renamed with its bookkeeping', () => {
     await skip(world, 6 * MINUTE_MS);
     await world.request('Pay', 'k', {}, { id: 'x' });
     expect([stateOf(world, 'new'), ...outcomeOf(world, 'ledger')]).toEqual([1, 1, []]);
+  });
+
+  it('a command that comes back to it, and is forwarded again, does not count a third time for a repeat', async () => {
+    const Pay = (command, ctx) => ctx.forward(Count(command, ctx) === 1 ? 'b' : 'd');
+    const node = (name) => ({ ...counter('a', name), handlers: { Pay } });
+    const world = withOperator(await start([node('old'), idle('d', 'Pay')], config()));
+    await world.send('Pay', 'k', {}, { id: 'x' });
+    await world.until(() => stateOf(world, 'old'));
+    await world.advance(1000);
+    await copyRows(world);
+    await replace(world, node('new'));
+    await world.startNode(forwarder('b', 'a'));
+    await skip(world, 6 * MINUTE_MS);
+    await world.request('Pay', 'k', {}, { id: 'x' });
+    expect(outcomeOf(world, 'new')).toEqual([2, []]);
   });
 
   it('twice, and a command that then comes back to it runs again', async () => {

@@ -5,6 +5,7 @@ import { isLoose } from '../../lib/parking/chain';
 import type { Item } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
 import type { Signal } from '../../lib/protocol/entry';
+import { toSqsId } from '../../lib/protocol/key';
 import { PARKED } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { stateIn } from '../model/inspector';
@@ -38,6 +39,7 @@ export class Reads {
   private readonly entries = new Map<Duty, number>();
   /** A loose record has lost its place in its key's order. */
   private readonly loose = new Set<Duty>();
+  private readonly everParked = new Set<string>();
 
   constructor(private readonly sim: Simulation) {
     this.random = new Random(sim.seed + 0.7e9);
@@ -89,6 +91,7 @@ export class Reads {
     const { ledger, plan, world, coverage, report } = this.sim;
     if (!after || !plan.queries) return;
     const record = after.pk === PARTITIONS.parked && fromItem(PARKED, after).value;
+    if (record) this.everParked.add(record.group);
     if (record && isLoose(record.chain)) this.loose.add(ledger.dutyIn(record));
     if (after.sk !== 'account' || ![PARTITIONS.state, OWN_PARTITION].some((prefix) => after.pk.startsWith(prefix)))
       return;
@@ -127,7 +130,9 @@ export class Reads {
       value: { entry },
     } = answer;
     coverage.count('queries of held keys', held);
-    if (held && plan.mood !== 'rough') untrue('and nothing was parked');
+    // With no fault, only the leader parks anything: what an endpoint that has been removed has left in its lanes.
+    const isOrphaned = this.sim.operator.everRemoved.size > 0 && this.everParked.has(toSqsId(key));
+    if (held && plan.mood !== 'rough' && !isOrphaned) untrue('and nothing was parked');
     if (entry > 0 && !this.committedAt.has(entry)) untrue('which was never committed');
     if (this.mustHaveExpired(entry, askedAt)) untrue('which had expired');
     if (held || ledger.unordered) return;

@@ -39,15 +39,16 @@ export function checkFailure(sim: Simulation, record: Parked): void {
   // An erasure orders its key's commands to be parked if they are backing off.
   if (ledger.erasedKeys.has(record.group)) return;
   if (neglect.excuses(record) || isDoubtedCopy(sim, record)) return;
-  const { name, body, completions } = ledger.dutyIn(record);
+  const { name, body } = ledger.dutyIn(record);
   const { error = '', node = '' } = record.history.at(-1) ?? {};
   const isSlow = (body.ms ?? 0) > plan.node.handlerTimeoutMs * LEASE_SAFETY;
   const isBad = body.flaky || body.poison || fleet.broken.has(body.tag) || isSlow;
   const isUnserved = /^(NoHandler|NewerState|BadForward)/.test(error) || node.endsWith('-caretaker');
   // A store of the user's own is the user's code, so its failures are the command's.
   const isStoreDown = plan.store === 'own' && /^ServiceError|^TimeoutError: (load|save)/.test(error);
-  // A Relay that has ended behind a gate comes again, by another route.
-  const isRerouted = error.includes('a command with its id') && completions > 0;
+  // A Relay comes again, and the aggregate that the error names has indeed had it.
+  const [, earlier] = /the aggregate "(gate.*)" has had a command with its id/.exec(error) ?? [];
+  const isRerouted = earlier && sim.world.inspect.state(earlier, record.message.key)?.includes(body.tag);
   if (!isLoose(record.chain) && !isBad && !isUnserved && !isStoreDown && !isRerouted)
     report('isolation', `the healthy ${name} is parked: ${error}`);
 }

@@ -16,6 +16,7 @@ import {
 import { newLogName, type Chain, type ChainName, type IdPages } from '../../state/id-pages';
 import type { Probe } from '../../state/id-probe';
 import { searchIds, type SearchResult } from '../../state/id-search';
+import { withOwnPages } from '../../state/moved-books';
 import { planPageExpiry, withPageExpiry, type PageExpiry } from '../../state/page-expiry';
 
 const WRITES_AT_ONCE = 8;
@@ -65,6 +66,11 @@ export class IdHistory {
    * aggregate's item is going to expire, and so its pages are made to expire too.
    */
   async trim(committed: Bookkeeping, book: Bookkeeping, keepMs?: number): Promise<Trimmed> {
+    if (committed.idLog?.isBorrowed) {
+      const copy = () => withOwnPages(this.owner.ports, this.owner.group, committed);
+      const { idLog } = await this.owner.retryWhileOwned('store command ids', copy, { refusalFails: true });
+      return this.trim({ ...committed, idLog }, { ...book, idLog }, keepMs);
+    }
     const expiry = this.planExpiry(committed, keepMs);
     if (committed.idLog) await this.rewritePages(committed.idLog, expiry);
     const trimmed = await this.dropSealed(committed, book, expiry.keptUntil);

@@ -16,6 +16,7 @@ import {
 } from '../../routing/rerouted';
 import { mayBeSameStore, type Store } from '../../routing/same-store';
 import { hasComeSameWay, judge, type Sighting } from '../../state/id-copies';
+import { readImportSource } from '../../state/moved-books';
 import { isAwaited } from '../../timers/named';
 import type { UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
@@ -73,7 +74,7 @@ export class OtherAggregates {
     if (message.tick) return isCommitted && !(work.book.exportedFrom && isAwaited(work.book, message.tick));
     if (task.isDiscarded || !(record ?? this.mayHave(task)) || work.isDuplicate(task)) return isCommitted;
     this.refresh(work, this.mayHaveTwin(task));
-    if (await this.wasLeftBehind(work, task)) return false;
+    if (this.hasPredecessors && (await this.wasLeftBehind(work, task))) return false;
     const sightings: Sighting[] = [];
     for (const endpoint of record ? new Set([task.endpoint, ...committersOf(record.value)]) : []) {
       const name = otherAggregateAt(owner, node, endpoint);
@@ -107,13 +108,21 @@ export class OtherAggregates {
 
   /** An export has the ids of all that its state shows. So if only its source has a command, that was committed after the export. */
   private async wasLeftBehind(work: UnitOfWork, task: Task): Promise<boolean> {
-    const { exportedFrom: name } = work.book;
-    const endpoint = name && earlierAggregates(this.owner.table, this.seekerOfRepeat(task)).get(name);
-    if (!name || !endpoint || task.message.cameThrough?.includes(endpoint)) return false;
-    if (!(await this.books.search(task.message, name, endpoint)).some(hasComeSameWay)) return false;
-    const why = `the aggregate "${name}" has had it since the export, so it was never applied to the state that is here`;
-    work.findingsOf(task).doubt = { why };
-    return true;
+    const { owner, node } = this;
+    const { exportedFrom, setIds } = work.book;
+    const { aggregateName = '', hasOwnStore } = node.settings;
+    // A key that had no row at the export has been given none.
+    const hasNoRow = !setIds && !hasOwnStore;
+    const readSource = () => owner.retryWhileOwned('load state', () => readImportSource(owner.ports, aggregateName));
+    for (const [name, endpoint] of earlierAggregates(owner.table, this.seekerOfRepeat(task))) {
+      if ((name !== exportedFrom && !hasNoRow) || task.message.cameThrough?.includes(endpoint)) continue;
+      if (!(await this.books.search(task.message, name, endpoint)).some(hasComeSameWay)) continue;
+      if (name !== (exportedFrom ?? (await readSource()))) continue;
+      const why = `the aggregate "${name}" has had it since the export, so it was never applied to the state that is here`;
+      work.findingsOf(task).doubt = { why };
+      return true;
+    }
+    return false;
   }
 
   /** The copies that have ended in the aggregates which have had the message's type, or in those that they may have forwarded it to. */
@@ -131,10 +140,10 @@ export class OtherAggregates {
       // This message may be what that aggregate has forwarded, or have come back from there.
       if (seen.every(hasEnded) || message.cameThrough?.includes(endpoint)) continue;
       // The forwarder of another endpoint may have had another task, and have been on the way here.
-      if (endpoint === this.owner.endpoint) findings.wasForwardedHere = true;
-      else findings.doubt = { why: hasHadId(name), isOwedAnEnd: true };
+      findings.wasForwardedHere ||= endpoint === this.owner.endpoint;
+      findings.doubt = { why: hasHadId(name), isOwedAnEnd: !findings.wasForwardedHere };
     }
-    if (!findings.wasForwardedHere && !findings.doubt && !hadUnseenGateway(table, seeker)) return copies;
+    if (!findings.doubt && !hadUnseenGateway(table, seeker)) return copies;
     // The fence has not waited for what was forwarded.
     this.refresh(work, true);
     for (const [name, endpoint] of aggregatesBeyond(table, seeker)) {
