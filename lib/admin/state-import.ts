@@ -58,7 +58,9 @@ export async function importStates(
     if (hasExpired && given.bookkeeping === undefined) return 'expired';
     const entry = hasExpired ? { ...given, state: undefined, expiresAt: undefined } : given;
     const { key, version, state, bookkeeping } = entry;
-    const carried = bookkeeping === undefined ? undefined : readBookkeeping(bookkeeping);
+    // With its end in it, `replace` drops the timers of a state that has expired since the export.
+    const carried =
+      bookkeeping === undefined ? undefined : { ...readBookkeeping(bookkeeping), expiresAt: given.expiresAt };
     if (carried?.exportedFrom) await (noted ??= noteImport(ports, aggregate, carried.exportedFrom));
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const { base, found: before } = await store.load(key);

@@ -1,7 +1,7 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import type { Arrival } from '../protocol/message';
 import type { Remembered } from './id-copies';
-import { withRemembered } from './id-entries';
+import { countIds, withRemembered } from './id-entries';
 
 /** A command that is erased before it has run. */
 export interface ErasedCommand extends Pick<Arrival, 'message'> {
@@ -19,10 +19,12 @@ const NEVER_RUN = { ending: 'rejected', forwardedTo: [], sent: [] } as const;
  * that a late copy cannot bring the data back. The fields are named one by one, so that one which is added later goes too.
  */
 export function tombstoneOf(book: Bookkeeping, erased: readonly ErasedCommand[]): Bookkeeping {
-  const { marks, ids, sentAt, idLog, name, setIds } = withErased(book, erased);
+  const { marks, ids, sentAt, idLog, name, setIds, savedIn } = withErased(book, erased);
   // The pages are about to be given an expiry, which the key's next commit must know of.
   const expiring = idLog && { ...idLog, expiring: idLog.sealed, keptUntil: undefined };
-  return { stateVersion: 1, marks, ids, sentAt, idLog: expiring, name, setIds, outbox: {} };
+  // The erased commands have not run here, so a rehearsed import can still be replaced.
+  const imported = book.imported && { ...book.imported, ids: book.imported.ids + countIds(ids) - countIds(book.ids) };
+  return { stateVersion: 1, marks, ids, sentAt, idLog: expiring, name, setIds, savedIn, imported, outbox: {} };
 }
 
 /**

@@ -242,7 +242,7 @@ it('a gateway is bypassed, and the forwarder behind it does not lose a discarded
   expect(outcome(world)).toEqual({ old: undefined, new: 1, parked: [] });
 });
 
-it('a repeat leaves the state of a renamed aggregate whose handler changes it and forwards', async () => {
+it('a repeat is parked at a renamed aggregate whose handler changes the state and forwards', async () => {
   const node = (name) => ({ ...counter('a', name), handlers: { Pay: (c, ctx) => (Count(c, ctx), ctx.forward('b')) } });
   const world = await start([node('old'), idle('b', 'Pay')], config());
   await pay(world);
@@ -250,6 +250,7 @@ it('a repeat leaves the state of a renamed aggregate whose handler changes it an
   await world.startNode(node('new'));
   await skip(world, 6 * MINUTE_MS);
   await pay(world);
+  await decide(world, { a: 'applied' });
   expect(outcome(world)).toEqual(ONCE);
 });
 
@@ -300,13 +301,16 @@ it('a repeat that is held after a rename is not applied by the endpoint that it 
   expect(outcome(world)).toEqual({ ...ONCE, new: 1 });
 });
 
-it('a repeat is parked at a renamed aggregate whose handler no longer forwards it', async () => {
+it.each([
+  ['a', rename],
+  ['c', (world) => deploy(world, config('c'))],
+])("a repeat is parked at a forwarder's successor at %s, which does not forward it", async (endpoint, change) => {
   const old = { ...before, handlers: { Pay: (command, ctx) => (Count(command, ctx), ctx.forward('b')) } };
-  const world = await start([old, idle('b', 'Pay')], config());
+  const world = await start([old, after, idle('b', 'Pay')], config());
   await pay(world);
-  await rename(world);
+  await change(world);
   await skip(world, 6 * MINUTE_MS);
   await pay(world);
-  await decide(world, { a: 'applied' });
+  await decide(world, { [endpoint]: 'applied' });
   expect(outcome(world)).toEqual(ONCE);
 });

@@ -243,6 +243,30 @@ it('a repeat that comes through the old aggregate is no second pass through the 
   expect(outcomeOf(world, 'new')).toEqual([1, []]);
 });
 
+it('a state that expires between its export and its import takes its timers with it', async () => {
+  const Pay = (command, ctx) => (Count(command, ctx), ctx.schedule('interest', 'Tick', {}, { afterMs: 2 * HOUR_MS }));
+  const node = (name) => ({ endpoint: 'a', aggregate: { name, ttlMs: HOUR_MS }, handlers: { Pay, Tick: Count } });
+  const world = withOperator(await start([node('old')], config()));
+  await world.request('Pay', 'k');
+  const entries = await world.run(collect(world.admin.statesWithBookkeeping('old')));
+  await skip(world, 90 * MINUTE_MS);
+  await world.run(world.admin.importStates(OPERATOR, 'new', entries));
+  await replace(world, node('new'));
+  await skip(world, 40 * MINUTE_MS);
+  await world.advance(30_000);
+  expect(stateOf(world, 'new')).toBeUndefined();
+});
+
+it('an erasure between a rehearsal and the import does not keep the key out', async () => {
+  const world = withOperator(await start([counter('a', 'old', 'Pay')], config()));
+  await world.request('Pay', 'k');
+  await copyRows(world);
+  await world.erase('k');
+  await world.request('Pay', 'k');
+  await copyRows(world);
+  expect(stateOf(world, 'new')).toBe(1);
+});
+
 describe('an aggregate that forwards is renamed with its bookkeeping', () => {
   const passOn = (endpoint, name, to) => ({
     endpoint,

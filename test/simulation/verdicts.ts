@@ -1,5 +1,5 @@
 // What must hold of a parked failure, and of a run that has come to rest.
-import { isLoose } from '../../lib/parking/chain';
+import { idOf, isLoose } from '../../lib/parking/chain';
 import { fromItem } from '../../lib/platform/store/items';
 import type { Parked } from '../../lib/protocol/parked';
 import { PARTITIONS } from '../../lib/protocol/partitions';
@@ -49,6 +49,7 @@ export function checkFailure(sim: Simulation, record: Parked): void {
   // A Relay comes again, and the aggregate that the error names has indeed had it.
   const [, earlier] = /the aggregate "(gate.*)" has had a command with its id/.exec(error) ?? [];
   const isRerouted = earlier && sim.world.inspect.state(earlier, record.message.key)?.includes(body.tag);
+  if (isRerouted) neglect.possibleCopies.add(idOf(record));
   if (!isLoose(record.chain) && !isBad && !isUnserved && !isStoreDown && !isRerouted)
     report('isolation', `the healthy ${name} is parked: ${error}`);
 }

@@ -114,12 +114,14 @@ export class OtherAggregates {
     // A key that had no row at the export has been given none.
     const hasNoRow = !setIds && !hasOwnStore;
     const readSource = () => owner.retryWhileOwned('load state', () => readImportSource(owner.ports, aggregateName));
-    for (const [name, endpoint] of earlierAggregates(owner.table, this.seekerOfRepeat(task))) {
+    const seeker = this.seekerOfRepeat(task);
+    const candidates = hadUnseenGateway(owner.table, seeker) ? aggregatesBeyond : earlierAggregates;
+    for (const [name, endpoint] of candidates(owner.table, seeker)) {
       if ((name !== exportedFrom && !hasNoRow) || task.message.cameThrough?.includes(endpoint)) continue;
       if (!(await this.books.search(task.message, name, endpoint)).some(hasComeSameWay)) continue;
       if (name !== (exportedFrom ?? (await readSource()))) continue;
-      const why = `the aggregate "${name}" has had it since the export, so it was never applied to the state that is here`;
-      work.findingsOf(task).doubt = { why };
+      work.findingsOf(task).doubt =
+        `the aggregate "${name}" has had it since the export, so it was never applied to the state that is here`;
       return true;
     }
     return false;
@@ -137,11 +139,8 @@ export class OtherAggregates {
     for (const [name, endpoint] of earlier) {
       const seen = await search(name, endpoint);
       copies.push(...seen.filter(hasEnded));
-      // This message may be what that aggregate has forwarded, or have come back from there.
-      if (seen.every(hasEnded) || message.cameThrough?.includes(endpoint)) continue;
-      // The forwarder of another endpoint may have had another task, and have been on the way here.
-      findings.wasForwardedHere ||= endpoint === this.owner.endpoint;
-      findings.doubt = { why: hasHadId(name), isOwedAnEnd: !findings.wasForwardedHere };
+      // What it has forwarded may be owed to this handler, or this one may do its work again. But this message may be that very forward.
+      if (!seen.every(hasEnded) && !message.cameThrough?.includes(endpoint)) findings.doubt = hasHadId(name);
     }
     if (!findings.doubt && !hadUnseenGateway(table, seeker)) return copies;
     // The fence has not waited for what was forwarded.
@@ -150,7 +149,7 @@ export class OtherAggregates {
       const ended = (await search(name, endpoint)).filter(hasEnded);
       // A sender's id does not show its type, so an unrelated command may have had it there.
       if (earlier.has(name) || message.cause || message.resent) copies.push(...ended);
-      else if (ended.length > 0) findings.doubt = { why: hasHadId(name) };
+      else if (ended.length > 0) findings.doubt = hasHadId(name);
     }
     return copies;
   }

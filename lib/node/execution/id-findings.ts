@@ -5,13 +5,6 @@ import { sightingsIn } from '../../state/id-entries';
 import { probeFor, type Probe } from '../../state/id-probe';
 import type { SearchResult } from '../../state/id-search';
 
-/** Another aggregate has had a command with a message's id, and only the outcome of its handler shows whether that matters. */
-export interface Doubt {
-  readonly why: string;
-  /** That aggregate has forwarded it, so a handler that ends it may be the very one that it is owed to. */
-  readonly isOwedAnEnd?: boolean;
-}
-
 /**
  * What one unit of work has found of a message's id. It is asked for several times, and hashing and searching are a good part of a
  * command's cost, so each is done once. The bookkeeping's ids only grow during a unit of work.
@@ -20,9 +13,8 @@ export class IdFindings {
   readonly probe: Probe;
   /** What a search of the aggregate's pages has come to. */
   search?: SearchResult;
-  /** The aggregate that this endpoint had before has forwarded a copy. */
-  wasForwardedHere = false;
-  doubt?: Doubt;
+  /** Why it may repeat what another aggregate has done. */
+  doubt?: string;
   private seen: readonly Sighting[] = [];
   /** How much of the bookkeeping's ids `seen` covers. */
   private searchedLength = 0;

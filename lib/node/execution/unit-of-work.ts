@@ -134,14 +134,12 @@ export class UnitOfWork {
     return this.settings.aggregate ? this.findingsOf(arrival).sightingsIn(this.book) : [];
   }
 
-  /** Why this outcome of a handler may repeat another aggregate's work. A handler that only passes its command on repeats nothing. */
+  /** Why this outcome of a handler may repeat another aggregate's work. One that has no state, and passes its command on, repeats nothing. */
   doubtAbout(arrival: Arrival, outcome: Outcome): string | undefined {
-    const { doubt, wasForwardedHere } = this.findings.get(arrival) ?? {};
-    if (!doubt || outcome.kind === 'failed') return undefined;
-    const isHarmless = isForward(outcome)
-      ? wasForwardedHere === true || outcome.state === this.state
-      : doubt.isOwedAnEnd;
-    return isHarmless ? undefined : doubt.why;
+    const doubt = this.findings.get(arrival)?.doubt;
+    if (doubt === undefined || outcome.kind === 'failed') return undefined;
+    const passesOn = outcome.kind === 'handled' && forwardedTo(outcome.effects).length > 0;
+    return passesOn && (this.state ?? outcome.state) === undefined ? undefined : doubt;
   }
 
   findingsOf(arrival: Arrival): IdFindings {
@@ -169,10 +167,7 @@ export class UnitOfWork {
     const { message } = arrival;
     const calledAt = this.clock.wall();
     const memory = this.memoryOf(arrival);
-    const called = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival), memory, host);
-    // The earlier aggregate has made a forwarder's change of state. Its sends and forwards are judged by whoever gets them.
-    const isRepeated = this.findings.get(arrival)?.wasForwardedHere && isForward(called);
-    const outcome = isRepeated ? { ...this.unchanged(), effects: called.effects } : called;
+    const outcome = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival), memory, host);
     if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
@@ -257,7 +252,7 @@ export class UnitOfWork {
     this.changeTimers(new Map(Object.keys(this.book.timers ?? {}).map((name) => [name, undefined])));
   }
 
-  private unchanged(): Handled {
+  private unchanged(): Outcome {
     return { kind: 'handled', state: this.state, effects: [], timers: new Map() };
   }
 
@@ -300,11 +295,6 @@ export class UnitOfWork {
     return [{ kind: 'rejection', rejection }, ...result];
   }
 }
-
-type Handled = Extract<Outcome, { kind: 'handled' }>;
-
-const isForward = (outcome: Outcome): outcome is Handled =>
-  outcome.kind === 'handled' && forwardedTo(outcome.effects).length > 0;
 
 function misroutedError(type: string, { name, aggregate, isOwn }: Tick, endpoint: string): Error {
   return new NonRetryableError(
