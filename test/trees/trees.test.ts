@@ -14,12 +14,13 @@ function mayStayDiscarded({ handlers, brokenAt }, at) {
 }
 
 /**
- * How often each aggregate has counted the command, and all those together that a handler has had in Laneway's store. A forwarder
- * may choose another aggregate for a repeat, and a subscriber that does not plainly continue another is a new one.
+ * How often each aggregate has counted the command, and all those together that a handler has had in Laneway's store. That leaves out
+ * forwarded commands, whose possible copies the operator retries, and events, since a subscriber that does not plainly continue another is a new one.
  */
 function countsOf({ plan: { handlers }, aggregates }) {
+  const forwards = (at) => handlers.some(({ parent, edge }) => parent === at && edge === 'forward');
   const together = range(handlers.length)
-    .filter((at) => !['forward', 'publish'].includes(handlers[at].edge))
+    .filter((at) => !forwards(at) && !['forward', 'publish'].includes(handlers[at].edge))
     .map((at) => aggregates.filter((one) => one.at === at && one.kind === 'built-in'));
   return [...aggregates.map((one) => [one]), ...together].map((some) =>
     some.reduce((sum, { count }) => sum + count(), 0),
