@@ -7,7 +7,7 @@ import { checkMovedEntry, readBookkeeping, revisionOf, type MovedEntry } from '.
 import { hasCurrentProtocol } from '../protocol/version';
 import { isExpired } from '../state/expiry';
 import { shortHash } from '../state/id-entries';
-import { bookToKeep, noteImport, withOwnPages } from '../state/moved-books';
+import { bookToKeep, noteImport, withOwnPages, withoutSource } from '../state/moved-books';
 import { ask } from './ask';
 import { writeAudit } from './audit';
 import { endpointsWithCaches } from './barrier';
@@ -70,7 +70,8 @@ export async function importStates(
       const isSame = before?.revision === revision && (!overwrite || before?.expiresAt === entry.expiresAt);
       if (isSame && book === base.book) return 'unchanged';
       if (!book || (before && !isSame && !overwrite)) break;
-      const moved = book === base.book ? book : await withOwnPages(paced, toSqsId(key), book);
+      const kept = carried ? book : withoutSource(book);
+      const moved = book === base.book ? kept : await withOwnPages(paced, toSqsId(key), book);
       if (await store.replace({ ...base, book: moved }, entry)) return before && !isSame ? 'overwritten' : 'imported';
     }
     return 'skipped';

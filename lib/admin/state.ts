@@ -58,14 +58,12 @@ export function openAggregate(ports: Ports, name: string) {
     /** Keeps what makes commands exact, and the timers of a live state. Returns false if `base` is no longer stored. */
     async replace(
       base: LoadedAggregate,
-      { key, version: stateVersion, state, expiresAt, bookkeeping }: MovedEntry,
+      { key, version: stateVersion, state, expiresAt }: MovedEntry,
     ): Promise<boolean> {
       const timers = isExpired(base.book, ports.clock.wall()) ? undefined : base.book.timers;
       const setId = digest(ports.newId()).slice(0, 8);
       const setIds = [...(base.book.setIds ?? []), setId].slice(-SETS_REMEMBERED);
-      // A state that comes alone may show commands that the ids of an earlier import do not.
-      const exportedFrom = bookkeeping === undefined ? undefined : base.book.exportedFrom;
-      const book = { ...base.book, stateVersion, expiresAt, timers, setIds, exportedFrom };
+      const book = { ...base.book, stateVersion, expiresAt, timers, setIds };
       const idLog = book.idLog && (await matchPages(ports, key, book.idLog, repository.keepMs({ state, book })));
       if (await repository.save(key, base, { state, book: { ...book, idLog }, executed: [] })) return true;
       // The SDK repeats a write whose reply is lost, and the repeat fails its condition. To write again would undo later commands.

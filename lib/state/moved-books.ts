@@ -1,7 +1,6 @@
 // A key's bookkeeping moves to another aggregate with its state, so that the copies of its commands do not run there, and its timers do.
 import { newItem, read, readItems, write, type StorePorts } from '../platform/store/items';
 import { IMPORT_NOTE, type Bookkeeping } from '../protocol/bookkeeping';
-import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import { PARTITIONS } from '../protocol/partitions';
 import { isExpired } from './expiry';
 import { totalIds } from './id-log';
@@ -22,13 +21,21 @@ export function forExport(book: Bookkeeping, aggregate: string, now: number): Bo
  * `stored` is at most an earlier import, as after a rehearsal.
  */
 export function bookToKeep(stored: Bookkeeping, moved: Bookkeeping, newName: string): Bookkeeping | undefined {
-  const factsOf = (book: Bookkeeping) => JSON.stringify([totalIds(book), book.ids, book.marks]);
+  const factsOf = (book: Bookkeeping) =>
+    JSON.stringify([totalIds(book), book.ids, book.marks, book.exportedFrom, book.savedIn]);
   if (factsOf(stored) === factsOf(moved)) return stored;
   if (totalIds(stored) !== (stored.imported?.ids ?? 0)) return undefined;
   // Its source may go on forwarding under its name, and that is no pass through this aggregate. A repeat is forwarded again only under a name.
   const names = [...(moved.imported?.names ?? []), ...(moved.name ? [moved.name] : [])].slice(-NAMES_KEPT);
   return { ...moved, name: moved.name && newName, imported: { ids: totalIds(moved), sentAt: moved.sentAt, names } };
 }
+
+/** For a state that is imported alone. It may show commands that the ids of an earlier import do not. */
+export const withoutSource = (book: Bookkeeping): Bookkeeping => ({
+  ...book,
+  exportedFrom: undefined,
+  savedIn: undefined,
+});
 
 /** The bookkeeping with a copy of its pages of ids. Two aggregates that went on with one log would write over each other's pages. */
 export async function withOwnPages(ports: StorePorts, group: string, book: Bookkeeping): Promise<Bookkeeping> {
@@ -47,9 +54,9 @@ export async function withOwnPages(ports: StorePorts, group: string, book: Bookk
 /** No message group has a space in it, so this is no key's partition. */
 const noteKeyOf = (aggregate: string) => ({ pk: `${PARTITIONS.note} imports`, sk: aggregate });
 
-/** Records an import's source for the keys that had no row there. It is needed for as long as a copy of a command can come. */
+/** Records an import's source for the keys that had no row there. It is kept for good, as a parked command that needs it is. */
 export async function noteImport(ports: StorePorts, aggregate: string, exportedFrom: string): Promise<void> {
-  await write(ports, IMPORT_NOTE, noteKeyOf(aggregate), { exportedFrom }, { keepMs: OUTLIVES_COPIES_MS });
+  await write(ports, IMPORT_NOTE, noteKeyOf(aggregate), { exportedFrom });
 }
 
 export async function readImportSource(ports: StorePorts, aggregate: string): Promise<string | undefined> {

@@ -94,6 +94,18 @@ describe("a send has been applied in a store of the user's own, and goes out aga
     expect(outcomeOf(world, 'new')).toEqual([1, []]);
   });
 
+  it('it is parked also where a state alone has replaced a rehearsed import', async () => {
+    const world = await sendTwice(async (w) => {
+      const { bookkeeping } = w.stored.get('k');
+      const rehearsal = JSON.stringify({ ...JSON.parse(bookkeeping), ids: '', marks: {} });
+      for (const entry of [{ state: '0', bookkeeping: rehearsal }, { state: '1' }])
+        await w.run(w.admin.importStates(OPERATOR, 'new', [{ key: 'k', version: 1, ...entry }], { overwrite: true }));
+      await reroute(w);
+    });
+    await decide(world, { c: 'applied' });
+    expect(outcomeOf(world, 'new')).toEqual([1, []]);
+  });
+
   it('it is parked also where it had come there through a gateway', async () => {
     const world = await sendTwice(reroute, { first: config('d') });
     await decide(world, { c: 'applied' });
@@ -189,6 +201,21 @@ it.each([
   await world.advance(15_000);
   await decide(world, { a: 'new' });
   expect(outcomeOf(world, 'new')).toEqual([count, []]);
+});
+
+it('such a commit is parked for a key that has only been seeded, and a retry applies it also after a state set', async () => {
+  const world = withOperator(await start([counter('a', 'old', 'Pay')], config()));
+  await world.run(world.admin.importStates(OPERATOR, 'old', [{ key: 'k', version: 1, state: '10' }]));
+  await copyRows(world);
+  world.hold({ process: world.nodes[0], where: isDelete });
+  await world.send('Pay', 'k');
+  await world.until(() => stateOf(world, 'old') === 11);
+  world.nodes[0].crash();
+  await world.startNode(heir('a'));
+  await world.advance(15_000);
+  await world.run(world.admin.setState(OPERATOR, 'new', { key: 'k', state: '100' }));
+  await decide(world, { a: 'new' });
+  expect(outcomeOf(world, 'new')).toEqual([101, []]);
 });
 
 it('a state that is imported alone, after a rehearsal with bookkeeping, may show what the old aggregate has had since', async () => {
