@@ -113,8 +113,6 @@ export const messageSchema = z.object({
   forwards: z.optional(z.number()),
   /** For each forward, the name in the bookkeeping of the aggregate that made it, or '' if there was none. */
   via: z.optional(z.array(z.string())),
-  /** And the `sentAt` of the message that was forwarded. */
-  viaAt: z.optional(z.array(z.number())),
   /** The endpoints that have forwarded it, and any from which it was redirected to one of those. */
   cameThrough: z.optional(z.array(z.string())),
   /** Those of them that it has yet to pass again, since a retry has brought it back. See `retracedAt`. */

@@ -37,7 +37,7 @@ export const idHash = (stem: string, scope = ''): string => digest(`${scope} ${s
 
 type Probed = Subscribed &
   Pick<Message, 'id' | 'type' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'> &
-  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'viaAt'>>;
+  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'sentAt'>>;
 
 export function probeFor(message: Probed, { name, imported }: Bookkeeping): Probe {
   const { id, subscription, forwards = 0, via, senders, unshiftedStem, raw = '' } = message;
@@ -56,10 +56,9 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   for (const other of otherDescentsOf(message, branch)) identities.push(...identitiesOf(other.stem, other.branch));
   if (unshiftedStem) identities.push({ ...identitiesOf(unshiftedStem, branch)[0], isUnshifted: true });
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy. So does one that
-  // the source of its bookkeeping had made by the time of the export.
-  const isOwn = (other: string, at: number) =>
-    other === name || (imported?.names.includes(other) && (message.viaAt?.[at] ?? 0) <= (imported.sentAt ?? 0));
-  const passes = forwards - (via?.filter((other, at) => !isOwn(other, at)).length ?? 0);
+  // the source of its bookkeeping has made of a command from before the export.
+  const inherited = imported && (message.sentAt ?? 0) <= (imported.sentAt ?? 0) ? imported.names : [];
+  const passes = forwards - (via?.filter((other) => other !== name && !inherited.includes(other)).length ?? 0);
   const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
   return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, senders, body };
 }

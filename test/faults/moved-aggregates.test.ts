@@ -13,6 +13,7 @@ import {
   forwarder,
   idle,
   isDelete,
+  isSend,
   publish,
   retryAll,
   settle,
@@ -313,4 +314,21 @@ it.each([
   await pay(world);
   await decide(world, { [endpoint]: 'applied' });
   expect(outcome(world)).toEqual(ONCE);
+});
+
+it("a dead node's outbox goes out after a rename, although the leader's clock is minutes behind", async () => {
+  const node = (name) => ({ ...counter('a', name), handlers: { Pay: (_command, ctx) => ctx.send('Count', 'k') } });
+  const world = await start([node('old'), counter('b', 'shop')], config());
+  for (const router of world.routers) router.skew(-5 * MINUTE_MS);
+  await world.advance(10_000);
+  const sends = world.hold({ process: world.nodes[0], where: isSend });
+  await world.send('Pay', 'k');
+  await world.until(() => sends.calls.length > 0);
+  await world.ask({ kind: 'pause', endpoint: 'a' });
+  world.nodes[0].crash();
+  await world.startNode(node('new'));
+  await world.advance(10_000);
+  await world.ask({ kind: 'resume', endpoint: 'a' });
+  await settle(world);
+  expect([stateOf(world, 'shop'), errorsOf(world)]).toEqual([1, []]);
 });

@@ -65,13 +65,15 @@ export class EarlierOutboxes {
 
   otherAggregatesFor({ message, record }: Task): Set<string> {
     const { table, endpoint } = this.owner;
-    const { hasOwnStore, aggregateName } = this.settings;
+    const { hasOwnStore, aggregateName, idWindowMs } = this.settings;
+    // A leader's clock may be far from SQS's. This reaches as far as the search for the id, which would drop the message with its outbox unsent.
+    const since = message.sentAt - idWindowMs;
     const committers = record ? committersElsewhere(table, record.value, endpoint) : [];
     const stores = committers.flatMap((other) => own(table.stores ?? {}, other) ?? []);
     const mine = hasOwnStore ? undefined : aggregateName;
     return new Set([
       ...stores.flatMap(({ name, isOwn }) => (isOwn ? [] : name)),
-      ...[endpoint, ...committers].flatMap((one) => otherAggregates(table, one, mine, message.sentAt)),
+      ...[endpoint, ...committers].flatMap((one) => otherAggregates(table, one, mine, since)),
     ]);
   }
 

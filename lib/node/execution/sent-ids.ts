@@ -180,7 +180,6 @@ export class SentIds {
     if (all.length === 0 || !hasCurrentProtocol(message)) return effects;
     const journey = {
       via: [...(message.via ?? []), memory ? (memory.name ?? newName(message, this.endpoint)) : ''],
-      viaAt: [...(message.viaAt ?? []), message.sentAt],
       sent: [...(earlier.sent ?? this.sentSoFar())],
     };
     return effects.map((effect) => {
