@@ -47,6 +47,10 @@ it(
         const file = join(local.folder, 'accounts.jsonl');
         writeFileSync(file, exported.stdout);
         expect(await fresh.json('state', 'import', 'account', file)).toMatchObject({ imported: 3 });
+        const moved = await local.run(['state', 'export', '--bookkeeping', 'account']);
+        expect(moved.stdout).toMatch(/^{"key":"Zoë Müller","version":1,"bookkeeping":"{.*exportedFrom/);
+        writeFileSync(file, moved.stdout);
+        expect(await fresh.json('state', 'import', 'account', file)).toMatchObject({ imported: 3, skipped: 0 });
         const [again, erased, fromCode] = await Promise.all([
           fresh.run(['state', 'export', 'account']),
           local.run(['erase', 'rome', '--yes']),
