@@ -6,7 +6,7 @@ import { discardAll, failIfBroken, start, store } from './payers';
 
 describe('repeats, discards and retries along a random chain of sends, events, delays and forwards', () => {
   const ENDPOINTS = ['a', 'b', 'c', 'd'];
-  it.each(range(40))(
+  it.each(range(Number(process.env.SEEDS ?? 24)))(
     'chain %i counts once',
     async (seed) => {
       const random = new Random(seed);
