@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { effectSchema } from './effects';
-import { Format, type Shape } from './format';
+import { flag, Format, type FormatOptions, type Shape } from './format';
+import { inFull, shortened } from './id-notes';
 import { positionFields } from './position';
 
 export const watermarkSchema = z.object({ ...positionFields, generation: z.number() });
@@ -28,6 +29,28 @@ const idLogSchema = z.object({
 /** Where an aggregate's older command ids are: see lib/state/id-log.ts. */
 export type IdLog = Shape<typeof idLogSchema>;
 
+/** `short` says that the notes among its ids are stored in their short form. The code always sees them in full. */
+interface WithIds {
+  readonly ids: string;
+  readonly short?: true;
+}
+
+export const storedIds = ({ ids, short }: WithIds): string => (short ? shortened(ids) : ids);
+
+/** Version 2 has that form, which a reader of version 1 would take for other ids. */
+function formatWithIds<T extends WithIds>({ name, schema }: Pick<FormatOptions<T, T>, 'name' | 'schema'>): Format<T> {
+  return new Format<T>({
+    name,
+    schema,
+    upgrades: [(older) => older],
+    versionFor: ({ short }) => (short ? 2 : 1),
+    mapping: {
+      read: (stored) => (stored.short ? { ...stored, ids: inFull(stored.ids) } : stored),
+      write: (value) => (value.short ? { ...value, ids: storedIds(value) } : value),
+    },
+  });
+}
+
 const idPageSchema = z.object({
   /** It stands for the ids of its log from number `start` up to `end`, counted from 0. */
   start: z.number(),
@@ -36,10 +59,11 @@ const idPageSchema = z.object({
   earlierSentAt: z.number(),
   /** All those ids, or in the archive those of one bucket, back to back. */
   ids: z.string(),
+  short: flag,
 });
 
 export type IdPage = Shape<typeof idPageSchema>;
-export const ID_PAGE = new Format<IdPage>({ name: 'a page of command ids', schema: idPageSchema });
+export const ID_PAGE = formatWithIds<IdPage>({ name: 'a page of command ids', schema: idPageSchema });
 
 const schema = z.object({
   /** The version of the user's own shape of the state. */
@@ -50,6 +74,7 @@ const schema = z.object({
   marks: z.record(z.string(), watermarkSchema),
   /** Hashes of the latest command ids, back to back. */
   ids: z.string(),
+  short: flag,
   /** The latest time at which an applied command was sent, by SQS's clock. */
   sentAt: z.optional(z.number()),
   idLog: z.optional(idLogSchema),
@@ -79,7 +104,7 @@ const schema = z.object({
 
 /** What is committed with an aggregate's state to make it exact. */
 export type Bookkeeping = Shape<typeof schema>;
-export const BOOKKEEPING = new Format<Bookkeeping>({ name: "an aggregate's bookkeeping", schema });
+export const BOOKKEEPING = formatWithIds<Bookkeeping>({ name: "an aggregate's bookkeeping", schema });
 
 /** What an import with bookkeeping leaves for its aggregate as a whole. See lib/state/moved-books.ts. */
 export const IMPORT_NOTE = new Format<{ readonly exportedFrom: string }>({

@@ -1,8 +1,10 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
+import { ID_ENTRY_LENGTH } from '../protocol/id-notes';
 import { own } from '../protocol/json';
 import { toSqsId } from '../protocol/key';
 import type { Arrival } from '../protocol/message';
 import { isAfter, positionOf } from '../protocol/position';
+import { hasCurrentProtocol } from '../protocol/version';
 
 export const NO_BOOKKEEPING: Bookkeeping = { stateVersion: 1, marks: {}, ids: '', outbox: {} };
 
@@ -39,7 +41,11 @@ export function withApplied(book: Bookkeeping, arrival: Arrival, idEntries: stri
   const { message, generation } = arrival;
   const mark = { [streamOf(arrival)]: { ...positionOf(message), generation } };
   const marks = isBelowMark(book, arrival) ? book.marks : { ...book.marks, ...mark };
-  return { ...book, marks, ids: book.ids + idEntries, sentAt: Math.max(book.sentAt ?? 0, message.sentAt) };
+  const applied = { ...book, marks, ids: book.ids + idEntries, sentAt: Math.max(book.sentAt ?? 0, message.sentAt) };
+  // A node of the first release cannot read the short form, and ids with no notes gain nothing by it.
+  return !book.short && idEntries.length > ID_ENTRY_LENGTH && hasCurrentProtocol(message)
+    ? { ...applied, short: true }
+    : applied;
 }
 
 /** Where the outbox that may hold an applied message's sends is stored, if a later generation has replaced it. */

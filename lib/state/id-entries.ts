@@ -1,34 +1,18 @@
-// How the id of one command is written in an aggregate's log, and read again. Entries are of one length and stand back to
-// back. A command's entry may be followed by notes, which are entries with other last characters.
+// How the id of one command is written in an aggregate's log, and read again. lib/protocol/id-notes.ts has the layout.
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { formatMs, parseMs } from '../protocol/id-lineage';
+import { bucketOf, ID_ENTRY_LENGTH, IDENTITY_LENGTH, isNoteAt, markAt, NOTE_LENGTH, NOTES } from '../protocol/id-notes';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import { kinshipAt, SENDERS_LENGTH } from '../protocol/senders';
 import { hasCurrentProtocol } from '../protocol/version';
 import { hasComeSameWay, type Remembered, type Sighting } from './id-copies';
-import { ID_ENTRY_LENGTH, probeFor, type Identity, type Probe } from './id-probe';
+import { probeFor, type Identity, type Probe } from './id-probe';
 
-const IDENTITY_LENGTH = 10;
 /** Stands for the last character where the handler rejected the command. */
 const REJECTED = '!';
 /** Or where the handler forwarded it, one of these, by how often this aggregate had forwarded it before. */
 const FORWARDED = '#$%&()*+';
-
-/** A note has this much text, then its command's bucket, so that the two stay together in the archive, then its kind. */
-const NOTE_LENGTH = 9;
-const NOTES = {
-  originAt: ':',
-  senders: ',',
-  unshiftedSenders: '.',
-  branch: ';',
-  forwardedTo: '>',
-  sent: '=',
-  sentAt: '<',
-  hops: '?',
-  claims: '^',
-};
-const NOTE_KINDS = Object.values(NOTES).join('');
 
 /** A hash that fits in a note. */
 export const shortHash = (text: string) => digest(text).slice(0, NOTE_LENGTH);
@@ -86,12 +70,6 @@ export function withRemembered(
   }
   return { ...book, ids, sentAt };
 }
-
-/** Searching goes by a hash's first character, so the bucket is chosen by another. */
-export const bucketOf = (hash: string) => hash.charAt(IDENTITY_LENGTH - 1);
-
-const markAt = (ids: string, at: number) => ids.charAt(at + IDENTITY_LENGTH);
-const isNoteAt = (ids: string, at: number) => at < ids.length && NOTE_KINDS.includes(markAt(ids, at));
 
 /** How many commands these entries are for. */
 export function countIds(ids: string): number {

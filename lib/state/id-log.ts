@@ -11,19 +11,19 @@
 // that ends where it starts, and so never see a page that no commit has adopted.
 
 import { invariant } from '../platform/invariant';
-import type { Bookkeeping, IdLog, IdPage } from '../protocol/bookkeeping';
+import { storedIds, type Bookkeeping, type IdLog, type IdPage } from '../protocol/bookkeeping';
+import { lineageOf } from '../protocol/id-lineage';
+import { BASE64, bucketOf, ID_ENTRY_LENGTH } from '../protocol/id-notes';
 import { LIMITS } from '../protocol/limits';
 import type { Message } from '../protocol/message';
-import { bucketOf, countIds, withoutLatest } from './id-entries';
-import { ID_ENTRY_LENGTH } from './id-probe';
-import { lineageOf } from '../protocol/id-lineage';
+import { countIds, withoutLatest } from './id-entries';
 
-/** A page costs two write units in its life, so it is as large as leaves a state of 200 bytes within one unit. Notes count too. */
-const PAGE_ENTRIES = 42;
+/** A page costs two write units in its life, so it is as large as leaves a state of 200 bytes within one unit. Notes count as they are stored. */
+const PAGE_BYTES = 42 * ID_ENTRY_LENGTH;
 const ARCHIVE_IDS = 4096;
 /** An id's notes all go to its bucket, and a forwarded command has one for each send. So this must fit one item. */
 const ARCHIVE_BYTES = 300_000;
-export const BUCKETS = [...'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_'];
+export const BUCKETS = [...BASE64];
 
 /** SQS's own hosts stamp messages, and their clocks agree far better than this. */
 const CLOCK_MARGIN_MS = 5000;
@@ -63,11 +63,11 @@ export function reachOf(message: Sought, { idWindow, idWindowMs }: IdWindow): Re
 export const totalIds = ({ ids, idLog }: Bookkeeping) => (idLog?.sealed ?? 0) + countIds(ids);
 
 /** The page that the bookkeeping's ids make, if there are enough beyond the latest `keep`. */
-export function nextPage({ ids, idLog }: Bookkeeping, keep: number): IdPage | undefined {
+export function nextPage({ ids, short, idLog }: Bookkeeping, keep: number): IdPage | undefined {
   const sealed = withoutLatest(ids, keep);
-  if (sealed.length < PAGE_ENTRIES * ID_ENTRY_LENGTH) return undefined;
+  if (sealed.length < PAGE_BYTES || storedIds({ ids: sealed, short }).length < PAGE_BYTES) return undefined;
   const start = idLog?.sealed ?? 0;
-  return { start, end: start + countIds(sealed), earlierSentAt: idLog?.sentAt ?? 0, ids: sealed };
+  return { start, end: start + countIds(sealed), earlierSentAt: idLog?.sentAt ?? 0, ids: sealed, short };
 }
 
 /**
@@ -113,6 +113,6 @@ export function sortIntoBuckets(pages: readonly IdPage[]): Map<string, IdPage> {
       entries.get(bucketOf(entry))?.push(entry);
     }
   }
-  const range = { start: first.start, end: last.end, earlierSentAt: first.earlierSentAt };
+  const range = { start: first.start, end: last.end, earlierSentAt: first.earlierSentAt, short: last.short };
   return new Map([...entries].map(([bucket, ids]) => [bucket, { ...range, ids: ids.join('') }]));
 }

@@ -1,12 +1,10 @@
 // What a message is looked for by in an aggregate's log of ids.
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { descentOf, lineageOf, otherDescentsOf, ownStepOf, type Origin, type Subscribed } from '../protocol/id-lineage';
+import { ID_ENTRY_LENGTH } from '../protocol/id-notes';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import { hasCurrentProtocol } from '../protocol/version';
-
-/** Characters of base64. The first ten, 60 bits, identify the command. */
-export const ID_ENTRY_LENGTH = 11;
 
 /** If two bodies agree by chance, it takes a deploy between two copies to do any harm. */
 const BODY_HASH_LENGTH = 4;
@@ -15,7 +13,7 @@ const BODY_HASH_LENGTH = 4;
 export interface Identity {
   readonly hash: string;
   readonly branch: string;
-  /** It is of the message's `unshiftedStem`, under which it stands only for the sends of the same handlers. */
+  /** It is of the message's `unshiftedStem`, under which `kinshipAt` says whose sends it may stand for. */
   readonly isUnshifted?: boolean;
 }
 

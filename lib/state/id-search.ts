@@ -1,8 +1,9 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
+import { bucketOf } from '../protocol/id-notes';
 import { own } from '../protocol/json';
 import type { Message, Proof } from '../protocol/message';
 import { hasComeSameWay, isSibling, judge, type Remembered, type Sighting } from './id-copies';
-import { bucketOf, sightingsIn } from './id-entries';
+import { sightingsIn } from './id-entries';
 import { reachOf, totalIds, type IdWindow, type Sought } from './id-log';
 import type { IdPages } from './id-pages';
 import type { Probe } from './id-probe';

@@ -50,8 +50,9 @@ function loadedFrom(
   known?: Bookkeeping,
 ) {
   const book = known ?? (bookkeeping ? BOOKKEEPING.decode(bookkeeping) : NO_BOOKKEEPING);
-  // Text can take two bytes a character, and the parsed bookkeeping about as much.
-  return { state, book, version, bytes: 2 * ((state?.length ?? 0) + (bookkeeping?.length ?? 0)) };
+  // Text can take two bytes a character, and the parsed bookkeeping about as much. Short ids are held in full.
+  const bytes = 2 * ((state?.length ?? 0) + (bookkeeping?.length ?? 0)) + (book.short ? book.ids.length : 0);
+  return { state, book, version, bytes };
 }
 
 export function repositoryFor(ports: Ports, aggregate: BuiltInAggregate | OwnAggregate): Repository {

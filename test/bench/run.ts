@@ -12,6 +12,7 @@ import { example } from './parts/example';
 import { backlog, failover } from './parts/failover';
 import { forwarding } from './parts/forwarding';
 import { hotKey } from './parts/hot-key';
+import { idCosts } from './parts/ids';
 import { lone } from './parts/lone';
 import { manyNodes } from './parts/many-nodes';
 import { memory } from './parts/memory';
@@ -32,6 +33,7 @@ const PARTS = {
   stateful,
   zipf: skewed,
   'hot-key': hotKey,
+  ids: idCosts,
   packs: packing,
   'packs-emulated': packingOnEmulators,
   lone,
@@ -64,6 +66,7 @@ const PARTS = {
 const VIRTUAL = [
   'zipf',
   'hot-key',
+  'ids',
   'packs',
   'reads',
   'state-quotas',

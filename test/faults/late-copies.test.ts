@@ -1,4 +1,5 @@
 import { Unavailable } from '../../lib/node/errors';
+import { SOURCES, steadyKey } from '../state/steady-key';
 import { range } from '../stories/kit';
 import { Count, defaultWorld, enqueue, HOUR_MS, MINUTE_MS, ownStore, routing, skip } from './kit';
 
@@ -163,19 +164,12 @@ describe('remembering ids', () => {
     expect(reads(world)).toBe(0);
   });
 
-  it('costs at most 1.2 write units a commit also where handlers have sent the commands', async () => {
-    const key = crypto.randomUUID();
-    const world = await defaultWorld(
-      [NODE, { endpoint: 'b', handlers: { Relay: (_command, ctx) => ctx.send('Count', key) } }],
-      routing({ Relay: 'b' }),
-    );
-    for (let left = 200; left > 0; left--) await world.request('Relay', 'k').then(() => world.untilIdle());
+  it.each(Object.keys(SOURCES).slice(1))('costs at most 1.2 write units a commit also from: %s', async (source) => {
+    const { state, ids } = await steadyKey(source, 150);
 
-    expect(world.meter.total({ operation: 'put', target: 'state#' }).requests).toBe(200);
-    // Archiving the pages adds one delete for each, and three units for each 64 ids.
-    const pages = world.meter.total({ operation: 'put', target: 'ids#' }).requests;
-    const units = world.meter.total({ target: /^(state|ids)#/ }).writeUnits + pages + (200 * 3) / 64;
-    expect(units / 200).toBeLessThanOrEqual(1.2);
+    expect(state.writeUnits).toBe(150);
+    // Archiving the pages adds one delete for each, and at most three units for each 64 ids.
+    expect((state.writeUnits + 2 * ids.writeUnits) / 150 + 3 / 64).toBeLessThanOrEqual(1.2);
   });
 
   it('costs a cold key that has had few commands one read', async () => {

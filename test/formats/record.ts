@@ -4,7 +4,7 @@ import { putRedirect } from '../../lib/admin/redirects';
 import { retry } from '../../lib/admin/retry';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { storeRequest } from '../../lib/routing/request-store';
-import { bucketOf } from '../../lib/state/id-entries';
+import { bucketOf } from '../../lib/protocol/id-notes';
 import { idHash } from '../../lib/state/id-probe';
 import { enqueue } from '../faults/kit';
 import { startWorld } from '../model/world';
