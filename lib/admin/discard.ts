@@ -1,3 +1,4 @@
+import { tellSource } from '../lanes/redirected-runs';
 import type { Ingress } from '../messaging/ingress';
 import { committersOf, idOf, runnerOf } from '../parking/chain';
 import { discardRecords, type DiscardSummary } from '../parking/discard';
@@ -38,7 +39,7 @@ export function discard(
         await skipTick(ports, record, ingress);
         const commits = await commitsFor(record);
         const proofs = await commits.prove(record);
-        await tellSource(ports, table, record, proofs);
+        await tellOfRedirectedRun(ports, table, record, proofs);
         return commits.outcomeOf(record, proofs);
       };
     },
@@ -48,21 +49,24 @@ export function discard(
 }
 
 /** Where a redirect has had a command applied, its repeats still go to the endpoint that has parked it, which must know its id. */
-async function tellSource(
+async function tellOfRedirectedRun(
   ports: Ports,
   table: RoutingTable,
   record: Parked,
   proofs: Record<string, Proof>,
 ): Promise<void> {
   const { chain, message } = record;
-  const source = own(table.stores ?? {}, chain);
-  if (!source || source.isOwn || committersOf(record).every((endpoint) => endpoint === chain)) return;
-  const remembered = proofOfOwnRun(table, record, proofs);
-  if (!remembered || own(proofs, source.name)) return;
-  await rewriteAggregate(ports, message.key, source.name, ({ state, book }) => ({
-    state,
-    book: withRemembered(book, [{ message, remembered }]),
-  }));
+  const proofAt = (endpoint: string) => {
+    const store = own(table.stores ?? {}, endpoint);
+    return store && !store.isOwn ? own(proofs, store.name) : undefined;
+  };
+  const destinations = committersOf(record).filter((endpoint) => endpoint !== chain);
+  if (destinations.length === 0 || proofAt(chain)) return;
+  const remembered = proofOfOwnRun(table, record, proofs) ?? destinations.map(proofAt).find(Boolean);
+  if (!remembered) return;
+  await tellSource(ports, table, record, [{ message, remembered }], (name, commands) =>
+    rewriteAggregate(ports, message.key, name, ({ state, book }) => ({ state, book: withRemembered(book, commands) })),
+  );
 }
 
 /** The proof that a record's command has been applied where the record has been. Another aggregate may have had another branch of a fork. */

@@ -70,9 +70,9 @@ export async function importStates(
       const isSame = before?.revision === revision && (!overwrite || before?.expiresAt === entry.expiresAt);
       if (isSame && book === base.book) return 'unchanged';
       if (!book || (before && !isSame && !overwrite)) break;
-      const kept = carried ? book : withoutSource(book);
-      const moved = book === base.book ? kept : await withOwnPages(paced, toSqsId(key), book);
-      if (await store.replace({ ...base, book: moved }, entry)) return before && !isSame ? 'overwritten' : 'imported';
+      const whole = book === base.book ? book : await withOwnPages(paced, toSqsId(key), book);
+      if (await store.replace({ ...base, book: carried ? whole : withoutSource(whole) }, entry))
+        return before && !isSame ? 'overwritten' : 'imported';
     }
     return 'skipped';
   };

@@ -11,6 +11,7 @@ import type {
 import type { DelayOptions } from '../protocol/delays';
 import type { Cause } from '../protocol/message';
 import type { AttributeValues } from '../protocol/outgoing';
+import type { Store } from '../routing/same-store';
 import type { BuiltInAggregate, OwnAggregate } from '../state/aggregate';
 import type { Schedule } from '../timers/schedule';
 import { UNNAMED_STORE } from '../protocol/routing-table';
@@ -205,3 +206,8 @@ export function settingsOf(options: RunOptions) {
 }
 
 export type Settings = Readonly<ReturnType<typeof settingsOf>>;
+
+export const storeOf = ({ aggregateName, hasOwnStore }: Pick<Settings, 'aggregateName' | 'hasOwnStore'>): Store => ({
+  name: aggregateName,
+  isOwn: hasOwnStore,
+});

@@ -34,7 +34,9 @@ export class ParkedCopies {
   /** It must be asked before any of the key's records is deleted or kept as discarded. */
   async of({ message, isDiscarded }: Parked): Promise<Copies> {
     this.listing ??= this.list();
-    const listed = (await this.listing).get(message.id);
+    const byId = await this.listing;
+    // An event is no copy of a command that has its id.
+    const listed = message.event ? undefined : byId.get(message.id);
     // One that an earlier discard has kept is not listed, and must not count as one of those that are.
     if (listed && isDiscarded)
       return {

@@ -9,7 +9,7 @@ import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from 
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { choicesOf, hasForked } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
-import { descentOf, otherDescentsOf, ownStepOf, type Subscribed } from '../protocol/id-lineage';
+import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
@@ -28,7 +28,7 @@ const keyOf = (group: string, message: Message) => ({
 });
 
 /**
- * Lists the keys from which a router's second copy has been discarded, or something that a handler has only just sent. Another copy
+ * Lists the keys from which a router's second copy has been discarded, or something that a handler has only just sent, and those with a redirected run. Another copy
  * may still be on its way, and nothing in it tells its node to look for a mark. No message group has a space in it, so this is no key's partition.
  */
 const AWAITING_COPIES = `${PARTITIONS.note} awaiting copies`;
@@ -41,6 +41,7 @@ type Sent = Subscribed &
   Pick<
     Message,
     | 'id'
+    | 'type'
     | 'branch'
     | 'senders'
     | 'formerIds'
@@ -63,7 +64,9 @@ export const mayComeTwice = (message: Sent) => isFromHandler(message) || message
  * ids with another time, so what that sends may run.
  */
 function stemNameOf(message: Sent, { stem } = descentOf(message)): string {
-  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem)}`;
+  // The stem of what a handler sends has the type in it already.
+  const scope = message.cause ? '' : scopeOf(message);
+  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope)}`;
 }
 
 const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ownStepOf(message);
@@ -170,10 +173,9 @@ export async function markDiscarded(
   record: Pick<Parked, 'group' | 'chain' | 'message' | 'source' | 'generation'>,
 ): Promise<void> {
   const { group, chain, message, source, generation } = record;
-  if (message.resent)
-    await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: group }, {}, { keepMs: OUTLIVES_QUEUES_MS });
+  if (message.resent) await awaitCopies(ports, group, 'resent', OUTLIVES_QUEUES_MS);
   if (mayComeTwice(message) && ports.clock.wall() - causeTimeOf(message) - (message.delayedMs ?? 0) < FRESH_MS)
-    await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: `${group} sent` }, {}, { keepMs: FRESH_MS });
+    await awaitCopies(ports, group, 'sent', FRESH_MS);
   const mark = { settled: { ...positionOf(message), source, generation }, discardedFrom: chain };
   // A node looks for a send's own mark only where it finds one of these, so this is kept for as long.
   const keepMs = mayComeTwice(message) ? OUTLIVES_COPIES_MS : OUTLIVES_QUEUES_MS;
@@ -190,6 +192,11 @@ export async function discardedFrom(ports: StorePorts, group: string, arrival: A
 export async function lastDiscarded(ports: StorePorts, group: string): Promise<Position | undefined> {
   const [item] = await readFirstItems(ports, PARTITIONS.note + group, 1, { prefix: PREFIX, descending: true });
   return item && fromItem(CHECKPOINT, item).value.settled;
+}
+
+/** Has nodes read a key's marks for this long. Each reason has an item of its own, so that a short time does not replace a long one. */
+export async function awaitCopies(ports: StorePorts, group: string, reason: string, keepMs: number): Promise<void> {
+  await write(ports, CHECKPOINT, { pk: AWAITING_COPIES, sk: `${group} ${reason}` }, {}, { keepMs });
 }
 
 /** The first of the keys that may yet get a first copy of something discarded, and whether they are all. */

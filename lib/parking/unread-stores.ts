@@ -8,6 +8,7 @@ import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Parked, Redirect } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
+import { storesSince } from '../routing/aggregates';
 import { typeMatches } from '../routing/rules';
 import { isSameStore, mayBeSameStore } from '../routing/same-store';
 import { committersOf, isLoose } from './chain';
@@ -40,7 +41,12 @@ function hasOtherStore({ stores = {} }: RoutingTable, other: string, endpoint: s
 }
 
 /** Whether a redirect has had a record run at this endpoint, in a way that the one which has parked it cannot see. */
-export function hasRunElsewhere(table: RoutingTable, { chain }: Parked, endpoint: string, book?: Bookkeeping): boolean {
+export function hasRunElsewhere(
+  table: RoutingTable,
+  { chain }: Pick<Parked, 'chain'>,
+  endpoint: string,
+  book?: Bookkeeping,
+): boolean {
   if (chain === endpoint || isLoose(chain)) return false;
   return own(table.stores ?? {}, chain) === undefined || hasOtherStore(table, chain, endpoint, book);
 }
@@ -56,8 +62,11 @@ export function keptForNode(
   record: Parked,
   { hasTriedHeir = false } = {},
 ): Pick<Parked, 'isDiscarded' | 'destination' | 'error' | 'stack'> | undefined {
-  const { stores = {}, successions, abilities } = table;
-  const place = mayHaveCommittedAt(record).find((endpoint) => own(stores, endpoint)?.isOwn);
+  const { successions, abilities } = table;
+  const hadOwnStore = (endpoint: string) =>
+    own(table.stores ?? {}, endpoint)?.isOwn ||
+    storesSince(table, endpoint, record.message.sentAt).some(({ isOwn }) => isOwn);
+  const place = mayHaveCommittedAt(record).find(hadOwnStore);
   if (place === undefined) return undefined;
   // An endpoint that has taken over the type, and has the same store, may be the only one with nodes.
   const { type } = record.message;

@@ -19,12 +19,28 @@ const droppedSendSchema = z.object({
 /** What a mark has of a handler's send that an operator has discarded or cancelled. See lib/parking/discard-marks.ts. */
 export type DroppedSend = Shape<typeof droppedSendSchema>;
 
+const redirectedRunSchema = z.object({
+  /** The endpoint that had parked the command, and its store at the time. */
+  source: z.string(),
+  store: z.optional(z.object({ name: z.string(), isOwn: z.optional(z.boolean()) })),
+  /** The command's type, unless it had been forwarded to several endpoints. */
+  type: z.optional(z.string()),
+  /** As an aggregate's bookkeeping would have them. */
+  ids: z.string(),
+  /** If the run has forwarded the command, how often that had been forwarded before. */
+  forwards: z.optional(z.number()),
+});
+
+/** The id of a command that a redirect has had run. See lib/lanes/redirected-runs.ts. */
+export type RedirectedRun = Shape<typeof redirectedRunSchema>;
+
 const schema = z.object({
   /** How far the key had come when its lane was given up in the middle of a run. */
   settled: z.optional(z.extend(watermarkSchema, { source: z.string() })),
   /** Only in the mark that a discard leaves: the chain that held the message at `settled`, or the endpoint that it was forwarded to. */
   discardedFrom: z.optional(z.string()),
   droppedSend: z.optional(droppedSendSchema),
+  redirectedRun: z.optional(redirectedRunSchema),
   /** The attempts of a command that was still being tried. */
   failing: z.optional(
     z.object({

@@ -58,6 +58,14 @@ export function ownStepOf(message: Subscribed): string {
   return subscriptionStep(subscription, isDirect, hasCurrentProtocol(message) ? alongside : undefined);
 }
 
+/**
+ * A publisher may give one id to events of several types, and to a command. So whatever is named after an id has this in its name too. An
+ * event that was sent straight to the entry queue has none, since other rules would make a command of it.
+ */
+export function scopeOf({ subscription, isDirect, type }: Subscribed & Pick<Message, 'type'>): string {
+  return subscription === undefined || isDirect ? '' : `@${type}`;
+}
+
 /** A stem, and the legs of the messages that have led to it. */
 export interface Descent {
   readonly stem: string;

@@ -55,7 +55,7 @@ export function withIdleTimes(
 }
 
 type Known = Pick<RoutingTable, 'stores' | 'aggregatesHeard'>;
-export type Heard = NonNullable<RoutingTable['aggregatesHeard']>[string][number];
+type Heard = NonNullable<RoutingTable['aggregatesHeard']>[string][number];
 
 /** The table may not show yet that an endpoint's nodes differ from those before them, so its store counts too. */
 function heardAt({ stores = {}, aggregatesHeard = {} }: Known, endpoint: string): readonly Heard[] {

@@ -47,9 +47,9 @@ export interface Seeker extends Pick<Message, 'type' | 'subscription' | 'cameThr
 
 /** Where the type has been rerouted since then, the endpoints that can have had a copy in the node's place. */
 function othersWithType(table: RoutingTable, { type, subscription, since, isHereOnly }: Seeker): string[] {
-  const former = (table.rerouted ?? []).flatMap(({ at = Infinity, from = [], ...one }) =>
-    since < at + CLOCKS_APART_MS && typeMatches(one.type, type) ? from : [],
-  );
+  const former = (table.rerouted ?? [])
+    .filter((one) => since < (one.at ?? Infinity) + CLOCKS_APART_MS && typeMatches(one.type, type))
+    .flatMap(({ from = [] }) => from);
   if (former.length === 0 || isHereOnly) return [];
   // After an unordered move a repeat can reach the new endpoint before its first copy has run at the old one.
   if (subscription === undefined)
@@ -62,7 +62,7 @@ function othersWithType(table: RoutingTable, { type, subscription, since, isHere
 }
 
 /** Aggregates of Laneway's own store, other than the node's. Each name has an endpoint that has had it. */
-export type Aggregates = ReadonlyMap<string, string>;
+type Aggregates = ReadonlyMap<string, string>;
 
 function aggregatesAt(table: RoutingTable, { store, since }: Seeker, endpoints: readonly string[]): Aggregates {
   const mine = store.isOwn ? undefined : store.name;
@@ -71,26 +71,37 @@ function aggregatesAt(table: RoutingTable, { store, since }: Seeker, endpoints: 
 
 const allWithStores = ({ stores, aggregatesHeard }: RoutingTable) => Object.keys({ ...stores, ...aggregatesHeard });
 
-/** Those to which a copy may have been routed. One that has forwarded this very message is no earlier one. */
-export function earlierAggregates(table: RoutingTable, seeker: Seeker): Aggregates {
-  const passed = (seeker.cameThrough ?? []).map((endpoint) => own(table.stores ?? {}, endpoint));
-  const others = othersWithType(table, seeker).filter(
-    (endpoint) => !passed.some((store) => store && mayBeSameStore(store, own(table.stores ?? {}, endpoint))),
-  );
-  return aggregatesAt(table, seeker, [...others, ...seeker.endpoints]);
+/** Where the copies of a message may be. */
+export interface Places {
+  /** Those to which one may have been routed. One that has forwarded this very message is no earlier one. */
+  readonly earlier: Aggregates;
+  /** Those to which an endpoint that has had the type may have forwarded one. */
+  readonly beyond: Aggregates;
+  /** Whether such an endpoint has nothing that the node can read to show whether it has. */
+  readonly hadUnseenGateway: boolean;
 }
 
-/** Those to which an endpoint that has had the type may have forwarded a copy. */
-export function aggregatesBeyond(table: RoutingTable, seeker: Seeker): Aggregates {
-  return aggregatesAt(table, seeker, seeker.isHereOnly ? [] : allWithStores(table));
-}
-
-/** Whether an endpoint has had the type, and has nothing that the node can read to show whether it has forwarded a copy. */
-export function hadUnseenGateway(table: RoutingTable, seeker: Seeker): boolean {
-  const isReadable = (store: Store) => !store.isOwn || mayBeSameStore(store, seeker.store);
-  return othersWithType(table, seeker).some(
-    (endpoint) => !seeker.endpoints.includes(endpoint) && !storesSince(table, endpoint, seeker.since).some(isReadable),
+/** Undefined where there are none. Every command asks this once anything has been rerouted, so that answer comes first. */
+export function placesOfCopies(table: RoutingTable, seeker: Seeker): Places | undefined {
+  const { stores = {} } = table;
+  const { endpoints, store, since, cameThrough = [] } = seeker;
+  const others = othersWithType(table, seeker);
+  const hasOnlyMine = (endpoint: string) =>
+    storesSince(table, endpoint, since).every((one) => mayBeSameStore(one, store));
+  if (others.length === 0 && endpoints.every(hasOnlyMine)) return undefined;
+  const passed = cameThrough.flatMap((endpoint) => own(stores, endpoint) ?? []);
+  const unpassed = others.filter((endpoint) => !passed.some((one) => mayBeSameStore(one, own(stores, endpoint))));
+  const earlier = aggregatesAt(table, seeker, [...unpassed, ...endpoints]);
+  const isReadable = (one: Store) => !one.isOwn || mayBeSameStore(one, store);
+  const hadUnseenGateway = others.some(
+    (endpoint) => !endpoints.includes(endpoint) && !storesSince(table, endpoint, since).some(isReadable),
   );
+  if (earlier.size === 0 && !hadUnseenGateway) return undefined;
+  return {
+    earlier,
+    beyond: aggregatesAt(table, seeker, seeker.isHereOnly ? [] : allWithStores(table)),
+    hadUnseenGateway,
+  };
 }
 
 /** The names of the stores of the user's own that may have had a copy, and that the node cannot read. A redirect is an operator's decision. */

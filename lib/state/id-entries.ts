@@ -57,11 +57,13 @@ const PIECE = new RegExp(`.{1,${NOTE_LENGTH}}`, 'g');
 const inPieces = (text = '') => (text.match(PIECE) ?? []).map((piece) => piece.padEnd(NOTE_LENGTH, FILLER));
 const joined = (pieces: readonly string[]) => pieces.join('').trimEnd();
 
+export interface EndedCommand {
+  readonly message: Message;
+  readonly remembered: Remembered;
+}
+
 /** The bookkeeping with the ids of commands that its aggregate has not run, so that no copy of one does. */
-export function withRemembered(
-  book: Bookkeeping,
-  commands: readonly { readonly message: Message; readonly remembered: Remembered }[],
-): Bookkeeping {
+export function withRemembered(book: Bookkeeping, commands: readonly EndedCommand[]): Bookkeeping {
   let { ids, sentAt } = book;
   for (const { message, remembered } of commands) {
     const probe = probeFor(message, book);

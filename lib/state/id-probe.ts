@@ -1,6 +1,14 @@
 // What a message is looked for by in an aggregate's log of ids.
 import type { Bookkeeping } from '../protocol/bookkeeping';
-import { descentOf, lineageOf, otherDescentsOf, ownStepOf, type Origin, type Subscribed } from '../protocol/id-lineage';
+import {
+  descentOf,
+  lineageOf,
+  otherDescentsOf,
+  ownStepOf,
+  scopeOf,
+  type Origin,
+  type Subscribed,
+} from '../protocol/id-lineage';
 import { ID_ENTRY_LENGTH } from '../protocol/id-notes';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
@@ -42,8 +50,7 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   const lineage = lineageOf(id);
   const [{ origin }, { stem, branch }] = [lineage, descentOf(message, lineage)];
   const step = ownStepOf(message);
-  // A publisher may give one id to events of two types, which subscribers of one aggregate must not take for each other.
-  const scope = subscription === undefined || message.isDirect ? '' : `@${message.type}`;
+  const scope = scopeOf(message);
   const identitiesOf = (text: string, legs: string): [Identity, ...Identity[]] => {
     const current = { hash: idHash(text, scope), branch: legs + step };
     if (subscription === undefined) return [current];

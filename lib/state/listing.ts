@@ -46,10 +46,11 @@ export async function* listWithBookkeeping(
   options: ListOptions = {},
 ): AsyncGenerator<MovedEntry> {
   for await (const item of itemsOf(ports, aggregate, options)) {
-    const book = BOOKKEEPING.decode(recordOf(item).bookkeeping);
+    const [record, now] = [recordOf(item), ports.clock.wall()];
+    const book = BOOKKEEPING.decode(record.bookkeeping);
     const { key = item.pk.slice(PARTITIONS.state.length), stateVersion: version } = book;
-    const bookkeeping = BOOKKEEPING.encode(forExport(book, aggregate, ports.clock.wall()));
-    yield { key, version, ...entryOf(item, ports.clock.wall()), bookkeeping };
+    const bookkeeping = BOOKKEEPING.encode(forExport(book, aggregate, now));
+    yield { key, version, ...liveEntry(key, { state: record.state, book }, now), bookkeeping };
   }
 }
 

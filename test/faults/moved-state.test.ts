@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { discard } from '../../lib/admin/discard';
 import { cancelTimers } from '../../lib/admin/timers';
 import { checkStateFile, formatStateLine } from '../../lib/cli/input/state-file';
 import { changeRedirects } from '../../lib/parking/redirect-store';
@@ -9,6 +10,7 @@ import { collect, withOperator } from '../state/kit';
 import { OPERATOR, range } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, HOUR_MS, ownStore, skip } from './kit';
 import {
+  callsOf,
   configOf,
   counter,
   decide,
@@ -140,7 +142,7 @@ it("each command is parked that a dead node had committed to a store of the user
   world.nodes[0].crash();
   await world.startNode(heir('a'));
   await world.advance(15_000);
-  for (let left = 2; left > 0; left--) await decide(world, { a: 'applied' });
+  for (let left = 2; left > 0; left--) await decide(world, { a: 'applied' }, { dropSends: true });
   expect(outcomeOf(world, 'new')).toEqual([undefined, []]);
 });
 
@@ -486,5 +488,62 @@ describe('an export with its bookkeeping', () => {
     expect(await read({}, { bookkeeping: undefined }).catch(({ problems }) => problems)).toEqual([
       expect.stringMatching(/it has the key of line 1/),
     ]);
+  });
+});
+
+it('a repeat that only the source still looks back to is not said to be missing from the moved state', async () => {
+  const node = (name) => ({ endpoint: 'a', aggregate: { name }, handlers: { Pay: Count, Other() {} } });
+  const world = withOperator(await start([node('old')], configOf('a', { Pay: 'a', Other: 'a' })));
+  const sendOthers = (count) => (range(count).forEach(() => enqueue(world, 'Other', 'k')), settle(world));
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await sendOthers(100);
+  await skip(world, 20 * HOUR_MS);
+  await world.run(world.nodes[0].stop());
+  const rows = await world.run(collect(world.admin.statesWithBookkeeping('old')));
+  await world.run(world.admin.importStates(OPERATOR, 'new', rows));
+  await world.startNode(node('new'));
+  await sendOthers(300);
+  await skip(world, 6 * HOUR_MS);
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await settle(world);
+  expect(outcomeOf(world, 'new')).toEqual([1, []]);
+});
+
+describe("a node dies between its commit to the user's store and its send, and the next has another store", () => {
+  const Pay = (command, ctx) => (Count(command, ctx), ctx.send('Count', 'k'));
+  const node = (aggregate) => ({ endpoint: 'a', aggregate, handlers: { Pay } });
+
+  async function discarded(next) {
+    const old = node({ name: 'old', ...ownStore().aggregate });
+    const world = await start([old, counter('b', 'shop')], configOf('ab', { Pay: 'a', Count: 'b' }));
+    const sends = world.hold({ process: world.nodes[0], where: isSend });
+    await world.send('Pay', 'k');
+    await world.until(() => sends.calls.length > 0);
+    world.nodes[0].crash();
+    await world.startNode(node({ name: 'new', ...next }));
+    await untilFailed(world);
+    await world.run(discard(world.ports, OPERATOR, {}));
+    await world.advance(10_000);
+    expect(outcomeOf(world)).toEqual([undefined, [expect.stringMatching(/^Discarded: .*"old".*--drop-sends/)]]);
+    return { world, old };
+  }
+
+  it.each([
+    ["Laneway's", () => ({})],
+    ["the user's", () => ownStore().aggregate],
+  ])('of %s: a discard keeps the send for a node that can read it', async (_whose, next) => {
+    const { world, old } = await discarded(next());
+    await world.run(world.nodes.at(-1).stop());
+    await world.startNode(old);
+    await retryAll(world);
+    await settle(world);
+    expect([outcomeOf(world), callsOf(world, 'Pay').length]).toEqual([[1, []], 1]);
+  });
+
+  it('an operator can give the send up', async () => {
+    const { world } = await discarded({});
+    await world.run(discard(world.ports, OPERATOR, {}, { dropSends: true }));
+    await settle(world);
+    expect(outcomeOf(world)).toEqual([undefined, []]);
   });
 });

@@ -39,11 +39,12 @@ export const retryAll = (world) => world.run(retry(world.ports, OPERATOR, {}));
 export const settle = async (world) => (await world.advance(2000), world.untilIdle());
 
 /** An operator settles the possible copy that each of these endpoints has parked: it has been `applied`, or is `new`. */
-export async function decide(world, verdicts) {
+export async function decide(world, verdicts, discardOptions = {}) {
   for (const [endpoint, verdict] of Object.entries(verdicts)) {
     const failed = world.inspect.parked().filter(({ chain, status }) => chain === endpoint && status === 'failed');
     expect(failed.map(({ error }) => error)).toEqual([expect.stringMatching(/^PossibleCopy/)]);
-    await world.run((verdict === 'new' ? retry : discard)(world.ports, OPERATOR, { endpoint, status: 'failed' }));
+    const args = [world.ports, OPERATOR, { endpoint, status: 'failed' }];
+    await world.run(verdict === 'new' ? retry(...args) : discard(...args, discardOptions));
     await settle(world);
   }
 }

@@ -23,7 +23,8 @@ export class Topic {
   /** Told of each message that goes in, which a deduplicated one does not. */
   onAccept?: (message: Outgoing) => void;
   private readonly subscriptions: Subscription[] = [];
-  private readonly deduplicator = new Deduplicator('queue');
+  /** The stack's topic has the throughput scope `MessageGroup`, which is then that of deduplication too. */
+  private readonly deduplicator = new Deduplicator('messageGroup');
   private readonly groupMessages: RateLimit;
   private accepted = 0;
   private underway = 0;

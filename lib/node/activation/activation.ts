@@ -1,12 +1,11 @@
 import { decodeStep } from '../../lanes/decode';
 import type { LaneDelivery } from '../../lanes/delivery';
 import { Interrupted } from '../../lanes/interrupted';
-import { KeyFence } from '../../lanes/key-fence';
 import type { KeyOwner } from '../../lanes/key-owner';
 import { KeyProgress } from '../../lanes/key-progress';
 import type { KeyWorker } from '../../lanes/lane-set';
 import type { Failure } from '../../parking/chain';
-import { KeyHold, type DueCommand } from '../../parking/key-hold';
+import type { DueCommand } from '../../parking/key-hold';
 import { AttemptError } from '../../platform/attempt-error';
 import { backoff } from '../../protocol/backoff';
 import type { Arrival } from '../../protocol/message';
@@ -14,11 +13,10 @@ import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
-import { CachedAggregate } from './cached-aggregate';
+import { mayHideCopy, placesFor } from './copy-places';
 import { sendEffects } from './outbox';
-import { KeyQueries } from './queries';
-import { tellFirstEndpoint } from './redirected-ids';
-import { refuseIfAppliedElsewhere, refusePossibleCopy, Repeats } from './repeats';
+import { refuseIfAppliedElsewhere, refusePossibleCopy } from './repeats';
+import { beginTenure, type Tenure } from './tenure';
 
 /**
  * What an activation weighs with no state: its objects, its key and its slot in the cache. This is measured, and grows
@@ -41,16 +39,6 @@ const LONG_RUN = 100;
 const CONFLICTS_TO_FAIL = 10;
 /** The waits between this many conflicts add up to about six seconds. */
 const CONFLICTS_BEFORE_TURN = 30;
-
-/** What is known of a key only while its lane stays with this node, under the same routing rules. */
-interface Tenure {
-  readonly name: string;
-  readonly fence: KeyFence;
-  readonly hold: KeyHold;
-  readonly aggregate: CachedAggregate;
-  readonly repeats: Repeats;
-  readonly queries: KeyQueries;
-}
 
 /** The first `done` commands are committed, and their effects have gone out. `error` kept the next from running. */
 interface Committed {
@@ -240,12 +228,10 @@ export class Activation implements KeyWorker {
     progress.mayHaveSent = true;
     await sendEffects(owner, head.message, work.effects, node.settings.idWindowMs);
     await tenure.repeats.afterCommit(work, tasks.slice(0, pass.done));
-    const redirected = head.endpoint === owner.endpoint ? [] : tasks.slice(0, pass.done);
-    await tellFirstEndpoint(
-      owner,
-      node,
-      redirected.map((task) => ({ ...task, remembered: work.endingOf(task) })),
-    );
+    if (head.endpoint !== owner.endpoint) {
+      const ended = tasks.slice(0, pass.done).map((task) => ({ ...task, remembered: work.endingOf(task) }));
+      await aggregate.redirected.tell(ended, work.book);
+    }
     // These commands are about to be settled, and the ones after them have not run.
     progress.mayHaveSent = mayHaveSent;
     for (const { arrival, kind, calledAt } of work.executed.filter(hasRun)) {
@@ -273,9 +259,9 @@ export class Activation implements KeyWorker {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
         const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent === true;
-        const mayBeElsewhere = hasComeBefore || others.mayHave(task);
-        if ((mayBeElsewhere && (await others.haveApplied(work, task, hasComeBefore))) || work.isDuplicate(task))
-          await this.skipDuplicate(tenure, work, task);
+        const places = placesFor(this.owner.table, this.node.settings, task);
+        const isElsewhere = (hasComeBefore || places) && (await others.haveApplied(work, task, places, hasComeBefore));
+        if (isElsewhere || work.isDuplicate(task)) await this.skipDuplicate(tenure, work, task);
         else if (task.isDiscarded) await this.skipDiscarded(tenure, work, task);
         // A record has been parked already, and an operator has had it retried.
         else if (!task.record && work.isOvertaken(task)) await tenure.fence.parkOvertaken(task);
@@ -299,13 +285,13 @@ export class Activation implements KeyWorker {
   }
 
   private async skipDiscarded({ aggregate }: Tenure, work: UnitOfWork, task: Task): Promise<void> {
-    await aggregate.outboxes.finishEarlierCommit(work.base, task);
+    await aggregate.outboxes.finishDiscarded(work.base, task);
     work.passOver(task);
   }
 
   /** Makes one attempt at a command, under the node's leases and timeouts. */
   private async execute(
-    { hold, aggregate }: Tenure,
+    { hold }: Tenure,
     retrier: Retrier,
     work: UnitOfWork,
     task: Task,
@@ -315,7 +301,7 @@ export class Activation implements KeyWorker {
     const { calls, abilities, quarantine } = this.node;
     // An operator has changed the record. Giving up has its wake come again, and the chain is then read afresh.
     if (task.record && !(await hold.isCurrent(task.record))) throw new Interrupted();
-    const mayBeHidden = aggregate.others.mayHideCopy(work, task, progress);
+    const mayBeHidden = mayHideCopy(owner.table, this.node.settings, task, work.book, progress);
     refusePossibleCopy(task, work, mayBeHidden, owner.ports.clock.wall(), this.node.settings);
     const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
@@ -382,27 +368,6 @@ export class Activation implements KeyWorker {
 
   private currentTenure(): Tenure {
     const { owner, progress, node } = this;
-    const { tenure: name } = owner;
-    if (this.tenure?.name === name) return this.tenure;
-    const aggregate: CachedAggregate = new CachedAggregate(owner, progress, node, () => fence.crossings + hold.reads);
-    const hold = new KeyHold(owner, owner.worker.heldKeys, progress, {
-      searchFor: (arrival) => aggregate.searchFor(arrival),
-      wasApplied: (arrival) =>
-        aggregate.wasApplied(arrival, async (remembered) => {
-          await tellFirstEndpoint(owner, node, [{ ...arrival, remembered }]);
-          await repeats.afterProof(arrival.message, remembered.ending);
-        }),
-      bookOf: (key) => aggregate.bookOf(key),
-      onParked({ message }) {
-        node.stats.progress.parked++;
-        node.breaker.parked(message.type, owner.group);
-      },
-    });
-    const fence = new KeyFence(owner, progress, hold, aggregate);
-    // The node that had these messages before may have parked one of them just now.
-    if (progress.isRedelivery) hold.doubt();
-    const repeats: Repeats = new Repeats(owner, aggregate, node.settings);
-    const queries = new KeyQueries(owner, progress, hold, aggregate, node);
-    return (this.tenure = { name, fence, hold, aggregate, repeats, queries });
+    return this.tenure?.name === owner.tenure ? this.tenure : (this.tenure = beginTenure(owner, progress, node));
   }
 }

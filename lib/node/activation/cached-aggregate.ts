@@ -2,6 +2,7 @@ import { Interrupted } from '../../lanes/interrupted';
 import type { AppliedMessages } from '../../lanes/key-fence';
 import type { KeyOwner } from '../../lanes/key-owner';
 import type { KeyProgress } from '../../lanes/key-progress';
+import type { Routed } from '../../lanes/redirected-runs';
 import { AttemptError } from '../../platform/attempt-error';
 import type { Bookkeeping, Watermark } from '../../protocol/bookkeeping';
 import { own } from '../../protocol/json';
@@ -9,9 +10,9 @@ import type { Arrival } from '../../protocol/message';
 import type { IdSearch } from '../../protocol/parked';
 import type { Inquiry } from '../../protocol/results';
 import { isBelowMark, mayBeOvertaken, streamOf } from '../../state/bookkeeping';
-import { sightingOf, type Ending, type Remembered } from '../../state/id-copies';
-import { totalIds } from '../../state/id-log';
-import { probeFor } from '../../state/id-probe';
+import { judge, sightingOf, type Ending, type Remembered } from '../../state/id-copies';
+import { totalIds, type Sought } from '../../state/id-log';
+import { probeFor, type Probe } from '../../state/id-probe';
 import { proofFor, type SearchResult } from '../../state/id-search';
 import {
   asHandled,
@@ -25,10 +26,13 @@ import { rewriteUnlessApplied } from '../../state/rewrite';
 import { UnitOfWork } from '../execution/unit-of-work';
 import { watchForCrashes } from '../retry/crashes';
 import type { NodeServices } from '../services';
+import { formerStoresFor } from './copy-places';
 import { EarlierOutboxes } from './earlier-outboxes';
 import { IdHistory } from './id-history';
 import { OtherAggregates } from './other-aggregates';
+import { OtherBooks } from './other-books';
 import { withOutbox } from './outbox';
+import { RedirectedIds } from './redirected-ids';
 
 type OnApplied = (remembered: Remembered) => Promise<void>;
 
@@ -45,7 +49,9 @@ export class CachedAggregate implements AppliedMessages {
   private hasUnsureSave = false;
   private readonly history: IdHistory;
   readonly outboxes: EarlierOutboxes;
+  private readonly otherBooks: OtherBooks;
   readonly others: OtherAggregates;
+  readonly redirected: RedirectedIds;
 
   constructor(
     private readonly owner: KeyOwner,
@@ -53,14 +59,18 @@ export class CachedAggregate implements AppliedMessages {
     private readonly node: NodeServices,
     /** Changes whenever another lane or endpoint may have had the key, and so may have changed its state. */
     private readonly custody: () => number,
+    /** Whether the key is known to have marks, as it has after a redirect. No other key pays a read for redirected runs. */
+    private readonly hasMarks: () => boolean,
   ) {
     this.history = new IdHistory(owner, node.idPages, node.settings);
     this.outboxes = new EarlierOutboxes(owner, node.settings);
-    this.others = new OtherAggregates(owner, node, this.outboxes, custody);
+    this.otherBooks = new OtherBooks(owner, node, custody);
+    this.others = new OtherAggregates(owner, node, this.outboxes, this.otherBooks);
+    this.redirected = new RedirectedIds(owner, node, custody);
   }
 
   get bytes(): number {
-    return (this.cached?.aggregate.bytes ?? 0) + this.others.bytes;
+    return (this.cached?.aggregate.bytes ?? 0) + this.otherBooks.bytes + this.redirected.bytes;
   }
 
   /** Begins the work on some commands: on the cached aggregate, or else the stored one, migrated. */
@@ -68,13 +78,15 @@ export class CachedAggregate implements AppliedMessages {
     const { settings } = this.node;
     const { clock } = this.owner.ports;
     if (!settings.aggregate) return new UnitOfWork(settings, clock, NOTHING_STORED);
+    this.otherBooks.beginWork();
     const base = this.cachedFor(arrivals) ?? (await this.refresh(key));
     const work = new UnitOfWork(settings, clock, base);
     const search = async (arrival: Arrival) => {
       const findings = work.findingsOf(arrival);
-      findings.searched(base.book, await this.history.find(base.book, arrival.message, findings.probe));
+      findings.searched(base.book, await this.find(base.book, arrival.message, findings.probe));
     };
-    if (base.book.idLog) await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
+    if (base.book.idLog ?? this.hasMarks())
+      await Promise.all(arrivals.filter(({ message }) => !message.tick).map(search));
     for (const arrival of arrivals) {
       const found = proofFor(arrival.message, settings.aggregateName, settings);
       // The ids say more of a run that has yet to be claimed, for as long as they have it.
@@ -101,9 +113,11 @@ export class CachedAggregate implements AppliedMessages {
     // changes a store of the user's own may have left its version.
     if (version !== this.cached?.aggregate.version || this.node.repository?.isUserCode) this.remember(undefined);
     // It is looked for as a repeat would be that was sent with the inquiry. An id that is older may have been used again.
-    const { id, sentAt = book.sentAt ?? 0, firstSentAt } = inquiry;
+    const { id, sentAt = book.sentAt ?? 0, firstSentAt, type, forwards } = inquiry;
     const probe = probeFor(inquiry, book);
-    const { found } = await this.history.find(book, { id, sentAt, firstSentAt }, probe);
+    // Nothing has read the key's marks for an inquiry.
+    const mayHaveMarks = this.owner.worker.heldKeys.mayBeHeld(this.owner.group);
+    const { found } = await this.find(book, { id, sentAt, firstSentAt, type, forwards }, probe, mayHaveMarks);
     return { found, name: book.name, isUnread: !stored };
   }
 
@@ -182,14 +196,16 @@ export class CachedAggregate implements AppliedMessages {
    */
   async mayHaveCommitted(arrival: Arrival, wasBegun: boolean): Promise<boolean> {
     const { repository } = this.node;
-    if (this.cached && isBelowMark(this.cached.aggregate.book, arrival)) return true;
+    const book = this.cached?.aggregate.book;
+    if (book && isBelowMark(book, arrival)) return true;
+    if (wasBegun && formerStoresFor(this.owner.table, this.node.settings, arrival, book).length > 0) return true;
     // With no aggregate, a command has taken effect as soon as its sends have gone out.
     if (!repository) return wasBegun || this.progress.mayHaveSent;
     if (!wasBegun && !this.hasUnsureSave) return false;
     if (repository.isUserCode) return true;
     this.remember(undefined);
     const settled = this.callStore(repository, 'save', () => rewriteUnlessApplied(repository, arrival));
-    return settled.then(({ book }) => isBelowMark(book, arrival), unlessAttemptFailed(true));
+    return settled.then((stored) => isBelowMark(stored.book, arrival), unlessAttemptFailed(true));
   }
 
   /** Whether the state that a handler was given is no longer the stored one, so that its failure proves nothing. */
@@ -230,7 +246,22 @@ export class CachedAggregate implements AppliedMessages {
   }
 
   private search(book: Bookkeeping, { message }: Arrival): Promise<SearchResult> {
-    return this.history.find(book, message, probeFor(message, book));
+    return this.find(book, message, probeFor(message, book));
+  }
+
+  /** Looks for an earlier copy of a message among the aggregate's ids, and those that have run in its place. */
+  private async find(
+    book: Bookkeeping,
+    message: Sought & Routed,
+    probe: Probe,
+    mayHaveMarks = this.hasMarks(),
+  ): Promise<SearchResult> {
+    const result = await this.history.find(book, message, probe);
+    const elsewhere =
+      mayHaveMarks && this.node.repository ? await this.redirected.sightingsOf(book, message, probe) : [];
+    if (elsewhere.length === 0) return result;
+    const sightings = [...elsewhere, ...(result.sightings ?? [])];
+    return { ...result, sightings, found: judge(sightings).copy };
   }
 
   async lastApplied(key: string, stream: Pick<Arrival, 'source' | 'endpoint'>): Promise<Watermark | undefined> {

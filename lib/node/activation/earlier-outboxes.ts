@@ -1,7 +1,7 @@
 import type { LaneDelivery } from '../../lanes/delivery';
 import type { KeyOwner } from '../../lanes/key-owner';
 import { readOutbox } from '../../messaging/effects';
-import { committersElsewhere } from '../../parking/unread-stores';
+import { committersElsewhere, mayHaveCommittedAt } from '../../parking/unread-stores';
 import { AttemptError } from '../../platform/attempt-error';
 import { MissingPayload, readPayload } from '../../platform/store/payloads';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
@@ -18,6 +18,7 @@ import { rewriteUnlessApplied } from '../../state/rewrite';
 import { NonRetryableError } from '../errors';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
+import { formerStoresFor } from './copy-places';
 import { sendEffects } from './outbox';
 
 /** Sends what an earlier commit of one key may have left unsent. Its methods throw Interrupted and AttemptError. */
@@ -45,6 +46,22 @@ export class EarlierOutboxes {
     if (isBelowMark(stored.book, arrival)) await this.resendOutbox(stored, arrival);
     for (const stray of formerPlacesOf(arrival))
       if (isBelowMark(stored.book, stray)) await this.resendStraysOutbox(stored, stray);
+  }
+
+  /**
+   * The same for a discarded command, whose record is the last thing that would have its outbox sent. So it fails if that may be in a
+   * store which a deploy has taken from this endpoint.
+   */
+  async finishDiscarded(stored: LoadedAggregate, task: Task): Promise<void> {
+    await this.finishEarlierCommit(stored, task);
+    const { table, endpoint } = this.owner;
+    const mayBeCommitted = task.record && mayHaveCommittedAt(task.record.value).includes(endpoint);
+    const [store] = mayBeCommitted ? formerStoresFor(table, this.settings, task, stored.book) : [];
+    if (store === undefined) return;
+    const why =
+      `it will not run again, but it may have been committed to your store "${store}" with sends that never went out; ` +
+      'retry it once a node has that store or its bookkeeping, or discard it with --drop-sends';
+    throw new AttemptError(new NonRetryableError('Discarded', why));
   }
 
   /**

@@ -158,8 +158,9 @@ export class Repeats {
     const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, hops: earlier.hops } : message;
     const ids = new SentIds(repeat, this.owner.endpoint, memory);
     const forwards = owed.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
-    // Only a commit can give the aggregate a name.
-    const sent = memory?.name === undefined ? forwards : ids.withJourney(forwards, { ...earlier, hops: repeat.hops });
+    // Only a commit can give the aggregate a name, and a forward under protocol 1 has given none. It has left no time either.
+    const hadJourney = memory?.name !== undefined || earlier.sentAt !== undefined;
+    const sent = hadJourney ? ids.withJourney(forwards, { ...earlier, hops: repeat.hops }) : forwards;
     await sendEffects(this.owner, message, [...sent, ...withdrawnResult(message)], this.settings.idWindowMs);
   }
 

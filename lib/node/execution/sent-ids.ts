@@ -1,6 +1,14 @@
 import { branchOfSend, choicesOf, forwardStep } from '../../protocol/branch';
 import { forwardedTo, type Effect } from '../../protocol/effects';
-import { descentOf, formatLineage, lineageOf, ownStepOf, type Lineage, type Origin } from '../../protocol/id-lineage';
+import {
+  descentOf,
+  formatLineage,
+  lineageOf,
+  ownStepOf,
+  scopeOf,
+  type Lineage,
+  type Origin,
+} from '../../protocol/id-lineage';
 import { digest } from '../../protocol/json';
 import { eventDeduplicationId, sendingDeduplicationId } from '../../protocol/key';
 import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
@@ -150,7 +158,8 @@ export class SentIds {
     const inRow = this.total++;
     if (!hasCurrentProtocol(this.message)) return this.ofProtocol1(id, inRow);
     const copy = this.copy ?? this.sending;
-    return digest(JSON.stringify([key, id, forwards, forwardTo, subscription, hops, copy, ['forward', endpoint]]));
+    const way = [forwards, forwardTo, subscription, hops];
+    return digest(JSON.stringify([key, id, scopeOf(this.message), ...way, copy, ['forward', endpoint]]));
   }
 
   /**

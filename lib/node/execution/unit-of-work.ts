@@ -12,14 +12,14 @@ import { withSiblings } from '../../protocol/siblings';
 import { PROTOCOL } from '../../protocol/version';
 import { isBelowAnyMark, isBelowMark, mayBeOvertaken, withApplied } from '../../state/bookkeeping';
 import { isExpired, withExpiry } from '../../state/expiry';
-import { isSibling, judge, type Ending, type Remembered, type Sighting } from '../../state/id-copies';
+import { isSibling, judge, type Remembered, type Sighting } from '../../state/id-copies';
 import { idEntries, shortHash, withRemembered } from '../../state/id-entries';
 import type { Probe } from '../../state/id-probe';
 import type { LoadedAggregate } from '../../state/repository';
-import { isSameStore, withSaver, type Store } from '../../routing/same-store';
+import { isSameStore, withSaver } from '../../routing/same-store';
 import { afterTick, isAwaited, timerEffects, withTimers, type TimerChanges } from '../../timers/named';
 import { HandlerFailed, NonRetryableError } from '../errors';
-import type { Settings } from '../options';
+import { storeOf, type Settings } from '../options';
 import { IdFindings } from './id-findings';
 import { invoke, type HandlerSettings, type Invocation, type Outcome } from './invoke';
 import { SentIds, type Memory } from './sent-ids';
@@ -69,7 +69,7 @@ export class UnitOfWork {
     readonly base: LoadedAggregate,
   ) {
     this.state = base.state;
-    this.book = withSaver(base.book, this.store, settings.endpoint);
+    this.book = withSaver(base.book, storeOf(settings), settings.endpoint);
     if (isExpired(base.book, clock.wall())) this.expire();
   }
 
@@ -118,9 +118,9 @@ export class UnitOfWork {
   }
 
   /** How a command that this work has dealt with has ended, or its earlier copy has. */
-  endingOf(arrival: Arrival): Pick<Remembered, 'ending' | 'claims'> | undefined {
+  endingOf(arrival: Arrival): Remembered | undefined {
     const executed = this.executed.find((one) => one.arrival === arrival);
-    if (hasRun(executed)) return { ending: endingOf(executed.kind, executed.effects) };
+    if (hasRun(executed)) return rememberedOf(executed);
     return executed?.copy ?? this.earlierCopy(arrival);
   }
 
@@ -258,13 +258,10 @@ export class UnitOfWork {
 
   /** Whether a tick has come to a node that does not have its aggregate, and so cannot tell whether it is cancelled. */
   private isMisrouted(tick: Tick): boolean {
-    const { store, book, settings } = this;
+    const { book, settings } = this;
+    const store = storeOf(settings);
     const { aggregate: name, isOwn = store.isOwn, endpoint: setBy = settings.endpoint } = tick;
     return !isAwaited(book, tick) && !isSameStore(store, book, { name, isOwn }, setBy);
-  }
-
-  private get store(): Store {
-    return { name: this.settings.aggregateName, isOwn: this.settings.hasOwnStore };
   }
 
   /** The next tick is of this aggregate, to which the timer may have been moved with its bookkeeping. */
@@ -307,14 +304,17 @@ function misroutedError(type: string, { name, aggregate, isOwn }: Tick, endpoint
 export const hasRun = (executed: Executed | undefined): executed is Executed & Ran =>
   executed?.kind === 'handled' || executed?.kind === 'rejected';
 
-function endingOf(kind: Ran['kind'], effects: readonly Effect[]): Ending {
-  return forwardedTo(effects).length > 0 ? 'forwarded' : kind;
+function rememberedOf({ kind, effects }: Executed & Ran): Remembered {
+  const destinations = forwardedTo(effects).map(shortHash);
+  const sent = forwardAmong(effects)?.sent ?? [];
+  return { ending: destinations.length > 0 ? 'forwarded' : kind, forwardedTo: destinations, sent };
 }
 
+const forwardAmong = (effects: readonly Effect[]) => effects.find((effect) => effect.kind === 'forward')?.message;
+
 function withExecuted(book: Bookkeeping, executed: Executed & Ran, probe: Probe): Bookkeeping {
-  const { arrival, kind, effects } = executed;
-  const { via, sent = [] } = effects.find((effect) => effect.kind === 'forward')?.message ?? {};
-  const remembered = { ending: endingOf(kind, effects), forwardedTo: forwardedTo(effects).map(shortHash), sent };
-  const applied = withApplied(book, arrival, idEntries(arrival.message, probe, remembered));
+  const { arrival, effects } = executed;
+  const applied = withApplied(book, arrival, idEntries(arrival.message, probe, rememberedOf(executed)));
+  const via = forwardAmong(effects)?.via;
   return via ? { ...applied, name: book.name ?? via.at(-1) } : applied;
 }
