@@ -10,8 +10,10 @@ import type { Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import type { RoutingTable } from '../protocol/routing-table';
 import { EarlierCommits } from '../router/earlier-commits';
+import type { Remembered } from '../state/id-copies';
 import { withRemembered } from '../state/id-entries';
 import { rewriteAggregate, rewriteAggregates } from '../state/rewrite';
+import { readBookkeepings } from '../state/store';
 import { openAudit } from './audit';
 import { selectParked, type Selection } from './failures';
 import { skipTick } from './timers';
@@ -39,7 +41,7 @@ export function discard(
         await skipTick(ports, record, ingress);
         const commits = await commitsFor(record);
         const proofs = await commits.prove(record);
-        await tellOfRedirectedRun(ports, table, record, proofs);
+        await tellOfRedirectedRun({ ports, table, ingress }, record, proofs);
         return commits.outcomeOf(record, proofs);
       };
     },
@@ -50,21 +52,28 @@ export function discard(
 
 /** Where a redirect has had a command applied, its repeats still go to the endpoint that has parked it, which must know its id. */
 async function tellOfRedirectedRun(
-  ports: Ports,
-  table: RoutingTable,
+  context: { ports: Ports; table: RoutingTable; ingress: Ingress },
   record: Parked,
   proofs: Record<string, Proof>,
 ): Promise<void> {
-  const { chain, message } = record;
+  const [{ ports, table }, { chain, message }] = [context, record];
+  const storeAt = (endpoint: string) => own(table.stores ?? {}, endpoint);
   const proofAt = (endpoint: string) => {
-    const store = own(table.stores ?? {}, endpoint);
+    const store = storeAt(endpoint);
     return store && !store.isOwn ? own(proofs, store.name) : undefined;
   };
   const destinations = committersOf(record).filter((endpoint) => endpoint !== chain);
   if (destinations.length === 0 || proofAt(chain)) return;
-  const remembered = proofOfOwnRun(table, record, proofs) ?? destinations.map(proofAt).find(Boolean);
+  const asForwarded = async (): Promise<Remembered | undefined> => {
+    const endpoint = destinations.find(proofAt);
+    const proof = endpoint && proofAt(endpoint);
+    if (!proof) return undefined;
+    const book = (await readBookkeepings(ports, record.group)).get(storeAt(endpoint)?.name ?? '');
+    return { ...proof, forwarder: { endpoint, name: book?.name ?? '' } };
+  };
+  const remembered = proofOfOwnRun(table, record, proofs) ?? (await asForwarded());
   if (!remembered) return;
-  await tellSource(ports, table, record, [{ message, remembered }], (name, commands) =>
+  await tellSource(context, record, [{ message, remembered }], (name, commands) =>
     rewriteAggregate(ports, message.key, name, ({ state, book }) => ({ state, book: withRemembered(book, commands) })),
   );
 }

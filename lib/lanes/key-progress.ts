@@ -27,6 +27,8 @@ export class KeyProgress {
   checkpoint: RedeliveryCheckpoint = {};
   /** When the lane accepted the last message of the delivery in hand, by SQS's clock. */
   landedAt = 0;
+  /** And when it first handed that out. */
+  receivedAt = 0;
   /** Whether a handler's sends may have gone out, here or at an earlier owner, for a message that is not settled. */
   mayHaveSent = false;
   /** How often in a row this worker has put the key's messages back to wait. Each time raises their receive count. */
@@ -73,6 +75,7 @@ export class KeyProgress {
     const { owner } = this;
     this.receiveCount = receiveCount;
     this.landedAt = held.messages.at(-1)?.sentAt ?? 0;
+    this.receivedAt = held.messages.at(-1)?.firstReceivedAt ?? 0;
     this.checkpoint = {};
     this.mayHaveSent = this.isRedelivery;
     if (!this.isRedelivery) return;

@@ -5,7 +5,8 @@
 // where the source has none. And the id of a command that was forwarded must not stand there, since the command may be on its way to the
 // source. Those ids are stored beside the key's marks. Any node that gets the key searches them together with its own ids, since the
 // source may have handed the type on.
-import { awaitCopies } from '../parking/discard-marks';
+import type { Ingress } from '../messaging/ingress';
+import { awaitCopies, FRESH_MS } from '../parking/discard-marks';
 import { readAll, write, type StorePorts } from '../platform/store/items';
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { hasForked } from '../protocol/branch';
@@ -15,9 +16,10 @@ import { OUTLIVES_COPIES_MS } from '../protocol/lateness';
 import type { Message } from '../protocol/message';
 import { PARTITIONS } from '../protocol/partitions';
 import { sortablePosition } from '../protocol/position';
-import type { RoutingTable } from '../protocol/routing-table';
-import { CLOCKS_APART_MS } from '../protocol/timing';
-import { idWindowMsAt } from '../routing/aggregates';
+import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
+import { endpointsWithAggregates, idWindowMsAt } from '../routing/aggregates';
+import { wasMovedUnordered } from '../routing/generations';
+import { receives } from '../routing/moves';
 import { isSameStore, type Store } from '../routing/same-store';
 import { NO_BOOKKEEPING } from '../state/bookkeeping';
 import { hasComeSameWay, type Sighting } from '../state/id-copies';
@@ -31,8 +33,7 @@ const PREFIX = 'ran ';
  * adds ids to an aggregate of Laneway's own store.
  */
 export async function tellSource(
-  ports: StorePorts,
-  table: RoutingTable,
+  { ports, table, ingress }: { readonly ports: StorePorts; readonly table: RoutingTable; readonly ingress: Ingress },
   { group, chain }: { readonly group: string; readonly chain: string },
   commands: readonly EndedCommand[],
   remember: (aggregate: string, commands: readonly EndedCommand[]) => Promise<unknown>,
@@ -53,12 +54,19 @@ export async function tellSource(
       type,
       ids,
       forwards,
+      forwarder: forwards === undefined ? undefined : remembered.forwarder,
     };
     return write(ports, CHECKPOINT, key, { redirectedRun }, { keepMs: OUTLIVES_COPIES_MS });
   };
   await Promise.all(apart.map(record));
-  // A sender's repeat bears no sign of being one. Laneway's own copies come later than this only with a sign that has the marks read.
-  await awaitCopies(ports, group, 'repeat', idWindowMsAt(table, chain) + CLOCKS_APART_MS);
+  // A sender's repeat bears no sign of being one. A copy that counts and comes later than this has been on its way for long, which is a sign.
+  await awaitCopies(ports, group, 'repeat', idWindowMsAt(table, chain) + FRESH_MS);
+  // Only the source, and those that wait for its records, read the key's marks once those are gone. A wake has any other do so.
+  const { rules } = currentGeneration(table);
+  const types = [...new Set(apart.map(({ message }) => message.type))].filter((type) => wasMovedUnordered(table, type));
+  for (const endpoint of endpointsWithAggregates(table))
+    if (endpoint !== chain && types.some((type) => receives(rules, endpoint, type)))
+      await ingress.signal(group, { kind: 'wake', endpoint, chain });
 }
 
 /** The latest first. */
@@ -90,7 +98,11 @@ export function sightingsAmong(
 ): Sighting[] {
   return runs.flatMap((run) => {
     // What the run has forwarded has come by more forwards than the command that ran.
-    const seen = forwards > (run.forwards ?? Infinity) ? [] : sightingsIn(run.ids, { ...probe, passes: 0 });
+    if (forwards > (run.forwards ?? Infinity)) return [];
+    const seen = sightingsIn(run.ids, { ...probe, passes: 0 }).map((one) => ({
+      ...one,
+      remembered: { ...one.remembered, forwarder: run.forwarder },
+    }));
     if (seen.length === 0 || run.source === endpoint || isSameStore(store, book, run.store, run.source)) return seen;
     // Any other endpoint is owed a command that has forked, and an event for another subscription.
     return run.type === type && !hasForked(hops) ? seen.filter(hasComeSameWay) : [];

@@ -34,7 +34,7 @@ const keyOf = (group: string, message: Message) => ({
 const AWAITING_COPIES = `${PARTITIONS.note} awaiting copies`;
 
 /** Until a send is late, with ample room for an operator's clock. SQS does not drop its repeat if either copy is in a pack. */
-const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
+export const FRESH_MS = 3 * AWS_LIMITS.deduplicationMs;
 const SENT_PREFIX = 'sent ';
 
 type Sent = Subscribed &
@@ -91,6 +91,14 @@ function reachOfMark({ forwardTo, via, sent = [], hops, cameThrough = [] }: Sent
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
 export function mayBeSentAgain(message: Sent, at: number): boolean {
   return mayComeTwice(message) && at - causeTimeOf(message) - (message.delayedMs ?? 0) > LATE_MS;
+}
+
+/**
+ * Whether a message has been on its way for so long that its key's place on the list of those that await copies may have expired
+ * meanwhile, as it can in the lane of an endpoint that is down.
+ */
+export function mayOutliveListing(message: Sent, at: number): boolean {
+  return at - causeTimeOf(message) - (message.delayedMs ?? 0) > FRESH_MS - AWS_LIMITS.deduplicationMs;
 }
 
 /** Records that an operator has discarded or cancelled a message, if it may come twice. */

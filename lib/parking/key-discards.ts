@@ -10,6 +10,7 @@ import {
   lastDroppedCauseAt,
   mayBeSentAgain,
   mayComeTwice,
+  mayOutliveListing,
 } from './discard-marks';
 import type { HeldKeys } from './held-keys';
 import type { HoldOwner } from './hold-owner';
@@ -27,7 +28,7 @@ export class KeyDiscards {
   constructor(
     private readonly owner: HoldOwner,
     private readonly heldKeys: HeldKeys,
-    private readonly progress: { readonly landedAt: number },
+    private readonly progress: { readonly landedAt: number; readonly receivedAt: number },
   ) {}
 
   /** Whether the key had any mark when that was last read. */
@@ -81,6 +82,8 @@ export class KeyDiscards {
     if (hasChain && mayComeTwice(message)) return true;
     if (this.readAt < this.progress.landedAt + CLOCKS_APART_MS && mayBeSentAgain(message, this.progress.landedAt))
       return true;
+    const now = Math.max(this.progress.receivedAt, this.owner.ports.clock.wall());
+    if (this.lastMark === undefined && mayOutliveListing(message, now)) return true;
     const lateMs = this.progress.landedAt - message.sentAt;
     const hasMoved = () => wasMovedUnordered(this.owner.table, message.type);
     return (lateMs > LATE_MS && this.lastMark === undefined) || (lateMs > OVERTAKEN_MS && hasMoved());

@@ -48,8 +48,9 @@ import { dueWakes, type Wake } from './wakes';
 
 /** How far the key has come in its lane. */
 export interface SettledMessages {
-  /** When the lane accepted the messages in hand, by SQS's clock. */
+  /** When the lane accepted the messages in hand, and first handed them out, by SQS's clock. */
   readonly landedAt: number;
+  readonly receivedAt: number;
   /** Whether a node has had them before. */
   readonly isRedelivery: boolean;
   /** Whether a handler's sends may have gone out for those that are not settled. */
@@ -201,6 +202,11 @@ export class KeyHold {
     const { ports, group } = owner;
     // The redrive function spaces chains out by their size, and counts on each to go no faster than its own pace.
     const pace = new Pace(ports.clock);
+    // Another endpoint's records may have left marks, and nothing else has this one read them.
+    if (chain !== owner.endpoint) {
+      this.doubt();
+      this.heldKeys.add(group);
+    }
     for (let changed = mustWake; ; changed = true) {
       await owner.ready();
       const records = await this.reading(() => readNext(ports, group, chain, changed ? RECORDS_AT_ONCE : 1));

@@ -27,8 +27,9 @@ const redirectedRunSchema = z.object({
   type: z.optional(z.string()),
   /** As an aggregate's bookkeeping would have them. */
   ids: z.string(),
-  /** If the run has forwarded the command, how often that had been forwarded before. */
+  /** If the run has forwarded the command, how often that had been forwarded before, and who has done it. */
   forwards: z.optional(z.number()),
+  forwarder: z.optional(z.object({ endpoint: z.string(), name: z.string() })),
 });
 
 /** The id of a command that a redirect has had run. See lib/lanes/redirected-runs.ts. */

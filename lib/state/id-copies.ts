@@ -22,6 +22,8 @@ export interface Remembered {
   readonly originAt?: number;
   /** The `hops` that such a command came by. */
   readonly hops?: string;
+  /** Who has forwarded it in this aggregate's place, after a redirect, with the name in that one's bookkeeping or else none. */
+  readonly forwarder?: { readonly endpoint: string; readonly name: string };
   /** The message that was looked for has come another way, and has yet to claim this run. */
   readonly claims?: string;
 }

@@ -128,7 +128,11 @@ export class CachedAggregate implements AppliedMessages {
     const stored = this.node.repository && arrivals[0] && (await this.loadIfPossible(arrivals[0].message.key));
     for (const arrival of arrivals) {
       if (!stored || isBelowMark(stored.book, arrival) || arrival.message.strayedFrom) continue;
-      const result = await this.search(stored.book, arrival).catch(unlessAttemptFailed(undefined));
+      // A key's marks are not read while it is held.
+      const { message } = arrival;
+      const result = await this.find(stored.book, message, probeFor(message, stored.book), true).catch(
+        unlessAttemptFailed(undefined),
+      );
       // Only a commit can record a claim.
       if (result?.found?.claims) continue;
       const ending = result?.found?.ending;

@@ -40,9 +40,12 @@ export class RedirectedIds {
     if (!source || !hasRunElsewhere(owner.table, source, owner.endpoint, book)) return;
     // Between two endpoints with no aggregate, every copy runs anyway.
     if (!this.node.repository && !own(owner.table.stores ?? {}, source.chain)) return;
-    const commands = ended.flatMap(({ message, remembered }) => (remembered ? { message, remembered } : []));
+    const forwarder = { endpoint: owner.endpoint, name: book?.name ?? '' };
+    const commands = ended.flatMap(({ message, remembered }) =>
+      remembered ? { message, remembered: { ...remembered, forwarder: remembered.forwarder ?? forwarder } } : [],
+    );
     const remember = (name: string, some: readonly EndedCommand[]) => this.remember(name, first.message.key, some);
-    const tell = () => tellSource(owner.ports, owner.table, source, commands, remember);
+    const tell = () => tellSource(owner, source, commands, remember);
     await owner.retryWhileOwned('save state', tell, REFUSAL_FAILS);
   }
 

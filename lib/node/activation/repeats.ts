@@ -121,7 +121,8 @@ export class Repeats {
   async answerInquiry(inquiry: Inquiry): Promise<void> {
     const { owner, aggregate, settings } = this;
     const { ports, endpoint } = owner;
-    const { found, name, isUnread } = await aggregate.recall(inquiry);
+    const { found, name: ownName, isUnread } = await aggregate.recall(inquiry);
+    const name = found?.forwarder?.name ?? ownName;
     // Nothing can show that a discarded command has not been applied since. A client that gets no answer says that it may have been.
     if (isUnread && inquiry.firstSentAt !== undefined) return;
     const ending = found?.ending;
@@ -156,11 +157,12 @@ export class Repeats {
       ? undefined
       : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
     const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, hops: earlier.hops } : message;
-    const ids = new SentIds(repeat, this.owner.endpoint, memory);
-    const forwards = owed.map((to) => forwardEffect(repeat, this.owner.endpoint, to, ids.forward(to)));
-    // Only a commit can give the aggregate a name, and a forward under protocol 1 has given none. It has left no time either.
-    const hadJourney = memory?.name !== undefined || earlier.sentAt !== undefined;
-    const sent = hadJourney ? ids.withJourney(forwards, { ...earlier, hops: repeat.hops }) : forwards;
+    // Nor must it seem to have passed through here, if the first copy has not.
+    const { endpoint, name } = earlier.forwarder ?? { endpoint: this.owner.endpoint, name: memory?.name };
+    const ids = new SentIds(repeat, endpoint, memory && { ...memory, name });
+    const forwards = owed.map((to) => forwardEffect(repeat, endpoint, to, ids.forward(to)));
+    // Only a commit can give the aggregate a name.
+    const sent = name === undefined ? forwards : ids.withJourney(forwards, { ...earlier, hops: repeat.hops });
     await sendEffects(this.owner, message, [...sent, ...withdrawnResult(message)], this.settings.idWindowMs);
   }
 
