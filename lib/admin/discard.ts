@@ -12,6 +12,7 @@ import type { RoutingTable } from '../protocol/routing-table';
 import { EarlierCommits } from '../router/earlier-commits';
 import type { Remembered } from '../state/id-copies';
 import { withRemembered } from '../state/id-entries';
+import { readImports, supersededBy } from '../state/moved-books';
 import { rewriteAggregate, rewriteAggregates } from '../state/rewrite';
 import { readBookkeepings } from '../state/store';
 import { openAudit } from './audit';
@@ -40,7 +41,7 @@ export function discard(
       return async (record) => {
         await skipTick(ports, record, ingress);
         const commits = await commitsFor(record);
-        const proofs = await commits.prove(record);
+        const proofs = await withoutSuperseded(ports, table, await commits.prove(record));
         await tellOfRedirectedRun({ ports, table, ingress }, record, proofs);
         return commits.outcomeOf(record, proofs);
       };
@@ -78,12 +79,24 @@ async function tellOfRedirectedRun(
   );
 }
 
+/** The proofs of the aggregates whose state is still in use. What one had before its export, its heir shows too. */
+export async function withoutSuperseded(
+  ports: Ports,
+  table: RoutingTable,
+  proofs: Record<string, Proof>,
+): Promise<Record<string, Proof>> {
+  if (Object.keys(proofs).length === 0) return proofs;
+  const superseded = supersededBy(await readImports(ports), table);
+  return Object.fromEntries(Object.entries(proofs).filter(([name]) => !superseded.has(name)));
+}
+
 /** The proof that a record's command has been applied where the record has been. Another aggregate may have had another branch of a fork. */
 export function proofOfOwnRun(table: RoutingTable, record: Parked, proofs: Record<string, Proof>): Proof | undefined {
   const places = [record.chain, runnerOf(record), ...mayHaveCommittedAt(record)];
   const names = places.map((endpoint) => own(table.stores ?? {}, endpoint)?.name);
+  // A node that has parked it as a possible copy has seen its commits elsewhere, and found that they do not settle it.
   const isOwn = ([name, { ending, isFinished }]: [string, Proof]) =>
-    ending !== 'forwarded' && (isFinished ?? names.includes(name));
+    ending !== 'forwarded' && (names.includes(name) || (isFinished === true && !record.wasPossibleCopy));
   return Object.entries(proofs).find(isOwn)?.[1];
 }
 

@@ -16,7 +16,7 @@ import { isRefused, refuse } from '../protocol/refusal';
 import type { RoutingTable } from '../protocol/routing-table';
 import { requireTable } from '../routing/table-store';
 import { writeAudit } from './audit';
-import { proofOfOwnRun, settledCommits } from './discard';
+import { proofOfOwnRun, settledCommits, withoutSuperseded } from './discard';
 import { failureOf, selectOne, selectParked, type Failure, type Selection } from './failures';
 import type { Outcome } from './refusals';
 
@@ -105,7 +105,8 @@ export async function correctBody(
   const whole = { ...stored.value, message: original };
   const commits = await settledCommits(ports, new Ingress(ports, table.deployment), table)(whole);
   const proofs = await commits.prove(whole);
-  if (proofOfOwnRun(table, whole, proofs)) return refuse({ code: 'already-applied' });
+  if (proofOfOwnRun(table, whole, await withoutSuperseded(ports, table, proofs)))
+    return refuse({ code: 'already-applied' });
   await writeAudit(ports, actor, 'correct', { id: idOf(stored.value) }, original);
   const scheduledRaw = original.tick?.repeat && (original.scheduledRaw ?? original.raw);
   // A message with no type may get one from its new body.

@@ -52,7 +52,11 @@ export async function importStates(
 ): Promise<ImportSummary> {
   const paced = forBulkWork(ports, writeUnitsPerSecond);
   const store = openAggregate(paced, aggregate);
-  let noted: Promise<void> | undefined;
+  const notes = new Map<string, Promise<void>>();
+  const noteOnce = (from: string) => {
+    if (!notes.has(from)) notes.set(from, noteImport(ports, { from, into: aggregate }));
+    return notes.get(from);
+  };
   const importOne = async (given: MovedEntry) => {
     const hasExpired = isExpired(given, ports.clock.wall());
     if (hasExpired && given.bookkeeping === undefined) return 'expired';
@@ -61,7 +65,7 @@ export async function importStates(
     // With its end in it, `replace` drops the timers of a state that has expired since the export.
     const carried =
       bookkeeping === undefined ? undefined : { ...readBookkeeping(bookkeeping), expiresAt: given.expiresAt };
-    if (carried?.exportedFrom) await (noted ??= noteImport(ports, aggregate, carried.exportedFrom));
+    if (carried?.exportedFrom) await noteOnce(carried.exportedFrom);
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const { base, found: before } = await store.load(key);
       const book = carried ? bookToKeep(base.book, carried, shortHash(ports.newId())) : base.book;
@@ -78,6 +82,7 @@ export async function importStates(
   };
 
   await writeAudit(ports, actor, 'import state', { aggregate, overwrite });
+  await noteImport(ports, { into: aggregate });
   const summary = { imported: 0, overwritten: 0, unchanged: 0, expired: 0, skipped: 0, skippedKeys: [] as string[] };
   let count = 0;
   await eachAtOnce(entries, AT_ONCE, async (entry) => {

@@ -106,8 +106,8 @@ const schema = z.object({
 export type Bookkeeping = Shape<typeof schema>;
 export const BOOKKEEPING = formatWithIds<Bookkeeping>({ name: "an aggregate's bookkeeping", schema });
 
-/** What an import with bookkeeping leaves for its aggregate as a whole. See lib/state/moved-books.ts. */
-export const IMPORT_NOTE = new Format<{ readonly exportedFrom: string }>({
-  name: 'the note of an import',
-  schema: z.object({ exportedFrom: z.string() }),
-});
+const importNoteSchema = z.object({ from: z.optional(z.string()), into: z.string() });
+
+/** That states have been imported into an aggregate, and from which, if their bookkeeping says. See lib/state/moved-books.ts. */
+export type ImportNote = Shape<typeof importNoteSchema>;
+export const IMPORT_NOTE = new Format<ImportNote>({ name: 'the note of an import', schema: importNoteSchema });

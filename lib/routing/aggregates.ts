@@ -4,7 +4,8 @@ import { currentGeneration, type RoutingTable } from '../protocol/routing-table'
 import { CLOCKS_APART_MS, DEFAULT_ID_WINDOW_MS } from '../protocol/timing';
 import { mayBeSameStore } from './same-store';
 
-const MOST_AGGREGATES = 4;
+/** Of one endpoint. This bounds the routing table's size. */
+const MOST_AGGREGATES = 16;
 const LAYOUT_LENGTH = 9;
 
 /** The endpoints that know a repeated command by themselves, as far as their nodes have said. */

@@ -1,7 +1,8 @@
 // A key's bookkeeping moves to another aggregate with its state, so that the copies of its commands do not run there, and its timers do.
-import { newItem, read, readItems, write, type StorePorts } from '../platform/store/items';
-import { IMPORT_NOTE, type Bookkeeping } from '../protocol/bookkeeping';
+import { newItem, readAll, readItems, write, type StorePorts } from '../platform/store/items';
+import { IMPORT_NOTE, type Bookkeeping, type ImportNote } from '../protocol/bookkeeping';
 import { PARTITIONS } from '../protocol/partitions';
+import type { RoutingTable } from '../protocol/routing-table';
 import { isExpired } from './expiry';
 import { totalIds } from './id-log';
 import { newLogName } from './id-pages';
@@ -52,13 +53,37 @@ export async function withOwnPages(ports: StorePorts, group: string, book: Bookk
 }
 
 /** No message group has a space in it, so this is no key's partition. */
-const noteKeyOf = (aggregate: string) => ({ pk: `${PARTITIONS.note} imports`, sk: aggregate });
+const IMPORTS = `${PARTITIONS.note} imports`;
 
-/** Records an import's source for the keys that had no row there. It is kept for good, as a parked command that needs it is. */
-export async function noteImport(ports: StorePorts, aggregate: string, exportedFrom: string): Promise<void> {
-  await write(ports, IMPORT_NOTE, noteKeyOf(aggregate), { exportedFrom });
+/** Records an import for all keys, also those that had no row at its source. It is kept for good, as a parked command that needs it is. */
+export async function noteImport(ports: StorePorts, note: ImportNote): Promise<void> {
+  await write(ports, IMPORT_NOTE, { pk: IMPORTS, sk: JSON.stringify([note.into, note.from]) }, note);
 }
 
-export async function readImportSource(ports: StorePorts, aggregate: string): Promise<string | undefined> {
-  return (await read(ports, IMPORT_NOTE, noteKeyOf(aggregate)))?.value.exportedFrom;
+export async function readImports(ports: StorePorts): Promise<ImportNote[]> {
+  const notes: ImportNote[] = [];
+  for await (const { value } of readAll(ports, IMPORT_NOTE, IMPORTS)) notes.push(value);
+  return notes;
+}
+
+/**
+ * The aggregates whose state has been moved, in one step or in several, to one that is in use: an endpoint has it, or it is among `heirs`.
+ * What was committed to one of them after its export is in no state that counts. A rehearsal supersedes nothing.
+ */
+export function supersededBy(
+  imports: readonly ImportNote[],
+  { stores = {} }: RoutingTable,
+  heirs: readonly string[] = [],
+): Set<string> {
+  const reached = new Set([...heirs, ...Object.values(stores).flatMap(({ name, isOwn }) => (isOwn ? [] : name))]);
+  const superseded = new Set<string>();
+  // A set's iterator goes on to what is added meanwhile.
+  for (const heir of reached) {
+    for (const { from, into } of imports) {
+      if (into !== heir || from === undefined || from === heir) continue;
+      reached.add(from);
+      superseded.add(from);
+    }
+  }
+  return superseded;
 }

@@ -65,19 +65,21 @@ export class EarlierOutboxes {
   }
 
   /**
-   * Whether a command has been committed to another aggregate of Laneway's own store: by its first endpoint if it is redirected, or by
-   * an earlier node of this one, before a deploy renamed or removed the aggregate. Its outbox has gone out if so, and otherwise it no
-   * longer can be committed there. Only a command that is parked or has come before needs asking about.
+   * The other aggregates of Laneway's own store to which a command has been committed: by its first endpoint if it is redirected, or by
+   * an earlier node of this one, before a deploy renamed or removed the aggregate. Its outbox has gone out from those, and it no
+   * longer can be committed to the rest. Only a command that is parked or has come before needs asking about.
    */
-  async wasAppliedElsewhere(arrival: Task): Promise<boolean> {
+  async commitsElsewhere(arrival: Task): Promise<string[]> {
+    const names: string[] = [];
     for (const name of this.otherAggregatesFor(arrival)) {
-      if (own(arrival.message.proofs ?? {}, name)?.isFinished) return true;
-      const book = await this.settled(name, arrival);
-      if (!isBelowMark(book, arrival)) continue;
-      await this.sendOnce(name, book, arrival);
-      return true;
+      if (!own(arrival.message.proofs ?? {}, name)?.isFinished) {
+        const book = await this.settled(name, arrival);
+        if (!isBelowMark(book, arrival)) continue;
+        await this.sendOnce(name, book, arrival);
+      }
+      names.push(name);
     }
-    return false;
+    return names;
   }
 
   otherAggregatesFor({ message, record }: Task): Set<string> {

@@ -6,7 +6,6 @@ import { own } from '../../protocol/json';
 import type { Places } from '../../routing/rerouted';
 import { mayBeSameStore } from '../../routing/same-store';
 import { hasComeSameWay, judge, type Sighting } from '../../state/id-copies';
-import { readImportSource } from '../../state/moved-books';
 import { isAwaited } from '../../timers/named';
 import type { UnitOfWork } from '../execution/unit-of-work';
 import { storeOf } from '../options';
@@ -14,7 +13,11 @@ import type { Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
 import { mayHaveTwin } from './copy-places';
 import type { EarlierOutboxes } from './earlier-outboxes';
+import { leftBehind } from './left-behind';
 import type { OtherBooks } from './other-books';
+
+/** A sighting, with the name of the aggregate that has it. */
+type Copy = Sighting & { readonly name: string };
 
 const hasEnded = ({ remembered }: Sighting) => remembered.ending !== 'forwarded';
 const hasHadId = (name: string) => `before a deploy, the aggregate "${name}" has had a command with its id`;
@@ -35,26 +38,40 @@ export class OtherAggregates {
     places: Places | undefined,
     hasComeBefore: boolean,
   ): Promise<boolean> {
-    const { owner, node, books } = this;
+    const { owner, node } = this;
     const { record, message } = task;
-    const isCommitted = hasComeBefore && (await this.outboxes.wasAppliedElsewhere(task));
+    const commits = hasComeBefore ? await this.outboxes.commitsElsewhere(task) : [];
+    const isCommitted = commits.length > 0;
     // A tick that this aggregate still awaits has not changed this state, even if it has changed the one that this was copied from.
     if (message.tick) return isCommitted && !(work.book.exportedFrom && isAwaited(work.book, message.tick));
-    if (task.isDiscarded || !(record ?? places) || work.isDuplicate(task)) return isCommitted;
-    books.refresh(mayHaveTwin(owner.table, node.settings, task));
-    if (places && (await this.wasLeftBehind(work, task, places))) return false;
-    const sightings: Sighting[] = [];
+    if (task.isDiscarded || !(record ?? places ?? isCommitted) || work.isDuplicate(task)) return isCommitted;
+
+    this.books.refresh(isCommitted || mayHaveTwin(owner.table, node.settings, task));
+    const copies = places ? await this.earlierCopies(work, task, places) : [];
     for (const endpoint of record ? new Set([task.endpoint, ...committersOf(record.value)]) : []) {
       const name = this.otherAggregateAt(endpoint);
-      if (name !== undefined) sightings.push(...(await books.search(message, name, endpoint)));
+      if (name !== undefined) copies.unshift(...(await this.search(task, name, endpoint)));
     }
-    if (places) sightings.push(...(await this.earlierCopies(work, task, places)));
     for (const name of isCommitted ? this.outboxes.otherAggregatesFor(task) : [])
-      sightings.push(...(await books.search(message, name, owner.endpoint)));
-    const found = isCommitted && judge(sightings).copy;
-    if (!isCommitted) work.findingsOf(task).learn(sightings);
-    else if (found && found.ending !== 'forwarded') work.passOver(task, found);
-    return isCommitted;
+      copies.push(...(await this.search(task, name, owner.endpoint)));
+
+    const holders = { ofMessage: commits, ofCopy: copies.filter(hasComeSameWay).map(({ name }) => name) };
+    const left = await leftBehind({ owner, settings: node.settings, books: this.books }, work, task, holders);
+    const counts = (name: string) => !left?.names.includes(name);
+    const counted = copies.filter(({ name }) => counts(name));
+    if (!commits.some(counts)) {
+      const findings = work.findingsOf(task);
+      findings.learn(counted);
+      findings.doubt = left?.doubt ?? findings.doubt;
+      return false;
+    }
+    const found = judge(counted).copy;
+    if (found && found.ending !== 'forwarded') work.passOver(task, found);
+    return true;
+  }
+
+  private async search({ message }: Task, name: string, endpoint: string): Promise<Copy[]> {
+    return (await this.books.search(message, name, endpoint)).map((sighting) => ({ ...sighting, name }));
   }
 
   /** The name of an endpoint's aggregate, if that is in Laneway's own store and is not this node's. */
@@ -64,37 +81,14 @@ export class OtherAggregates {
     return !store || store.isOwn || mayBeSameStore(store, storeOf(node.settings)) ? undefined : store.name;
   }
 
-  /** An export has the ids of all that its state shows. So if only its source has a command, that was committed after the export. */
-  private async wasLeftBehind(work: UnitOfWork, task: Task, places: Places): Promise<boolean> {
-    const { owner, node } = this;
-    const { exportedFrom, setIds } = work.book;
-    const { aggregateName = '', hasOwnStore } = node.settings;
-    // A key that had no row at the export has been given none.
-    const hasNoRow = !setIds && !hasOwnStore;
-    const readSource = () => owner.retryWhileOwned('load state', () => readImportSource(owner.ports, aggregateName));
-    for (const [name, endpoint] of places.hadUnseenGateway ? places.beyond : places.earlier) {
-      if ((name !== exportedFrom && !hasNoRow) || task.message.cameThrough?.includes(endpoint)) continue;
-      if (!(await this.books.search(task.message, name, endpoint)).some(hasComeSameWay)) continue;
-      if (name !== (exportedFrom ?? (await readSource()))) continue;
-      // The source has stood still, so its latest ids may be far beyond the reach of a search here.
-      const { found, expiredIds } = await this.books.searchWhole(work.base.book, task.message);
-      if (found) return false;
-      work.findingsOf(task).doubt = expiredIds
-        ? hasHadId(name)
-        : `the aggregate "${name}" has had it since the export, so it was never applied to the state that is here`;
-      return true;
-    }
-    return false;
-  }
-
   /** The copies that have ended in the aggregates which have had the message's type, or in those that they may have forwarded it to. */
-  private async earlierCopies(work: UnitOfWork, task: Task, places: Places): Promise<Sighting[]> {
+  private async earlierCopies(work: UnitOfWork, task: Task, places: Places): Promise<Copy[]> {
     const { message } = task;
     const findings = work.findingsOf(task);
     // An event may have gone there for another subscription.
     const search = async (name: string, endpoint: string) =>
-      (await this.books.search(message, name, endpoint)).filter((one) => !message.event || hasComeSameWay(one));
-    const copies: Sighting[] = [];
+      (await this.search(task, name, endpoint)).filter((one) => !message.event || hasComeSameWay(one));
+    const copies: Copy[] = [];
     for (const [name, endpoint] of places.earlier) {
       const seen = await search(name, endpoint);
       copies.push(...seen.filter(hasEnded));
