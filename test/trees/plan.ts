@@ -4,6 +4,7 @@ import { Random } from '../model/random';
 import { range } from '../stories/kit';
 
 export const ENDPOINTS = ['a', 'b', 'c', 'd', 'e'];
+export const EVENTS = ['Placed', 'Paid', 'Shipped'];
 const STORES = ['none', 'none', 'built-in', 'built-in', 'own'];
 /** Two forwards of one handler make a fork, and all that it publishes to subscribe to one event. */
 const EDGES = ['forward', 'forward', 'forward', 'forward', 'send', 'publish', 'publish', 'publish', 'delay'];
@@ -45,5 +46,10 @@ export function planOf(seed) {
     })),
     /** The gateway's credit then takes the place of the first handler's, and an operator settles what that leaves in doubt. */
     gatewayCredits: random.chance(0.4),
+    /** At the end these go through the tree under one id, from one client or from one each. One may fail, and is then discarded. */
+    events: {
+      isOneClient: random.chance(0.6),
+      failure: random.chance(0.5) ? { type: random.pick(EVENTS), at: anyHandler() } : undefined,
+    },
   };
 }

@@ -5,7 +5,7 @@ import { idOf } from '../../lib/parking/chain';
 import { Count, defaultWorld, enqueue, MINUTE_MS, ownStore, skip } from '../faults/kit';
 import { discardAll, failIfBroken } from '../faults/payers';
 import { OPERATOR, range } from '../stories/kit';
-import { ENDPOINTS } from './plan';
+import { ENDPOINTS, EVENTS } from './plan';
 
 const DELAY_MS = 7 * MINUTE_MS;
 export const GATEWAY_CREDIT = 'gateway';
@@ -18,31 +18,36 @@ function configOf({ plan, places, hasGateway, hasBystander }) {
   const subscribersOf = (at) => childrenOf(plan, at, 'publish').flatMap((child) => places[child]);
   const publishers = range(places.length).filter((at) => subscribersOf(at).length > 0);
   const names = [...ENDPOINTS.flatMap((name) => [name, twinOf(name)]), 'gateway', 'shop'];
+  const entry = hasGateway ? 'gateway' : [places[0]].flat()[0];
   return {
     name: 'trees',
     endpoints: Object.fromEntries(names.map((name) => [name, { lanes: 1 }])),
     routes: [
-      ...places.map((to, at) => ({ type: `T${at}`, to: at === 0 && hasGateway ? 'gateway' : [to].flat()[0] })),
+      ...places.map((to, at) => ({ type: `T${at}`, to: at === 0 ? entry : [to].flat()[0] })),
       ...['Credit', 'Other'].map((type) => ({ type, to: 'shop' })),
     ],
-    subscriptions: Object.fromEntries(
-      publishers.map((at) => [`E${at}`, [...(hasBystander ? ['shop'] : []), ...subscribersOf(at)]]),
-    ),
+    subscriptions: Object.fromEntries([
+      ...publishers.map((at) => [`E${at}`, [...(hasBystander ? ['shop'] : []), ...subscribersOf(at)]]),
+      ...EVENTS.map((type) => [type, [entry]]),
+    ]),
   };
 }
 
 const twinOf = (name) => (name.endsWith('2') ? name.slice(0, -1) : `${name}2`);
 
-function passOn(ctx, { plan, places, hasBystander }, at) {
+function passOn({ key, body }, ctx, { plan, places, hasBystander }, at) {
   const forwarded = childrenOf(plan, at, 'forward').map((child) => places[child]);
   if (forwarded.length > 0) [...forwarded, ...(hasBystander ? ['shop'] : [])].forEach(ctx.forward);
-  for (const child of childrenOf(plan, at, 'send')) ctx.send(`T${child}`, 'k');
-  for (const child of childrenOf(plan, at, 'delay')) ctx.send(`T${child}`, 'k', {}, { afterMs: DELAY_MS });
-  if (childrenOf(plan, at, 'publish').length > 0) ctx.publish(`E${at}`);
+  for (const child of childrenOf(plan, at, 'send')) ctx.send(`T${child}`, key, body);
+  for (const child of childrenOf(plan, at, 'delay')) ctx.send(`T${child}`, key, body, { afterMs: DELAY_MS });
+  if (childrenOf(plan, at, 'publish').length > 0) ctx.publish(`E${at}`, body);
 }
 
-const forEveryType = (handler) =>
-  Object.fromEntries(ENDPOINTS.flatMap((_, at) => [`T${at}`, `E${at}`].map((type) => [type, handler])));
+const TYPES = [...EVENTS, ...ENDPOINTS.flatMap((_, at) => [`T${at}`, `E${at}`])];
+const forEveryType = (handler) => Object.fromEntries(TYPES.map((type) => [type, handler]));
+
+/** The command's credits go to the key `shop`. Those of an event go to the key that its body names. */
+const accountOf = ({ body }) => body.account ?? 'shop';
 
 const SHOP = {
   endpoint: 'shop',
@@ -78,11 +83,15 @@ export class Story {
   async play() {
     const { plan } = this;
     const specs = plan.handlers.map(({ store }, at) => this.specOf(at, this.newAggregate(store, at)));
-    const T0 = (_command, ctx) => {
-      if (plan.gatewayCredits) ctx.send('Credit', 'shop', GATEWAY_CREDIT);
+    const pass = (command, ctx) => {
+      if (plan.gatewayCredits) ctx.send('Credit', accountOf(command), GATEWAY_CREDIT);
       ctx.forward(this.places[0]);
     };
-    const gateway = { endpoint: 'gateway', aggregate: this.newAggregate(plan.gatewayStore), handlers: { T0 } };
+    const gateway = {
+      endpoint: 'gateway',
+      aggregate: this.newAggregate(plan.gatewayStore),
+      handlers: forEveryType(pass),
+    };
     const world = (this.world = await defaultWorld([...specs, gateway, SHOP], { config: configOf(this), routers: 1 }));
     this.running = specs.map((spec, at) => ({ spec, node: world.nodes[at] }));
     for (const copy of plan.copies) {
@@ -110,9 +119,10 @@ export class Story {
     const { handlers, brokenAt } = this.plan;
     const handler = (command, ctx) => {
       if (at === brokenAt) failIfBroken(this.mode);
+      if (at === command.body.failsAt) throw new Error('this event fails here');
       if (aggregate) Count(command, ctx);
-      for (const number of range(handlers[at].credits)) ctx.send('Credit', 'shop', `${at}.${number}`);
-      passOn(ctx, this, at);
+      for (const number of range(handlers[at].credits)) ctx.send('Credit', accountOf(command), `${at}.${number}`);
+      passOn(command, ctx, this, at);
     };
     return { endpoint: this.places[at], aggregate, handlers: forEveryType(handler), retry: { attempts: 1 } };
   }
@@ -206,7 +216,7 @@ export class Story {
       error.startsWith('PossibleCopy') &&
       (message.type === 'Credit' ? plan.gatewayCredits : /a store of your own|a command with its id/.test(error));
     for (let record; (record = world.inspect.parked().find(isDoubt));) {
-      const isApplied = world.inspect.state('shop', 'shop')?.includes(JSON.parse(record.message.raw));
+      const isApplied = world.inspect.state('shop', record.message.key)?.includes(JSON.parse(record.message.raw));
       await world.run((isApplied ? discard : retry)(world.ports, OPERATOR, { record: idOf(record) }));
       await this.settle();
     }

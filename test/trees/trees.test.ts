@@ -1,5 +1,6 @@
 import { range } from '../stories/kit';
-import { planOf } from './plan';
+import { EVENTS, planOf } from './plan';
+import { publishUnderOneId } from './shared-id';
 import { GATEWAY_CREDIT, Story } from './story';
 
 const [FROM, SEEDS] = [Number(process.env.FROM ?? 0), Number(process.env.SEEDS ?? 16)];
@@ -27,6 +28,20 @@ function countsOf({ plan: { handlers }, aggregates }) {
   );
 }
 
+const creditsOf = ({ handlers }, at) => range(handlers[at].credits).map((number) => `${at}.${number}`);
+
+/** An event is owed every credit, but for those of the handler at which it has been discarded and of the handlers behind that. */
+function owedToEvent({ plan, hasGateway }, type) {
+  const { failure } = plan.events;
+  const isReached = (at) => type !== failure?.type || !pathOf(plan.handlers, at).includes(failure.at);
+  const credits = range(plan.handlers.length)
+    .filter(isReached)
+    .flatMap((at) => creditsOf(plan, at));
+  return hasGateway && plan.gatewayCredits ? [...credits, GATEWAY_CREDIT] : credits;
+}
+
+const byEvent = (valueOf) => Object.fromEntries(EVENTS.map((type) => [type, valueOf(type)]));
+
 let interrupted = 0;
 
 it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything counts once', async (seed) => {
@@ -37,11 +52,7 @@ it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything coun
 
   const credited = story.world.inspect.state('shop', 'shop') ?? [];
   const isOwed = (at, credit) => credited.includes(credit) || !(story.discarded > 0 && mayStayDiscarded(plan, at));
-  const owed = plan.handlers.flatMap(({ credits }, at) =>
-    range(credits)
-      .map((number) => `${at}.${number}`)
-      .filter((credit) => isOwed(at, credit)),
-  );
+  const owed = plan.handlers.flatMap((_, at) => creditsOf(plan, at).filter((credit) => isOwed(at, credit)));
   // It is owed only to a copy that has come by the gateway.
   if (credited.includes(GATEWAY_CREDIT)) owed.push(GATEWAY_CREDIT);
   const outcome = {
@@ -51,6 +62,14 @@ it.each(range(SEEDS).map((offset) => FROM + offset))('in tree %i everything coun
   };
   const told = JSON.stringify(plan);
   expect({ ...outcome, told }).toEqual({ credited: owed, doubled: [], parked: [], told });
+
+  await publishUnderOneId(story);
+  const { inspect } = story.world;
+  expect({
+    credited: byEvent((type) => inspect.state('shop', type)?.toSorted() ?? []),
+    parked: inspect.parked().map(({ error }) => error),
+    told,
+  }).toEqual({ credited: byEvent((type) => owedToEvent(story, type)), parked: [], told });
 });
 
 it('some nodes have crashed in the middle of a command', () => {
