@@ -278,6 +278,18 @@ const IDS: readonly Mutation[] = [
     sought: /the Credit .* is applied twice/,
   },
   {
+    rule: 'a note beside an id is read back as it was before it was shortened',
+    overrides: [
+      [
+        'inFull',
+        '(inFull, short) => inFull(short).replace(new RegExp(`.{${ID_ENTRY_LENGTH}}`, "g"), (entry) => (isNoteAt(entry, 0) ? "" : entry))',
+      ],
+    ],
+    breaks: ['exact state'],
+    focus: (plan) => plan.store !== 'none',
+    firstSeed: 7,
+  },
+  {
     rule: "an event's deduplication id differs from a command's",
     overrides: [['publishedDeduplicationId', '(_, id) => id']],
     breaks: ['nothing is lost'],
