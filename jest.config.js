@@ -46,7 +46,7 @@ const SLOW = [
     'reads/stored-state',
   ],
   ...['stories/aws-faults', 'stories/outages', 'serverless/scaling', 'cli/commands'],
-  ...['stories/inbox', 'stories/control-table', 'cli/guides', 'local/loop', 'trees/trees'],
+  ...['stories/inbox', 'stories/control-table', 'cli/guides', 'local/loop', 'trees/trees', 'moves/moves'],
 ].map((name) => `<rootDir>/test/${name}.test.ts`);
 /** These need Chromium, and `npm run test:browser` runs them. */
 const BROWSER = '<rootDir>/test/browser/';
