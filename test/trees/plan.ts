@@ -46,10 +46,12 @@ export function planOf(seed) {
     })),
     /** The gateway's credit then takes the place of the first handler's, and an operator settles what that leaves in doubt. */
     gatewayCredits: random.chance(0.4),
-    /** At the end these go through the tree under one id, from one client or from one each. One may fail, and is then discarded. */
+    /** At the end these go through the tree under one id, from one client or from one each. One may fail, and is then discarded before the last has come so far. */
     events: {
       isOneClient: random.chance(0.6),
-      failure: random.chance(0.5) ? { type: random.pick(EVENTS), at: anyHandler() } : undefined,
+      failure: random.chance(0.7)
+        ? { type: random.pick(EVENTS.slice(0, -1)), at: random.int(1, handlers.length - 1) }
+        : undefined,
     },
   };
 }

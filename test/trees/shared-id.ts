@@ -20,11 +20,22 @@ export async function publishUnderOneId(story) {
     await publishAll('earlier', () => ({ account: 'earlier' }));
     await world.advance(500);
   }
-  await publishAll('events', (type) => ({ account: type, failsAt: type === failure?.type ? failure.at : undefined }));
+  // The last event is held one step before the failure, so it comes to the place of the discard only afterwards.
+  const faults = failure && {
+    [failure.type]: { failsAt: failure.at },
+    [EVENTS.at(-1)]: { isHeldAt: plan.handlers[failure.at].parent },
+  };
+  await publishAll('events', (type) => ({ account: type, ...faults?.[type] }));
   await story.settle();
   await story.settleDoubts();
   if (!failure) return;
-  await world.run(discard(world.ports, OPERATOR, { status: 'failed' }));
-  await story.settle();
-  await story.settleDoubts();
+  await discardFailure(story);
+  story.holdsEvents = false;
+  await story.repair();
+  // Several clients keep no order, so the event that fails may have waited behind the one that was held.
+  if (world.inspect.parked().length > 0) await discardFailure(story).then(() => story.settle());
+}
+
+function discardFailure({ world, places, plan }) {
+  return world.run(discard(world.ports, OPERATOR, { endpoint: places[plan.events.failure.at], status: 'failed' }));
 }

@@ -61,6 +61,8 @@ const SHOP = {
 
 export class Story {
   mode = { is: 'broken' };
+  /** Whether a handler fails the events whose bodies say that they are held there. */
+  holdsEvents = true;
   hasGateway = false;
   hasBystander = false;
   /** The endpoint of each handler. */
@@ -119,7 +121,8 @@ export class Story {
     const { handlers, brokenAt } = this.plan;
     const handler = (command, ctx) => {
       if (at === brokenAt) failIfBroken(this.mode);
-      if (at === command.body.failsAt) throw new Error('this event fails here');
+      const { failsAt, isHeldAt } = command.body;
+      if (at === failsAt || (at === isHeldAt && this.holdsEvents)) throw new Error('this event fails here');
       if (aggregate) Count(command, ctx);
       for (const number of range(handlers[at].credits)) ctx.send('Credit', accountOf(command), `${at}.${number}`);
       passOn(command, ctx, this, at);
