@@ -24,14 +24,18 @@ export function mayHaveCommittedAt(record: Parked): string[] {
   return [...committersOf(record), ...(record.message.strayedFrom?.map(({ endpoint }) => endpoint) ?? [])];
 }
 
-/** Those of a record's committers whose stores a node of this endpoint may not see, as after a redirect. It has loaded `book`. */
+/** Those of a record's committers whose stores a node of this endpoint may not see, as after a redirect. It has loaded `book`, which may have been moved from one. */
 export function committersElsewhere(
   table: RoutingTable,
   record: Parked,
   endpoint: string,
   book?: Bookkeeping,
 ): string[] {
-  return committersOf(record).filter((other) => hasOtherStore(table, other, endpoint, book));
+  const isMovedHere = (other: string) => {
+    const store = own(table.stores ?? {}, other);
+    return store?.isOwn && !mayShareStore(table, other, endpoint) && book?.savedIn?.includes(store.name);
+  };
+  return committersOf(record).filter((other) => hasOtherStore(table, other, endpoint, book) && !isMovedHere(other));
 }
 
 /** Whether `other` has a store, and that may not be the one from which a node of this endpoint has loaded `book`. */

@@ -547,3 +547,19 @@ describe("a node dies between its commit to the user's store and its send, and t
     expect(outcomeOf(world)).toEqual([undefined, []]);
   });
 });
+
+it("a record that a store of the user's own has applied goes once it is redirected to that store's bookkeeping", async () => {
+  const world = await withOwnStore();
+  world.hold({ process: world.nodes[0], where: isDelete });
+  await world.send('Pay', 'k');
+  await world.until(() => world.stored.has('k'));
+  world.nodes[0].crash();
+  await world.importRow();
+  await world.startNode(heir('c'));
+  await reroute(world);
+  await untilFailed(world);
+  await world.run(changeRedirects(world.ports, () => [{ from: 'a', to: 'c' }]));
+  await retryAll(world);
+  await world.advance(10_000);
+  expect(outcomeOf(world, 'new')).toEqual([1, []]);
+});

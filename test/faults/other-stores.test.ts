@@ -68,10 +68,17 @@ it.each([
     await world.run(retry(world.ports, OPERATOR, {}));
     await world.advance(MINUTE_MS);
 
-    expect({
+    const outcome = () => ({
       states: [one, other].map(({ stored }) => stored.get('k')?.state),
       sentOrListed: (world.inspect.state('shop', 'shop') ?? 0) + world.inspect.parked().length,
-    }).toEqual({ states: [1, 1], sentOrListed: 1 });
+    });
+    expect(outcome()).toEqual({ states: [1, undefined], sentOrListed: 1 });
+    expect(world.inspect.parked()).toMatchObject([{ error: expect.stringMatching(/^PossibleCopy/) }]);
+
+    // The operator insists.
+    await world.run(retry(world.ports, OPERATOR, {}));
+    await world.advance(MINUTE_MS);
+    expect(outcome()).toEqual({ states: [1, 1], sentOrListed: 1 });
   },
 );
 

@@ -31,8 +31,6 @@ export class Context {
   /** By role. */
   stores = {};
   nodes = {};
-  /** Those that have, or have had, a store of the user's own. */
-  rolesWithOwnStore = new Set();
   world;
   relaysTo;
 
@@ -45,7 +43,6 @@ export class Context {
   /** The role's next node gets a new, empty aggregate. */
   replaceStore(role, kind, name) {
     this.stores[role] = newStore(this.world, kind, name);
-    if (kind === 'own') this.rolesWithOwnStore.add(role);
   }
 
   /** The name of everything that has been applied, as often as it has been. */

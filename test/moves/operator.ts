@@ -28,22 +28,11 @@ export class Operator {
     return this.world.inspect.parked().filter(({ status }) => status === 'failed');
   }
 
-  /**
-   * The role that has applied a payment which is still parked, if that may have been in a store of the user's own. No other node can
-   * read such a store, so docs/operations.md warns that a redirect would have the payment applied in a second one.
-   */
-  get roleWithUnseenCommit() {
-    const { context, world } = this;
-    const claimed = world.inspect.parked().filter((one) => one.message.type === 'Pay' && one.mayHaveCommitted);
-    const hasOne = (role) => claimed.some((record) => context.appliedBy(role).includes(nameIn(record)));
-    return [...context.rolesWithOwnStore].find(hasOne);
-  }
-
   /** Has parked payments run at this role's endpoint, and whatever else a former home has parked run at the present one. */
   async redirect(role = 'home') {
     const { context, world } = this;
     const destinations = {
-      Pay: context.endpointOf(this.roleWithUnseenCommit ?? role),
+      Pay: context.endpointOf(role),
       Remind: context.home,
       Other: context.home,
     };

@@ -1,6 +1,7 @@
 // Where else than in its node's aggregate a copy of a command may have been applied, after a rename or a change of routes. These
 // only decide, and other-aggregates.ts does the reading.
 import type { KeyProgress } from '../../lanes/key-progress';
+import { committersElsewhere } from '../../parking/unread-stores';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { hasForked } from '../../protocol/branch';
 import { own } from '../../protocol/json';
@@ -50,7 +51,7 @@ export function mayHaveTwin(table: RoutingTable, settings: Settings, task: Task)
 
 /**
  * Whether Laneway may have made a copy of a message that has been applied in a store which cannot be read here, and whose bookkeeping has
- * not been moved here. That is an earlier delivery of this very message, or a twin if it is late enough to have one.
+ * not been moved here. That is an earlier delivery of this very message, also before a redirect, or a twin if it is late enough to have one.
  */
 export function mayHideCopy(
   table: RoutingTable,
@@ -59,6 +60,8 @@ export function mayHideCopy(
   book: Bookkeeping,
   { landedAt, mayHaveSent }: Pick<KeyProgress, 'landedAt' | 'mayHaveSent'>,
 ): boolean {
+  const committers = task.record ? committersElsewhere(table, task.record.value, settings.endpoint, book) : [];
+  if (committers.some((endpoint) => own(table.stores ?? {}, endpoint)?.isOwn)) return true;
   if (!hasPredecessors(table, settings)) return false;
   const lateMs = mayBeOwnCopy(task) ? latenessMs(task.message, landedAt) : 0;
   if (lateMs >= OVERTAKEN_MS) return unreadAmong(table, seekerOf(settings, task, landedAt - lateMs), book).length > 0;

@@ -47,8 +47,7 @@ export function refusePossibleCopy(
       `a copy of it may have been applied ${Math.floor(lateMs / DAY_MS)} days ago, and ids are not kept for so long`,
     );
   if (wasPossibleCopy) return;
-  if (mayBeHidden)
-    refuse('a copy of it may have been applied in a store of your own, which had its type before this aggregate');
+  if (mayBeHidden) refuse('a copy of it may have been applied in a store of your own, which this endpoint cannot read');
   if (message.mayBeDiscarded ?? work.mayBeCopy(task))
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
 }
