@@ -9,7 +9,7 @@ import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from 
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
 import { choicesOf, hasForked } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
-import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Subscribed } from '../protocol/id-lineage';
+import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Descent, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
@@ -17,7 +17,7 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
-import { kinshipOf } from '../protocol/senders';
+import { kinshipAt } from '../protocol/senders';
 import { areSiblings, hasWayLeft, isSameWay } from '../protocol/siblings';
 
 // The marks lie beside the key's checkpoints, whose sort keys are the names of endpoints and so have no space.
@@ -44,6 +44,7 @@ type Sent = Subscribed &
     | 'type'
     | 'branch'
     | 'senders'
+    | 'unshiftedStem'
     | 'formerIds'
     | 'laterId'
     | 'sentAt'
@@ -73,8 +74,19 @@ const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ow
 const pathOf = ({ forwards, forwardTo, hops }: Sent) => digest(JSON.stringify([forwards, forwardTo, hops]));
 
 /** What those of them have in common that have come the same way. */
-export const sendNameOf = (message: Sent): string =>
-  `${stemNameOf(message)} ${digest(choicesOf(branchOf(message)) + pathOf(message))}`;
+export function sendNameOf(message: Sent, place: Place = descentOf(message)): string {
+  // The sends of several handlers of one command can have the same unshifted stem.
+  const senders = place.isUnshifted ? message.senders : '';
+  return `${stemNameOf(message, place)} ${digest(choicesOf(branchOf(message)) + pathOf(message) + senders)}`;
+}
+
+type Place = Descent & { readonly isUnshifted?: true };
+
+/** A copy that has come past other forwarders has another stem, and then the two have an unshifted one in common. */
+function placesOf(message: Sent): Place[] {
+  const [own, { unshiftedStem }] = [descentOf(message), message];
+  return unshiftedStem ? [own, { ...own, stem: unshiftedStem, isUnshifted: true }] : [own];
+}
 
 const ANYWHERE = '*';
 
@@ -104,20 +116,23 @@ export function mayOutliveListing(message: Sent, at: number): boolean {
 /** Records that an operator has discarded or cancelled a message, if it may come twice. */
 export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
   if (!mayComeTwice(message)) return;
-  const key = { pk: PARTITIONS.note + group, sk: SENT_PREFIX + sendNameOf(message) };
-  const droppedSend = {
-    branch: branchOf(message),
-    senders: message.senders,
-    path: pathOf(message),
-    reach: reachOfMark(message),
-  };
-  await write(
-    ports,
-    CHECKPOINT,
-    key,
-    { droppedSend, discardedFrom: message.forwardTo },
-    { keepMs: OUTLIVES_COPIES_MS },
-  );
+  for (const place of placesOf(message)) {
+    const key = { pk: PARTITIONS.note + group, sk: SENT_PREFIX + sendNameOf(message, place) };
+    const droppedSend = {
+      branch: branchOf(message),
+      senders: message.senders,
+      isUnshifted: place.isUnshifted,
+      path: pathOf(message),
+      reach: reachOfMark(message),
+    };
+    await write(
+      ports,
+      CHECKPOINT,
+      key,
+      { droppedSend, discardedFrom: message.forwardTo },
+      { keepMs: OUTLIVES_COPIES_MS },
+    );
+  }
 }
 
 /** The latest cause of any of a key's dropped sends, by SQS's clock. */
@@ -143,14 +158,15 @@ export async function isDroppedSend(
   const isSure: boolean[] = [];
   const own = descentOf(message);
   // A router reads this for each delayed send, and leaves the ids of the other protocol to the node that gets it.
-  for (const descent of [own, ...(endpoint ? otherDescentsOf(message, own.branch) : [])]) {
+  const places: Place[] = [...placesOf(message), ...(endpoint ? otherDescentsOf(message, own.branch) : [])];
+  for (const descent of places) {
     const prefix = SENT_PREFIX + stemNameOf(message, descent);
     for await (const { value } of readAll(ports, CHECKPOINT, PARTITIONS.note + group, { prefix })) {
       if (!value.droppedSend || !reaches(value.droppedSend, value.discardedFrom, message, endpoint)) continue;
       const branches = [value.droppedSend.branch, branchOf(message, descent)] as const;
-      const mayBeAnothers = kinshipOf(value.droppedSend.senders, message.senders) === 'other';
-      if (!areSiblings(...branches))
-        isSure.push(!mayBeAnothers && (isSameWay(...branches) || !hasWayLeft(...branches)));
+      const kinship = kinshipAt(value.droppedSend, { ...descent, branch: branches[1], senders: message.senders });
+      if (kinship && kinship !== 'forwarder' && !areSiblings(...branches))
+        isSure.push(kinship !== 'other' && (isSameWay(...branches) || !hasWayLeft(...branches)));
     }
   }
   return isSure.includes(true) || (isSure.length > 0 && 'perhaps');

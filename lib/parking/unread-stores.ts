@@ -7,8 +7,9 @@
 import type { Bookkeeping } from '../protocol/bookkeeping';
 import { own } from '../protocol/json';
 import type { Parked, Redirect } from '../protocol/parked';
-import type { RoutingTable } from '../protocol/routing-table';
+import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { storesSince } from '../routing/aggregates';
+import { receives } from '../routing/moves';
 import { typeMatches } from '../routing/rules';
 import { isSameStore, mayBeSameStore } from '../routing/same-store';
 import { committersOf, isLoose } from './chain';
@@ -76,8 +77,11 @@ export function keptForNode(
   const { type } = record.message;
   const heirs = successions.filter(({ from, types }) => from === place && types.some((one) => typeMatches(one, type)));
   const others = [redirectFor(redirects, place, type) ?? [], heirs].flat().map(({ to }) => to);
-  const isAble = (endpoint: string) => mayShareStore(table, endpoint, place) && own(abilities, endpoint)?.length;
-  const runner = hasTriedHeir ? place : ([place, ...others].find(isAble) ?? place);
+  const sharers = [place, ...others].filter((endpoint) => mayShareStore(table, endpoint, place));
+  // Or the bookkeeping may have been moved to the store of whichever has the type now. Only its node can tell.
+  const routed = Object.keys(table.stores ?? {}).filter((one) => receives(currentGeneration(table).rules, one, type));
+  const hasNodes = (endpoint: string) => own(abilities, endpoint)?.length;
+  const runner = hasTriedHeir ? place : ([...sharers, ...routed].find(hasNodes) ?? place);
   return {
     ...KEPT_AS_DISCARDED,
     ...(hasTriedHeir && { error: whyStillKept(place) }),

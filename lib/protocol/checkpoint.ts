@@ -10,6 +10,8 @@ const strikes = z.optional(z.object({ call: z.string(), count: z.number() }));
 const droppedSendSchema = z.object({
   branch: z.string(),
   senders: z.optional(z.string()),
+  /** The mark stands under the send's `unshiftedStem`. */
+  isUnshifted: z.optional(z.boolean()),
   /** A hash of the forwards that it had come by. */
   path: z.string(),
   /** Where a copy that comes by other forwards is dropped too: at this endpoint, or with "*" at any. */

@@ -5,6 +5,7 @@
 // As text that is a hash of the endpoints of all the handlers in its chain of sends, and then a digit in base 36 for their part in rows.
 import { digest } from './json';
 import type { Message } from './message';
+import { tookOtherForks } from './siblings';
 
 const HASH_LENGTH = 4;
 export const SENDERS_LENGTH = HASH_LENGTH + 1;
@@ -36,7 +37,7 @@ export function shiftedBy(senders: string, places: number): string {
 export const asForwarding = (senders: string) => withFlags(senders, flagsIn(senders) | FORWARDING);
 
 /** A client's message has no senders, nor has one that was sent under protocol 1. */
-export function kinshipOf(one: string | undefined, other: string | undefined): Kinship {
+function kinshipOf(one: string | undefined, other: string | undefined): Kinship {
   if (!one || !other || one === other) return 'same';
   return flagsIn(one) === 0 && flagsIn(other) === 0 ? 'moved' : 'other';
 }
@@ -45,6 +46,7 @@ export function kinshipOf(one: string | undefined, other: string | undefined): K
 interface Placed {
   readonly senders?: string;
   readonly isUnshifted?: boolean;
+  readonly branch: string;
 }
 
 /**
@@ -52,10 +54,13 @@ interface Placed {
  * only with what has been numbered from the start, by the same handlers or by the last on a command's way.
  */
 export function kinshipAt(theirs: Placed, mine: Placed): Kinship | 'forwarder' | undefined {
-  if (!theirs.isUnshifted && !mine.isUnshifted) return kinshipOf(theirs.senders, mine.senders);
   const [{ senders: one = '' }, { senders: other = '' }] = [theirs, mine];
   const hasOwnNumber = ({ senders = '', isUnshifted = false }: Placed) => isUnshifted || shiftIn(senders) === 0;
-  if (one && other && hasOwnNumber(theirs) && hasOwnNumber(mine)) {
+  const haveOwnNumbers = hasOwnNumber(theirs) && hasOwnNumber(mine);
+  // Each branch of a fork has a row of its own, also past a handler at which two meet. A shifted place in one says nothing of the other.
+  if (!haveOwnNumbers && tookOtherForks(theirs.branch, mine.branch)) return undefined;
+  if (!theirs.isUnshifted && !mine.isUnshifted) return kinshipOf(one, other);
+  if (one && other && haveOwnNumbers) {
     const flags = [flagsIn(one), flagsIn(other)].map((all) => all & FORWARDING);
     if (hashIn(one) === hashIn(other) && flags[0] === flags[1]) return 'same';
     if (!flags.includes(FORWARDING)) return 'other';

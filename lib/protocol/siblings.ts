@@ -22,6 +22,15 @@ export function areSiblings(earlier: string, later: string): boolean {
   return pairLegs(earlier, later).some((legs) => haveParted(...legs));
 }
 
+/** Whether two branches have left one fork by different ways, whether or not those have met again. */
+export function tookOtherForks(one: string, other: string): boolean {
+  return pairLegs(one, other).some(([mine, theirs]) => {
+    const at = mine.findIndex(({ name }, index) => name !== theirs[index]?.name);
+    const [left, right] = [mine[at], theirs[at]];
+    return left && right && !isSubscription(left) && lists(left, right) && lists(right, left);
+  });
+}
+
 /** Whether an event has come for a subscription that was beside an earlier copy's own, which has ended since. */
 export function hasOutlived(earlier: string, later: string): boolean {
   const [theirs, mine] = [earlier, later].map((branch) => legsOf(branch)[0]?.[0]);

@@ -120,8 +120,8 @@ function sightingAt(ids: string, at: number, sought: Identity, probe: Probe): Si
   const [sending = unshifted] = notes(NOTES.senders);
   const senders = sending?.slice(0, SENDERS_LENGTH);
   const kinship = kinshipAt(
-    { senders, isUnshifted: unshifted !== undefined },
-    { senders: probe.senders, isUnshifted: sought.isUnshifted },
+    { senders, branch, isUnshifted: unshifted !== undefined },
+    { ...sought, senders: probe.senders },
   );
   if (!kinship || (kinship === 'forwarder' && claimed === undefined)) return undefined;
   return {

@@ -44,7 +44,7 @@ export class Operator {
 
   /** What may be a copy is discarded if it is one. Everything else is retried. */
   async decide() {
-    await this.giveUpOnFormerHomes();
+    await this.settleFormerHomes();
     const { context, world, failed } = this;
     for (const record of failed) {
       const isCopy = MAY_BE_COPY.test(record.error) && [...context.applied, ...this.discarded].includes(nameIn(record));
@@ -55,14 +55,16 @@ export class Operator {
   }
 
   /**
-   * A record that has been discarded, or has run elsewhere, stays for a node that can read the user's own store. No redirect moves it, and
-   * a former home gets no node again. So this is `discard --drop-sends`, as docs/operations.md advises.
+   * A record that has been discarded, or has run elsewhere, stays for a node that can read the user's own store, and a former home gets
+   * no node again. A second discard takes it to the present home. Sends are given up only once the record's error advises that.
    */
-  async giveUpOnFormerHomes() {
+  async settleFormerHomes() {
     const { context, world } = this;
     const isFormerHome = (endpoint) => HOMES.includes(endpoint) && endpoint !== context.home;
-    for (const record of world.inspect.parked().filter((one) => one.isDiscarded && isFormerHome(runnerOf(one))))
-      await world.run(discard(world.ports, OPERATOR, { record: idOf(record) }, { dropSends: true }));
+    for (const record of world.inspect.parked().filter((one) => one.isDiscarded && isFormerHome(runnerOf(one)))) {
+      const dropSends = record.error.includes('--drop-sends');
+      await world.run(discard(world.ports, OPERATOR, { record: idOf(record) }, { dropSends }));
+    }
   }
 
   /** Discards what has failed, and with `isAll` what waits behind it too. */
