@@ -56,11 +56,14 @@ export function hopsUpTo(hops: string, endpoint: string): string | undefined {
   return step && hops.slice(0, step.index + step[0].length);
 }
 
+export const countHopsTo = (hops: string, endpoint: string): number =>
+  stepsOf(hops).filter(({ name }) => name === hashOf(endpoint, NAME_LENGTH)).length;
+
 /** Whether any of a command's forwards has gone to several endpoints. */
 export const hasForked = (hops = ''): boolean => stepsOf(hops).some(({ others }) => others);
 
-/** The branch of what a handler sends, given its own message's. `dropped` stands for a leg that no longer fits. */
-export function branchOfSend(handled: string): { branch: string; dropped?: string } {
+/** The branch of what a handler sends, given its own message's. `dropped` stands for a leg that no longer fits, and `dropsFork` says that it had one. */
+export function branchOfSend(handled: string): { branch: string; dropped?: string; dropsFork?: boolean } {
   if (!handled) return { branch: '' };
   const legs = handled.split('.');
   const kept = `${legs.slice(-MOST_LEGS).join('.')}.`.replace(/^\.+/, '');
@@ -70,9 +73,11 @@ export function branchOfSend(handled: string): { branch: string; dropped?: strin
     excess -= others.length - ANY_OTHER.length;
     return kind + name + ANY_OTHER;
   });
+  const gone = legs.slice(0, -MOST_LEGS).map(stepsOf).map(choicesAmong);
   return {
     branch,
-    dropped: legs.slice(0, -MOST_LEGS).map(stepsOf).map(choicesAmong).map(endsOf).join('.') || undefined,
+    dropped: gone.map(endsOf).join('.') || undefined,
+    dropsFork: gone.some((steps) => !steps.every(isSubscription)),
   };
 }
 

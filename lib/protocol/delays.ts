@@ -89,7 +89,10 @@ export function delayed(prepared: Prepared, when: NewTimer['when'], sending?: nu
 export function inPlaceOfTick(message: TimedCommand, instead: NonNullable<Tick['instead']>): Prepared | undefined {
   if (!message.tick) return undefined;
   const tick = { ...message.tick, instead: message.tick.instead === 'cancel' ? 'cancel' : instead } as const;
-  const command = { ...timedCommandOf(message), id: digest(`${instead} ${message.id}`), tick };
+  // Under either of the tick's own stems it would be taken for a copy of what has been discarded.
+  const renamed = (stem: string) => digest(`${instead} ${stem}`);
+  const ids = { id: renamed(message.id), unshiftedStem: message.unshiftedStem && renamed(message.unshiftedStem) };
+  const command = { ...timedCommandOf(message), ...ids, tick };
   return timerSignal(command.key, { set: { command, when: { afterMs: 0 } } });
 }
 

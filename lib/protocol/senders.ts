@@ -3,6 +3,7 @@
 // then put another handler's send in a place, and that must not be dropped as a copy. So each message also says who has led to it.
 //
 // As text that is a hash of the endpoints of all the handlers in its chain of sends, and then a digit in base 36 for their part in rows.
+import { countHopsTo } from './branch';
 import { digest } from './json';
 import type { Message } from './message';
 import { tookOtherForks } from './siblings';
@@ -24,9 +25,10 @@ const shiftIn = (senders: string) => flagsIn(senders) >> 1;
 const withFlags = (senders: string, flags: number) => hashIn(senders) + flags.toString(36);
 
 /** The senders of what a handler sends. A command that comes back to an endpoint meets it as another handler. */
-export function sendersAfter(message: Pick<Message, 'senders' | 'cameThrough' | 'forwards'>, endpoint: string): string {
-  const { senders = '', cameThrough, forwards } = message;
-  const pass = cameThrough?.includes(endpoint) ? forwards : 0;
+export function sendersAfter(message: Pick<Message, 'senders' | 'cameThrough' | 'hops'>, endpoint: string): string {
+  const { senders = '', cameThrough, hops = '' } = message;
+  // Branches of different lengths may bring it back, so the forwards to other endpoints must not count.
+  const pass = cameThrough?.includes(endpoint) ? 1 + countHopsTo(hops, endpoint) : 0;
   return withFlags(digest(`${hashIn(senders)} ${endpoint} ${pass}`), flagsIn(senders));
 }
 

@@ -33,7 +33,7 @@ export function isAwaited({ timers = {} }: Bookkeeping, { name, token }: Tick): 
 export function afterTick(
   message: Message,
   setBy: Pick<Tick, 'endpoint' | 'aggregate' | 'isOwn'>,
-  { id, branch }: Pick<Message, 'id' | 'branch'>,
+  { id, branch, unshiftedStem }: Pick<Message, 'id' | 'branch' | 'unshiftedStem'>,
   now: number,
 ): TimerChanges {
   if (!message.tick) return new Map();
@@ -48,7 +48,7 @@ export function afterTick(
     id,
     branch,
     laterId: undefined,
-    unshiftedStem: undefined,
+    unshiftedStem,
     ...times,
     tick: { ...tick, token, ...setBy },
   };

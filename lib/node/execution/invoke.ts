@@ -232,6 +232,8 @@ class HandlerContext implements Context {
     const state = this.#state ? this.#storable(this.#state.value) : before;
     if (forwards.length > 0) {
       effects.push(...withdrawnResult(message));
+      for (const [name, timer] of this.#timers)
+        if (timer?.senders) this.#timers.set(name, { ...timer, senders: asForwarding(timer.senders) });
     } else if (message.reply) {
       effects.push(
         resultEffect(

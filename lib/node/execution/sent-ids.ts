@@ -129,10 +129,11 @@ export class SentIds {
     const { message, memory } = this;
     const laterId = hasCurrentProtocol(message) ? undefined : message.laterId;
     const { stem, branch: inherited } = descentOf(laterId ? { id: laterId } : message);
-    const { branch, dropped } = branchOfSend(inherited + ownStepOf(message) + (message.hops ?? ''));
+    const { branch, dropped, dropsFork } = branchOfSend(inherited + ownStepOf(message) + (message.hops ?? ''));
     const origin = lineageOf(message.id).origin ?? (memory && originOf(message, memory));
     return {
-      stem: stem + this.salt,
+      // Two sends may have one place in the rows of two branches. Once nothing shows that fork, their own numbers must tell them apart.
+      stem: stem + this.salt + ((dropsFork && message.unshiftedStem) || ''),
       origin,
       choices: branch && choicesOf(branch),
       branch: branch || undefined,
