@@ -73,17 +73,20 @@ export function withRemembered(book: Bookkeeping, commands: readonly EndedComman
   return { ...book, ids, sentAt };
 }
 
+/** What an entry adds to the count of commands. One with a claim is for a run that another entry stands for, and takes no place in a window. */
+const weightAt = (ids: string, at: number) => (markAt(ids, at) === NOTES.claims ? -1 : isNoteAt(ids, at) ? 0 : 1);
+
 /** How many commands these entries are for. */
 export function countIds(ids: string): number {
   let count = 0;
-  for (let at = 0; at < ids.length; at += ID_ENTRY_LENGTH) if (!isNoteAt(ids, at)) count++;
+  for (let at = 0; at < ids.length; at += ID_ENTRY_LENGTH) count += weightAt(ids, at);
   return count;
 }
 
 /** The entries of all but the last `count` commands. */
 export function withoutLatest(ids: string, count: number): string {
   let end = ids.length;
-  for (let left = count; left > 0 && end > 0;) if (!isNoteAt(ids, (end -= ID_ENTRY_LENGTH))) left--;
+  for (let left = count; left > 0 && end > 0;) left -= weightAt(ids, (end -= ID_ENTRY_LENGTH));
   return ids.slice(0, end);
 }
 

@@ -67,7 +67,8 @@ export function nextPage({ ids, short, idLog }: Bookkeeping, keep: number): IdPa
   const sealed = withoutLatest(ids, keep);
   if (sealed.length < PAGE_BYTES || storedIds({ ids: sealed, short }).length < PAGE_BYTES) return undefined;
   const start = idLog?.sealed ?? 0;
-  return { start, end: start + countIds(sealed), earlierSentAt: idLog?.sentAt ?? 0, ids: sealed, short };
+  // A page is named by its end, so one that has only claims needs a number too.
+  return { start, end: start + Math.max(1, countIds(sealed)), earlierSentAt: idLog?.sentAt ?? 0, ids: sealed, short };
 }
 
 /**

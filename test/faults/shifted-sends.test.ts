@@ -1,7 +1,7 @@
 // A send is shifted where a forwarder has sent alike before it. Whatever comes of it must still count once.
 import { discard } from '../../lib/admin/discard';
-import { OPERATOR } from '../stories/kit';
-import { Count } from './kit';
+import { OPERATOR, range } from '../stories/kit';
+import { Count, HOUR_MS, skip } from './kit';
 import {
   configOf,
   counter,
@@ -115,3 +115,45 @@ it.each([{}, { afterMs: 1000 }])(
     expect(notesOf(world)).toEqual([['b0', 'c0', 'c1'], []]);
   },
 );
+
+describe.each([
+  ['aggregates', true],
+  ['no aggregates', false],
+])('an aggregate forks a command for three rounds, to workers with %s', (_what, haveAggregates) => {
+  it.each(['alike', 'different'])("each round's sends count once, with %s bodies", async (bodies) => {
+    let calls = 0;
+    const worker = (endpoint) => ({
+      endpoint,
+      aggregate: haveAggregates ? { name: endpoint } : undefined,
+      handlers: {
+        Pay: (_command, ctx) => (ctx.send('Count', 'k', bodies === 'alike' ? {} : { call: calls++ }), ctx.forward('a')),
+      },
+    });
+    const scatter = (command, ctx) => Count(command, ctx) <= 3 && [...'bc'].forEach((to) => ctx.forward(to));
+    const nodes = [{ endpoint: 'a', aggregate: { name: 'a' }, handlers: { Pay: scatter } }, worker('b'), worker('c')];
+    const world = await start([...nodes, counter('z', 'shop')], configOf('abcz', { Pay: 'a', Count: 'z' }));
+    for (const _copy of range(2)) {
+      await world.send('Pay', 'k', {}, { id: 'x' });
+      await settle(world);
+      expect(outcomeOf(world)).toEqual([6, []]);
+      await skip(world, HOUR_MS);
+    }
+  });
+});
+
+it('a shifted send and its copy by another branch take one place among the last 128 ids', async () => {
+  const nodes = [
+    forwarder('a', 'bc'),
+    { endpoint: 'b', handlers: { Pay: (command, ctx) => (credit(command, ctx), ctx.forward('c')) } },
+    sender('c', 'Pay'),
+    { endpoint: 'z', aggregate: { name: 'shop' }, handlers: { Count() {}, Once: Count } },
+  ];
+  const world = await start(nodes, configOf('abcz', { Pay: 'a', Count: 'z', Once: 'z' }));
+  await world.send('Once', 'k', {}, { id: 'x' });
+  for (const _ of range(63)) await world.send('Pay', 'k').then(() => world.advance(200));
+  await settle(world);
+  await skip(world, 25 * HOUR_MS);
+  await world.send('Once', 'k', {}, { id: 'x' });
+  await settle(world);
+  expect(outcomeOf(world)).toEqual([1, []]);
+});

@@ -15,7 +15,7 @@ import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
-import { sendersAfter, shiftedBy } from '../../protocol/senders';
+import { roundOf, sendersAfter, shiftedBy } from '../../protocol/senders';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
 import type { Remembered } from '../../state/id-copies';
@@ -38,6 +38,8 @@ export interface Memory {
   readonly forgottenUpTo?: number;
   /** It has had another handler's send under the command's stem, so what the two send needs stems of their own. */
   readonly sharesStem?: boolean;
+  /** How often it has forwarded the command before. */
+  readonly passes?: number;
 }
 
 /**
@@ -143,7 +145,9 @@ export class SentIds {
   }
 
   private get salt(): string {
-    return this.memory?.sharesStem ? ` ${this.message.senders}` : '';
+    const { message, memory } = this;
+    const round = message.hops ? roundOf(message, memory?.passes) : 0;
+    return (memory?.sharesStem ? ` ${message.senders}` : '') + (round > 0 ? ` ${round}` : '');
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */

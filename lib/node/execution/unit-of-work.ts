@@ -157,9 +157,9 @@ export class UnitOfWork {
   memoryOf(arrival: Arrival): Memory | undefined {
     const { aggregate, idWindowMs } = this.settings;
     if (!aggregate) return undefined;
-    const { forgottenUpTo } = this.findingsOf(arrival).search ?? {};
+    const { search, probe } = this.findingsOf(arrival);
     const sharesStem = this.sightingsOf(arrival).some((one) => one.senders === 'other' && !isSibling(one));
-    return { name: this.book.name, idWindowMs, forgottenUpTo, sharesStem };
+    return { name: this.book.name, idWindowMs, forgottenUpTo: search?.forgottenUpTo, sharesStem, passes: probe.passes };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
