@@ -73,7 +73,9 @@ export const HOUR_MS = 60 * MINUTE_MS;
 
 /** Lets a long time pass with every router and node frozen, which costs next to nothing to simulate. */
 export async function skip(world, ms) {
-  const processes = [...world.routers, ...world.nodes];
+  // Over weeks, the empty polls of the retry queue would be nearly all of the cost.
+  const pollers = ms > 24 * HOUR_MS ? world.redrivePollers : [];
+  const processes = [...world.routers, ...world.nodes, ...pollers];
   for (const process of processes) process.freeze();
   await world.advance(ms);
   for (const process of processes) process.thaw();

@@ -23,13 +23,14 @@ export function hurrying({ queues }: Ports, url: string, handler: BatchHandler):
   };
 }
 
-/** One poller, with one execution environment that is always warm. It ends when that does. */
+/** One poller, with one execution environment that is always warm. It ends when that does. Returns the poller. */
 export function runMapping(
   cloud: Cloud,
   environment: Process,
   { url, visibilitySeconds, handler }: { url: string; visibilitySeconds: number; handler: BatchHandler },
-): void {
-  const { queues } = cloud.spawn(`${environment.name}-poller`, { sheltered: true }).ports;
+): Process {
+  const poller = cloud.spawn(`${environment.name}-poller`, { sheltered: true });
+  const { queues } = poller.ports;
   const handle = hurrying(environment.ports, url, handler);
   const invoke = (batch: Received[]) =>
     new Promise<Received[] | undefined>((resolve) => {
@@ -42,6 +43,7 @@ export function runMapping(
       if (batch.length > 0) await deleteDone(queues, url, batch, await invoke(batch));
     }
   })();
+  return poller;
 }
 
 /** AWS's figures: five pollers at rest, and up to 300 more a minute. */

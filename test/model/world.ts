@@ -93,6 +93,7 @@ export class World extends Cloud {
   readonly calls: HandlerCall[] = [];
   readonly routers: RouterProcess[] = [];
   readonly nodes: NodeProcess[] = [];
+  readonly redrivePollers: Process[] = [];
   readonly stack?: Stack;
   private ownClient?: Promise<Client>;
 
@@ -130,11 +131,8 @@ export class World extends Cloud {
 
   startRedrive(name = 'redrive', visibilitySeconds = MAPPING_VISIBILITY_SECONDS): Process {
     const process = this.spawn(name);
-    runMapping(this, process, {
-      url: this.deployment.retryQueueUrl,
-      visibilitySeconds,
-      handler: redriver(process.ports),
-    });
+    const url = this.deployment.retryQueueUrl;
+    this.redrivePollers.push(runMapping(this, process, { url, visibilitySeconds, handler: redriver(process.ports) }));
     return process;
   }
 
