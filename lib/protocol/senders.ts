@@ -3,7 +3,7 @@
 // then put another handler's send in a place, and that must not be dropped as a copy. So each message also says who has led to it.
 //
 // As text that is a hash of the endpoints of all the handlers in its chain of sends, and then a digit in base 36 for their part in rows.
-import { countHopsTo, stepsOf } from './branch';
+import { countHopsTo } from './branch';
 import { digest } from './json';
 import type { Message } from './message';
 import { tookOtherForks } from './siblings';
@@ -23,19 +23,6 @@ const hashIn = (senders: string) => senders.slice(0, HASH_LENGTH);
 const flagsIn = (senders: string) => parseInt(senders.charAt(HASH_LENGTH), 36) || 0;
 const shiftIn = (senders: string) => flagsIn(senders) >> 1;
 const withFlags = (senders: string, flags: number) => hashIn(senders) + flags.toString(36);
-
-/**
- * How often a command that has forked has gone round before. Where its branches meet, an aggregate passes each copy on with the row of the
- * first, which lacks what the handlers of the other branches have sent. So their sends of a later round need stems of their own. `passes` is
- * how often the handler's own aggregate has forwarded it.
- */
-export function roundOf({ hops = '', via = [] }: Pick<Message, 'hops' | 'via'>, passes = 0): number {
-  const fork = stepsOf(hops).findIndex(({ others }) => others);
-  if (fork < 0) return 0;
-  // These aggregates are on the way of every copy.
-  const common = via.slice(0, fork + 1).filter(Boolean);
-  return Math.max(passes, ...common.map((name) => via.filter((one) => one === name).length - 1));
-}
 
 /** The senders of what a handler sends. A command that comes back to an endpoint meets it as another handler. */
 export function sendersAfter(message: Pick<Message, 'senders' | 'cameThrough' | 'hops'>, endpoint: string): string {

@@ -1,5 +1,6 @@
 // What a message is looked for by in an aggregate's log of ids.
 import type { Bookkeeping } from '../protocol/bookkeeping';
+import { roundOf } from '../protocol/branch';
 import {
   descentOf,
   lineageOf,
@@ -31,7 +32,7 @@ export interface Probe {
   readonly origin?: Origin;
   /** When the command that began its chain was sent, if it is not that command itself. */
   readonly originAt?: number;
-  /** How often this aggregate has forwarded the message on its way here. */
+  /** How often this aggregate has forwarded the message on its way here, or may have on another branch of an earlier round. */
   readonly passes: number;
   /** For what a handler sent: its `senders`, and a hash of its body. */
   readonly senders?: string;
@@ -43,7 +44,7 @@ export const idHash = (stem: string, scope = ''): string => digest(`${scope} ${s
 
 type Probed = Subscribed &
   Pick<Message, 'id' | 'type' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'> &
-  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'sentAt'>>;
+  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'sentAt' | 'hops' | 'cameThrough'>>;
 
 export function probeFor(message: Probed, { name, imported }: Bookkeeping): Probe {
   const { id, subscription, forwards = 0, via, senders, unshiftedStem, raw = '' } = message;
@@ -63,7 +64,14 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   // A forward that has left no name counts as this aggregate's, so that a second pass is never taken for a copy. So does one that
   // the source of its bookkeeping has made of a command from before the export.
   const inherited = imported && (message.sentAt ?? 0) <= (imported.sentAt ?? 0) ? imported.names : [];
-  const passes = forwards - (via?.filter((other) => other !== name && !inherited.includes(other)).length ?? 0);
+  const isOwn = (one: string) => one === name || inherited.includes(one);
+  const passes = Math.max(forwards - (via?.filter((one) => !isOwn(one)).length ?? 0), passesByRound(message, isOwn));
   const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
   return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, senders, body };
+}
+
+function passesByRound({ hops, cameThrough, via = [] }: Probed, isOwn: (name: string) => boolean): number {
+  if (!hops) return 0;
+  const { round, forwardsSince } = roundOf(hops, cameThrough);
+  return round && round + via.slice(via.length - forwardsSince).filter(isOwn).length;
 }

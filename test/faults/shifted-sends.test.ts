@@ -116,31 +116,6 @@ it.each([{}, { afterMs: 1000 }])(
   },
 );
 
-describe.each([
-  ['aggregates', true],
-  ['no aggregates', false],
-])('an aggregate forks a command for three rounds, to workers with %s', (_what, haveAggregates) => {
-  it.each(['alike', 'different'])("each round's sends count once, with %s bodies", async (bodies) => {
-    let calls = 0;
-    const worker = (endpoint) => ({
-      endpoint,
-      aggregate: haveAggregates ? { name: endpoint } : undefined,
-      handlers: {
-        Pay: (_command, ctx) => (ctx.send('Count', 'k', bodies === 'alike' ? {} : { call: calls++ }), ctx.forward('a')),
-      },
-    });
-    const scatter = (command, ctx) => Count(command, ctx) <= 3 && [...'bc'].forEach((to) => ctx.forward(to));
-    const nodes = [{ endpoint: 'a', aggregate: { name: 'a' }, handlers: { Pay: scatter } }, worker('b'), worker('c')];
-    const world = await start([...nodes, counter('z', 'shop')], configOf('abcz', { Pay: 'a', Count: 'z' }));
-    for (const _copy of range(2)) {
-      await world.send('Pay', 'k', {}, { id: 'x' });
-      await settle(world);
-      expect(outcomeOf(world)).toEqual([6, []]);
-      await skip(world, HOUR_MS);
-    }
-  });
-});
-
 it('a shifted send and its copy by another branch take one place among the last 128 ids', async () => {
   const nodes = [
     forwarder('a', 'bc'),

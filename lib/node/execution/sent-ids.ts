@@ -1,4 +1,4 @@
-import { branchOfSend, choicesOf, forwardStep } from '../../protocol/branch';
+import { branchOfSend, choicesOf, forwardStep, hasForked, roundOf } from '../../protocol/branch';
 import { forwardedTo, type Effect } from '../../protocol/effects';
 import {
   descentOf,
@@ -15,7 +15,7 @@ import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
-import { roundOf, sendersAfter, shiftedBy } from '../../protocol/senders';
+import { sendersAfter, shiftedBy } from '../../protocol/senders';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
 import type { Remembered } from '../../state/id-copies';
@@ -146,7 +146,9 @@ export class SentIds {
 
   private get salt(): string {
     const { message, memory } = this;
-    const round = message.hops ? roundOf(message, memory?.passes) : 0;
+    const { hops, cameThrough } = message;
+    // Where branches meet, an aggregate passes each copy on with the row of the first, which lacks what the others have sent.
+    const round = hops && hasForked(hops) ? Math.max(roundOf(hops, cameThrough).round, memory?.passes ?? 0) : 0;
     return (memory?.sharesStem ? ` ${message.senders}` : '') + (round > 0 ? ` ${round}` : '');
   }
 
