@@ -185,7 +185,7 @@ it('a repeat that overtakes what a gateway forwards back does not seem to have p
   await skip(world, 6 * MINUTE_MS);
   await world.send('Pay', 'k', {}, { id: 'pay-1' });
   // So that the repeat and the forward come in different deliveries.
-  for (const _ of range(15)) await world.send('Other', 'k').then(() => world.advance(500));
+  for (let left = 15; left > 0; left--) await world.send('Other', 'k').then(() => world.advance(500));
   await world.run(changeRedirects(world.ports, () => [{ from: 'a', to: 'b' }]));
   await retryAll(world);
   await world.advance(10_000);

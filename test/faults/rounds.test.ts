@@ -1,5 +1,4 @@
 // A command is forked to two workers, comes back, and is forked again. Only the branch that is back first begins the next round.
-import { range } from '../stories/kit';
 import { Count, HOUR_MS, skip } from './kit';
 import { configOf, counter, forwarder, idle, outcomeOf, settle, start, stateOf } from './small-contexts';
 
@@ -42,7 +41,7 @@ describe.each(Object.keys(SHAPES))('forked %s', (shape) => {
     });
     const nodes = [...others, worker('b', 0), worker('c', slowMs), counter('z', 'shop')];
     const world = await start(nodes, configOf('abcdez', { Pay: entry, Count: 'z' }));
-    for (const _copy of range(2)) {
+    for (let copies = 2; copies > 0; copies--) {
       await world.send('Pay', 'k', {}, { id: 'x' });
       await settle(world);
       expect([outcomeOf(world), stateOf(world, 'c')]).toEqual([[2 * rounds, []], haveState ? rounds : undefined]);

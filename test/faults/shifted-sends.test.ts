@@ -1,6 +1,6 @@
 // A send is shifted where a forwarder has sent alike before it. Whatever comes of it must still count once.
 import { discard } from '../../lib/admin/discard';
-import { OPERATOR, range } from '../stories/kit';
+import { OPERATOR } from '../stories/kit';
 import { Count, HOUR_MS, skip } from './kit';
 import {
   configOf,
@@ -125,7 +125,7 @@ it('a shifted send and its copy by another branch take one place among the last 
   ];
   const world = await start(nodes, configOf('abcz', { Pay: 'a', Count: 'z', Once: 'z' }));
   await world.send('Once', 'k', {}, { id: 'x' });
-  for (const _ of range(63)) await world.send('Pay', 'k').then(() => world.advance(200));
+  for (let left = 63; left > 0; left--) await world.send('Pay', 'k').then(() => world.advance(200));
   await settle(world);
   await skip(world, 25 * HOUR_MS);
   await world.send('Once', 'k', {}, { id: 'x' });
