@@ -7,7 +7,7 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { choicesOf, hasForked } from '../protocol/branch';
+import { choicesOf, hasForked, roundOf } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Descent, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
@@ -67,7 +67,9 @@ export const mayComeTwice = (message: Sent) => isFromHandler(message) || message
 function stemNameOf(message: Sent, { stem } = descentOf(message)): string {
   // The stem of what a handler sends has the type in it already.
   const scope = message.cause ? '' : scopeOf(message);
-  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope)}`;
+  // A later round comes of another commit, and is no copy.
+  const { round } = roundOf(message.hops, message.cameThrough);
+  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope + (round > 0 ? ` ${round}` : ''))}`;
 }
 
 const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ownStepOf(message);

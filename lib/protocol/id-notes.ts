@@ -22,6 +22,7 @@ export const NOTES = {
   sentAt: '<',
   hops: '?',
   claims: '^',
+  roundPass: '|',
 };
 const NOTE_KINDS = Object.values(NOTES).join('');
 

@@ -34,6 +34,10 @@ export interface Probe {
   readonly originAt?: number;
   /** How often this aggregate has forwarded the message on its way here, or may have on another branch of an earlier round. */
   readonly passes: number;
+  /** Past a fork's first round, the round and the passes since it began. Unlike `passes`, that is the same by whichever branch it has come. */
+  readonly roundPass?: string;
+  /** An inquiry has none, and so goes by `passes` alone. */
+  readonly hasHops?: boolean;
   /** For what a handler sent: its `senders`, and a hash of its body. */
   readonly senders?: string;
   readonly body?: string;
@@ -47,7 +51,7 @@ type Probed = Subscribed &
   Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'sentAt' | 'hops' | 'cameThrough'>>;
 
 export function probeFor(message: Probed, { name, imported }: Bookkeeping): Probe {
-  const { id, subscription, forwards = 0, via, senders, unshiftedStem, raw = '' } = message;
+  const { id, subscription, forwards = 0, via = [], hops, cameThrough, senders, unshiftedStem, raw = '' } = message;
   const lineage = lineageOf(id);
   const [{ origin }, { stem, branch }] = [lineage, descentOf(message, lineage)];
   const step = ownStepOf(message);
@@ -65,13 +69,19 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   // the source of its bookkeeping has made of a command from before the export.
   const inherited = imported && (message.sentAt ?? 0) <= (imported.sentAt ?? 0) ? imported.names : [];
   const isOwn = (one: string) => one === name || inherited.includes(one);
-  const passes = Math.max(forwards - (via?.filter((one) => !isOwn(one)).length ?? 0), passesByRound(message, isOwn));
-  const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
-  return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, senders, body };
-}
-
-function passesByRound({ hops, cameThrough, via = [] }: Probed, isOwn: (name: string) => boolean): number {
-  if (!hops) return 0;
   const { round, forwardsSince } = roundOf(hops, cameThrough);
-  return round && round + via.slice(via.length - forwardsSince).filter(isOwn).length;
+  const sinceRound = round > 0 ? via.slice(via.length - forwardsSince).filter(isOwn).length : 0;
+  const passes = Math.max(forwards - via.filter((one) => !isOwn(one)).length, round + sinceRound);
+  const roundPass = round > 0 ? `${round}-${sinceRound}` : undefined;
+  const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
+  return {
+    identities,
+    origin,
+    originAt: origin?.sentAt ?? message.causeSentAt,
+    passes,
+    roundPass,
+    hasHops: Boolean(hops),
+    senders,
+    body,
+  };
 }

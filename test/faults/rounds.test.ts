@@ -1,6 +1,19 @@
 // A command is forked to two workers, comes back, and is forked again. Only the branch that is back first begins the next round.
+import { discard } from '../../lib/admin/discard';
+import { OPERATOR } from '../stories/kit';
 import { Count, HOUR_MS, skip } from './kit';
-import { configOf, counter, forwarder, idle, outcomeOf, settle, start, stateOf } from './small-contexts';
+import {
+  configOf,
+  counter,
+  credit,
+  forwarder,
+  idle,
+  outcomeOf,
+  settle,
+  start,
+  stateOf,
+  untilFailed,
+} from './small-contexts';
 
 const fork = (ctx) => [...'bc'].forEach((to) => ctx.forward(to));
 const gatherer = (rounds, goOn) => ({
@@ -27,7 +40,7 @@ describe.each(Object.keys(SHAPES))('forked %s', (shape) => {
     const [rounds, entry, others] = SHAPES[shape];
     const haveState = kind === 'aggregates';
     let calls = 0;
-    const worker = (endpoint, ms) => ({
+    const workerOf = (endpoint, ms) => ({
       endpoint,
       aggregate: haveState ? { name: endpoint } : undefined,
       handlers: {
@@ -39,7 +52,7 @@ describe.each(Object.keys(SHAPES))('forked %s', (shape) => {
         },
       },
     });
-    const nodes = [...others, worker('b', 0), worker('c', slowMs), counter('z', 'shop')];
+    const nodes = [...others, workerOf('b', 0), workerOf('c', slowMs), counter('z', 'shop')];
     const world = await start(nodes, configOf('abcdez', { Pay: entry, Count: 'z' }));
     for (let copies = 2; copies > 0; copies--) {
       await world.send('Pay', 'k', {}, { id: 'x' });
@@ -48,4 +61,45 @@ describe.each(Object.keys(SHAPES))('forked %s', (shape) => {
       await skip(world, HOUR_MS);
     }
   });
+});
+
+const worker = (endpoint, before = (_ctx, _process) => {}) => ({
+  endpoint,
+  aggregate: { name: endpoint },
+  handlers: {
+    async Pay(command, ctx, process) {
+      await before(ctx, process);
+      Count(command, ctx);
+      credit(command, ctx);
+      ctx.forward('a');
+    },
+  },
+});
+const CONFIG = configOf('abcz', { Pay: 'a', Count: 'z' });
+
+it.each([0, 300, 2000])(
+  'a worker that has had a pass before the first fork misses no round, if it takes %i ms',
+  async (ms) => {
+    const goOn = (ctx) => (ctx.state === 1 ? ctx.forward('b') : fork(ctx));
+    const slow = worker('b', (_ctx, process) => process.sleep(ms));
+    const world = await start([gatherer(3, goOn), slow, worker('c'), counter('z', 'shop')], CONFIG);
+    await world.send('Pay', 'k');
+    await settle(world);
+    expect([stateOf(world, 'b'), stateOf(world, 'c'), outcomeOf(world)]).toEqual([3, 2, [5, []]]);
+  },
+);
+
+it('a discard of one round at a worker leaves the next', async () => {
+  let isBroken = true;
+  const failing = worker('c', () => isBroken && JSON.parse(''));
+  const world = await start([gatherer(2, fork), worker('b'), failing, counter('z', 'shop')], CONFIG);
+  await world.ask({ kind: 'pause', endpoint: 'b' });
+  await world.advance(2000);
+  await world.send('Pay', 'k');
+  await untilFailed(world);
+  isBroken = false;
+  await world.run(discard(world.ports, OPERATOR, {}));
+  await world.ask({ kind: 'resume', endpoint: 'b' });
+  await settle(world);
+  expect([stateOf(world, 'c'), outcomeOf(world)]).toEqual([1, [3, []]]);
 });

@@ -38,8 +38,9 @@ export interface Memory {
   readonly forgottenUpTo?: number;
   /** It has had another handler's send under the command's stem, so what the two send needs stems of their own. */
   readonly sharesStem?: boolean;
-  /** How often it has forwarded the command before. */
+  /** As in a `Probe`. */
   readonly passes?: number;
+  readonly roundPass?: string;
 }
 
 /**
@@ -145,11 +146,19 @@ export class SentIds {
   }
 
   private get salt(): string {
-    const { message, memory } = this;
-    const { hops, cameThrough } = message;
-    // Where branches meet, an aggregate passes each copy on with the row of the first, which lacks what the others have sent.
-    const round = hops && hasForked(hops) ? Math.max(roundOf(hops, cameThrough).round, memory?.passes ?? 0) : 0;
-    return (memory?.sharesStem ? ` ${message.senders}` : '') + (round > 0 ? ` ${round}` : '');
+    return (this.memory?.sharesStem ? ` ${this.message.senders}` : '') + this.laterPass;
+  }
+
+  /**
+   * Names any pass but the first of a command that has forked. Where branches meet, an aggregate passes each copy on with the row of the
+   * first, which lacks what the handlers of the others have sent, so a place would not tell their passes apart.
+   */
+  private get laterPass(): string {
+    const { hops, cameThrough } = this.message;
+    if (!hops || !hasForked(hops)) return '';
+    const { roundPass, passes = 0 } = this.memory ?? {};
+    const { round } = roundOf(hops, cameThrough);
+    return round + passes > 0 ? ` ${roundPass ?? `${round}-${passes}`}` : '';
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */

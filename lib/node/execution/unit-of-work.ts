@@ -159,7 +159,14 @@ export class UnitOfWork {
     if (!aggregate) return undefined;
     const { search, probe } = this.findingsOf(arrival);
     const sharesStem = this.sightingsOf(arrival).some((one) => one.senders === 'other' && !isSibling(one));
-    return { name: this.book.name, idWindowMs, forgottenUpTo: search?.forgottenUpTo, sharesStem, passes: probe.passes };
+    return {
+      name: this.book.name,
+      idWindowMs,
+      forgottenUpTo: search?.forgottenUpTo,
+      sharesStem,
+      passes: probe.passes,
+      roundPass: probe.roundPass,
+    };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
