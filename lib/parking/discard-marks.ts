@@ -7,7 +7,7 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { choicesOf, hasForked, roundOf } from '../protocol/branch';
+import { choicesOf, hasForked } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Descent, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
@@ -17,6 +17,7 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
+import { roundOf } from '../protocol/rounds';
 import { kinshipAt } from '../protocol/senders';
 import { areSiblings, hasWayLeft, isSameWay } from '../protocol/siblings';
 
@@ -68,8 +69,8 @@ function stemNameOf(message: Sent, { stem } = descentOf(message)): string {
   // The stem of what a handler sends has the type in it already.
   const scope = message.cause ? '' : scopeOf(message);
   // A later round comes of another commit, and is no copy.
-  const { round } = roundOf(message.hops, message.cameThrough);
-  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope + (round > 0 ? ` ${round}` : ''))}`;
+  const round = roundOf(message.hops, message.cameThrough).name;
+  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope + (round && ` ${round}`))}`;
 }
 
 const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ownStepOf(message);

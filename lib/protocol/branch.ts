@@ -59,20 +59,10 @@ export function hopsUpTo(hops: string, endpoint: string): string | undefined {
 export const countHopsTo = (hops: string, endpoint: string): number =>
   stepsOf(hops).filter(({ name }) => name === hashOf(endpoint, NAME_LENGTH)).length;
 
-/**
- * How often an endpoint that has forked a command has had it back and forwarded it anew, and how many forwards have followed the last such.
- * Only the branch that comes back first goes on, so a handler on another cannot tell from its own passes that a new round has begun.
- */
-export function roundOf(hops = '', cameThrough?: readonly string[]): { round: number; forwardsSince: number } {
+/** A command's forwards, each with the hash of the endpoint that has made it. */
+export function forwardsOf(hops: string, firstEndpoint: string): { from: string; step: Step }[] {
   const steps = stepsOf(hops);
-  const forkers = new Set<string>();
-  let [round, forwardsSince] = [0, 0];
-  for (const [at, { others }] of steps.entries()) {
-    const from = steps[at - 1]?.name ?? hashOf(cameThrough?.[0] ?? '', NAME_LENGTH);
-    [round, forwardsSince] = forkers.has(from) ? [round + 1, 0] : [round, forwardsSince + 1];
-    if (others) forkers.add(from);
-  }
-  return { round, forwardsSince };
+  return steps.map((step, at) => ({ from: steps[at - 1]?.name ?? hashOf(firstEndpoint, NAME_LENGTH), step }));
 }
 
 /** Whether any of a command's forwards has gone to several endpoints. */

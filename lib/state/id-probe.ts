@@ -1,6 +1,5 @@
 // What a message is looked for by in an aggregate's log of ids.
 import type { Bookkeeping } from '../protocol/bookkeeping';
-import { roundOf } from '../protocol/branch';
 import {
   descentOf,
   lineageOf,
@@ -13,6 +12,7 @@ import {
 import { ID_ENTRY_LENGTH } from '../protocol/id-notes';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
+import { roundOf } from '../protocol/rounds';
 import { hasCurrentProtocol } from '../protocol/version';
 
 /** If two bodies agree by chance, it takes a deploy between two copies to do any harm. */
@@ -36,6 +36,8 @@ export interface Probe {
   readonly passes: number;
   /** Past a fork's first round, the round and the passes since it began. Unlike `passes`, that is the same by whichever branch it has come. */
   readonly roundPass?: string;
+  /** Those passes, or in the first round all. */
+  readonly passesInRound: number;
   /** An inquiry has none, and so goes by `passes` alone. */
   readonly hasHops?: boolean;
   /** For what a handler sent: its `senders`, and a hash of its body. */
@@ -69,10 +71,11 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   // the source of its bookkeeping has made of a command from before the export.
   const inherited = imported && (message.sentAt ?? 0) <= (imported.sentAt ?? 0) ? imported.names : [];
   const isOwn = (one: string) => one === name || inherited.includes(one);
-  const { round, forwardsSince } = roundOf(hops, cameThrough);
-  const sinceRound = round > 0 ? via.slice(via.length - forwardsSince).filter(isOwn).length : 0;
-  const passes = Math.max(forwards - via.filter((one) => !isOwn(one)).length, round + sinceRound);
-  const roundPass = round > 0 ? `${round}-${sinceRound}` : undefined;
+  const round = roundOf(hops, cameThrough);
+  const sinceRound = round.name ? via.slice(via.length - round.forwardsSince).filter(isOwn).length : 0;
+  const passes = Math.max(forwards - via.filter((one) => !isOwn(one)).length, round.count + sinceRound);
+  const passesInRound = round.name ? sinceRound : passes;
+  const roundPass = round.name ? round.name + sinceRound : undefined;
   const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
   return {
     identities,
@@ -80,6 +83,7 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
     originAt: origin?.sentAt ?? message.causeSentAt,
     passes,
     roundPass,
+    passesInRound,
     hasHops: Boolean(hops),
     senders,
     body,

@@ -103,3 +103,57 @@ it('a discard of one round at a worker leaves the next', async () => {
   await settle(world);
   expect([stateOf(world, 'c'), outcomeOf(world)]).toEqual([1, [3, []]]);
 });
+
+/** Its run of each number forwards to the endpoints at that place in `plan`, and credits the shop. */
+const planned = (endpoint, ...plan) => ({
+  endpoint,
+  aggregate: { name: endpoint },
+  handlers: {
+    Pay(command, ctx) {
+      credit(command, ctx);
+      for (const to of plan[Count(command, ctx) - 1] ?? '') ctx.forward(to);
+    },
+  },
+});
+
+it.each([
+  ['two branches forward to each other', [planned('a', 'bc'), planned('b', 'c'), planned('c', 'b')], { b: 2, c: 2 }],
+  [
+    'one branch gathers a fork of its own, and then meets the other',
+    [
+      planned('a', 'bc'),
+      planned('b', 'de', 'g'),
+      planned('c', 'g'),
+      planned('d', 'b'),
+      planned('e'),
+      planned('g', 'e', 'e'),
+    ],
+    { b: 2, g: 1 },
+  ],
+])('where %s, each commit has its send applied once', async (_shape, nodes, runs) => {
+  const world = await start([...nodes, counter('z', 'shop')], configOf('abcdegz', { Pay: 'a', Count: 'z' }));
+  await world.send('Pay', 'k');
+  await settle(world);
+  const states = Object.fromEntries(nodes.map(({ endpoint }) => [endpoint, stateOf(world, endpoint)]));
+  expect(states).toMatchObject(runs);
+  expect(outcomeOf(world)).toEqual([Object.values(states).reduce((sum, count) => sum + count), []]);
+});
+
+it('the rounds of an inner fork and of an outer one each count', async () => {
+  const slow = {
+    endpoint: 'c',
+    handlers: { Pay: (_command, ctx, process) => process.sleep(1500).then(() => ctx.forward('a')) },
+  };
+  const nodes = [
+    planned('a', 'bc', 'bc'),
+    planned('b', 'de', 'de', 'de'),
+    slow,
+    planned('d', 'b', 'g', 'g'),
+    idle('e', 'Pay'),
+    idle('g', 'Pay'),
+  ];
+  const world = await start([...nodes, counter('z', 'shop')], configOf('abcdegz', { Pay: 'a', Count: 'z' }));
+  await world.send('Pay', 'k');
+  await world.advance(10_000);
+  expect(['b', 'd'].map((name) => stateOf(world, name))).toEqual([3, 3]);
+});

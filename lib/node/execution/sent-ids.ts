@@ -1,4 +1,4 @@
-import { branchOfSend, choicesOf, forwardStep, hasForked, roundOf } from '../../protocol/branch';
+import { branchOfSend, choicesOf, forwardStep, hasForked } from '../../protocol/branch';
 import { forwardedTo, type Effect } from '../../protocol/effects';
 import {
   descentOf,
@@ -15,6 +15,7 @@ import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
+import { roundOf } from '../../protocol/rounds';
 import { sendersAfter, shiftedBy } from '../../protocol/senders';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
@@ -39,8 +40,7 @@ export interface Memory {
   /** It has had another handler's send under the command's stem, so what the two send needs stems of their own. */
   readonly sharesStem?: boolean;
   /** As in a `Probe`. */
-  readonly passes?: number;
-  readonly roundPass?: string;
+  readonly passesInRound?: number;
 }
 
 /**
@@ -156,9 +156,9 @@ export class SentIds {
   private get laterPass(): string {
     const { hops, cameThrough } = this.message;
     if (!hops || !hasForked(hops)) return '';
-    const { roundPass, passes = 0 } = this.memory ?? {};
-    const { round } = roundOf(hops, cameThrough);
-    return round + passes > 0 ? ` ${roundPass ?? `${round}-${passes}`}` : '';
+    const { name, passesInRound = 0 } = this.memory ?? {};
+    const pass = roundOf(hops, cameThrough).name + (passesInRound > 0 ? ` ${name} ${passesInRound}` : '');
+    return pass && ` ${pass}`;
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */

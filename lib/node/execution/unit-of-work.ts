@@ -164,8 +164,7 @@ export class UnitOfWork {
       idWindowMs,
       forgottenUpTo: search?.forgottenUpTo,
       sharesStem,
-      passes: probe.passes,
-      roundPass: probe.roundPass,
+      passesInRound: probe.passesInRound,
     };
   }
 
