@@ -11,7 +11,7 @@ import { choicesOf, hasForked } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
 import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Descent, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
-import { isFromHandler, LATE_MS, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
+import { isFromHandler, LATE_MS, latenessMs, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
 import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
@@ -56,7 +56,9 @@ type Sent = Subscribed &
   > &
   Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough'>;
 
-const causeTimeOf = ({ sentAt, causeSentAt = sentAt }: Sent) => causeSentAt;
+/** Its lateness with no parked time excused, since SQS's five minutes and a listing run on meanwhile. */
+const onItsWayMs = ({ sentAt, causeSentAt, delayedMs }: Sent, at: number) =>
+  latenessMs({ sentAt, causeSentAt, delayedMs }, at);
 
 /** Whether Laneway itself may put it in the entry queue a second time: a handler has sent it, or a router has stored it as a timer. */
 export const mayComeTwice = (message: Sent) => isFromHandler(message) || message.causeSentAt !== undefined;
@@ -105,7 +107,7 @@ function reachOfMark({ forwardTo, via, sent = [], hops, cameThrough = [] }: Sent
 
 /** Whether a handler may have sent this before, so long ago that SQS has let it in again. `at` is by SQS's clock. */
 export function mayBeSentAgain(message: Sent, at: number): boolean {
-  return mayComeTwice(message) && at - causeTimeOf(message) - (message.delayedMs ?? 0) > LATE_MS;
+  return mayComeTwice(message) && onItsWayMs(message, at) > LATE_MS;
 }
 
 /**
@@ -113,7 +115,7 @@ export function mayBeSentAgain(message: Sent, at: number): boolean {
  * meanwhile, as it can in the lane of an endpoint that is down.
  */
 export function mayOutliveListing(message: Sent, at: number): boolean {
-  return at - causeTimeOf(message) - (message.delayedMs ?? 0) > FRESH_MS - AWS_LIMITS.deduplicationMs;
+  return onItsWayMs(message, at) > FRESH_MS - AWS_LIMITS.deduplicationMs;
 }
 
 /** Records that an operator has discarded or cancelled a message, if it may come twice. */
@@ -201,7 +203,7 @@ export async function markDiscarded(
 ): Promise<void> {
   const { group, chain, message, source, generation } = record;
   if (message.resent) await awaitCopies(ports, group, 'resent', OUTLIVES_QUEUES_MS);
-  if (mayComeTwice(message) && ports.clock.wall() - causeTimeOf(message) - (message.delayedMs ?? 0) < FRESH_MS)
+  if (mayComeTwice(message) && onItsWayMs(message, ports.clock.wall()) < FRESH_MS)
     await awaitCopies(ports, group, 'sent', FRESH_MS);
   const mark = { settled: { ...positionOf(message), source, generation }, discardedFrom: chain };
   // A node looks for a send's own mark only where it finds one of these, so this is kept for as long.

@@ -56,8 +56,11 @@ export function hopsUpTo(hops: string, endpoint: string): string | undefined {
   return step && hops.slice(0, step.index + step[0].length);
 }
 
-export const countHopsTo = (hops: string, endpoint: string): number =>
-  stepsOf(hops).filter(({ name }) => name === hashOf(endpoint, NAME_LENGTH)).length;
+export function countHopsTo(hops: string, endpoint: string): number {
+  if (!hops) return 0;
+  const sought = hashOf(endpoint, NAME_LENGTH);
+  return stepsOf(hops).filter(({ name }) => name === sought).length;
+}
 
 /** A command's forwards, each with the hash of the endpoint that has made it. */
 export function forwardsOf(hops: string, firstEndpoint: string): { from: string; step: Step }[] {

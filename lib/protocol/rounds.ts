@@ -10,6 +10,8 @@ export interface Round {
   readonly forwardsSince: number;
 }
 
+const NOT_FORWARDED: Round = { name: '', count: 0, forwardsSince: 0 };
+
 interface Forker {
   readonly name: string;
   readonly branches: ReadonlySet<string>;
@@ -21,7 +23,8 @@ interface Forker {
 
 /** `cameThrough` has first the endpoint that the command was routed to. */
 export function roundOf(hops = '', cameThrough: readonly string[] = []): Round {
-  const forwards = hops ? forwardsOf(hops, cameThrough[0] ?? '') : [];
+  if (!hops) return NOT_FORWARDED;
+  const forwards = forwardsOf(hops, cameThrough[0] ?? '');
   // The outermost is first.
   let forkers: Forker[] = [];
   for (const [at, { from, step }] of forwards.entries()) {

@@ -129,10 +129,7 @@ export class CachedAggregate implements AppliedMessages {
     for (const arrival of arrivals) {
       if (!stored || isBelowMark(stored.book, arrival) || arrival.message.strayedFrom) continue;
       // A key's marks are not read while it is held.
-      const { message } = arrival;
-      const result = await this.find(stored.book, message, probeFor(message, stored.book), true).catch(
-        unlessAttemptFailed(undefined),
-      );
+      const result = await this.search(stored.book, arrival, true).catch(unlessAttemptFailed(undefined));
       // Only a commit can record a claim.
       if (result?.found?.claims) continue;
       const ending = result?.found?.ending;
@@ -249,8 +246,8 @@ export class CachedAggregate implements AppliedMessages {
     return finish().catch(unlessAttemptFailed(false));
   }
 
-  private search(book: Bookkeeping, { message }: Arrival): Promise<SearchResult> {
-    return this.find(book, message, probeFor(message, book));
+  private search(book: Bookkeeping, { message }: Arrival, mayHaveMarks?: boolean): Promise<SearchResult> {
+    return this.find(book, message, probeFor(message, book), mayHaveMarks);
   }
 
   /** Looks for an earlier copy of a message among the aggregate's ids, and those that have run in its place. */

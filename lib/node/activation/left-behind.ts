@@ -9,7 +9,7 @@ import type { Task } from '../retry/retrier';
 import type { OtherBooks } from './other-books';
 
 /** The names of the other aggregates that have had a command. */
-export interface Holders {
+interface Holders {
   /** This very message, which was never acknowledged. */
   readonly ofMessage: readonly string[];
   readonly ofCopy: readonly string[];
