@@ -45,7 +45,7 @@ const SLOW = [
     'faults/applied-records',
     'faults/redirected-runs',
     'faults/left-behind',
-    'faults/rounds',
+    'faults/returning-forks',
     'reads/stored-state',
   ],
   ...['stories/aws-faults', 'stories/outages', 'serverless/scaling', 'cli/commands'],

@@ -17,7 +17,6 @@ import type { Arrival, Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
 import { positionOf, sortablePosition, type Position } from '../protocol/position';
-import { roundOf } from '../protocol/rounds';
 import { kinshipAt } from '../protocol/senders';
 import { areSiblings, hasWayLeft, isSameWay } from '../protocol/siblings';
 
@@ -70,9 +69,7 @@ export const mayComeTwice = (message: Sent) => isFromHandler(message) || message
 function stemNameOf(message: Sent, { stem } = descentOf(message)): string {
   // The stem of what a handler sends has the type in it already.
   const scope = message.cause ? '' : scopeOf(message);
-  // A later round comes of another commit, and is no copy.
-  const round = roundOf(message.hops, message.cameThrough).name;
-  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope + (round && ` ${round}`))}`;
+  return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope)}`;
 }
 
 const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ownStepOf(message);

@@ -62,14 +62,8 @@ export function countHopsTo(hops: string, endpoint: string): number {
   return stepsOf(hops).filter(({ name }) => name === sought).length;
 }
 
-/** A command's forwards, each with the hash of the endpoint that has made it. */
-export function forwardsOf(hops: string, firstEndpoint: string): { from: string; step: Step }[] {
-  const steps = stepsOf(hops);
-  return steps.map((step, at) => ({ from: steps[at - 1]?.name ?? hashOf(firstEndpoint, NAME_LENGTH), step }));
-}
-
 /** Whether any of a command's forwards has gone to several endpoints. */
-export const hasForked = (hops = ''): boolean => stepsOf(hops).some(({ others }) => others);
+export const hasForked = (hops = ''): boolean => hops !== '' && stepsOf(hops).some(({ others }) => others);
 
 /** The branch of what a handler sends, given its own message's. `dropped` stands for a leg that no longer fits, and `dropsFork` says that it had one. */
 export function branchOfSend(handled: string): { branch: string; dropped?: string; dropsFork?: boolean } {

@@ -1,3 +1,4 @@
+import { hasForked } from './branch';
 import * as z from 'zod/mini';
 import { Format, type Shape } from './format';
 import { isTicket } from './mailbox';
@@ -50,19 +51,29 @@ export function forwardEffect(message: Message, from: string, forwardTo: string,
   const cameThrough = [...new Set([...(message.cameThrough ?? []), message.forwardTo ?? from, from])];
   const retraces = retracedAt(message, from)?.filter((endpoint) => endpoint !== from);
   const forwards = (message.forwards ?? 0) + 1;
-  return { kind: 'forward', id, message: { ...command, forwardTo, cameThrough, retraces, forwards } };
+  const sinceFork = sinceForkAfter(message, from);
+  return { kind: 'forward', id, message: { ...command, forwardTo, cameThrough, retraces, sinceFork, forwards } };
 }
+
+/**
+ * Where a command can no longer go once this endpoint has forwarded it. An aggregate runs a command again each time that it comes
+ * back, and once for all the branches that meet there. A forked command that went in a circle would be both at once, and what
+ * counted would depend on which branch was faster. So from its first fork on, a command comes to each endpoint at most once.
+ */
+export function sinceForkAfter(message: Message, endpoint: string): string[] | undefined {
+  if (!hasForked(message.hops) || isBroughtBack(message, endpoint)) return undefined;
+  return [...(message.sinceFork ?? []), endpoint];
+}
+
+const isBroughtBack = ({ forwardTo, cameThrough }: Message, endpoint: string) =>
+  forwardTo === undefined || (forwardTo !== endpoint && cameThrough?.includes(endpoint));
 
 /**
  * A retry can bring a forwarded command back to an endpoint that has forwarded it: by a redirect, or by its route if its destination is
  * gone. These endpoints have done their part, so where they forward it once more, nothing else that they do counts.
  */
-export function retracedAt(
-  { forwardTo, cameThrough, retraces }: Message,
-  endpoint: string,
-): readonly string[] | undefined {
-  const isBack = forwardTo === undefined || (forwardTo !== endpoint && cameThrough?.includes(endpoint));
-  return isBack ? cameThrough : retraces;
+export function retracedAt(message: Message, endpoint: string): readonly string[] | undefined {
+  return isBroughtBack(message, endpoint) ? message.cameThrough : message.retraces;
 }
 
 /** The next endpoint answers a forwarded request. Until it has, what an earlier copy was told no longer holds. */

@@ -22,7 +22,6 @@ export const NOTES = {
   sentAt: '<',
   hops: '?',
   claims: '^',
-  roundPass: '|',
 };
 const NOTE_KINDS = Object.values(NOTES).join('');
 

@@ -117,6 +117,8 @@ export const messageSchema = z.object({
   cameThrough: z.optional(z.array(z.string())),
   /** Those of them that it has yet to pass again, since a retry has brought it back. See `retracedAt`. */
   retraces: z.optional(z.array(z.string())),
+  /** The endpoints that have forwarded it since it was first forked. See `sinceForkAfter`. */
+  sinceFork: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */
   sent: z.optional(z.array(z.string())),
   /** The steps that its forwards add to the branch of what it sends. See branch.ts. */

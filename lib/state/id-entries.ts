@@ -30,7 +30,7 @@ export function idEntries(message: Message, probe: Probe, remembered: Remembered
 
 /** One entry, with its notes. */
 function entryOf(message: Message, probe: Probe, identity: Identity, remembered: Remembered): string {
-  const { origin, originAt, passes, roundPass, senders, body } = probe;
+  const { origin, originAt, passes, senders, body } = probe;
   const { hash, branch, isUnshifted } = identity;
   const { ending, forwardedTo, sent, claims } = remembered;
   const { sentAt = message.sentAt, hops } = claims ? remembered : message;
@@ -45,7 +45,6 @@ function entryOf(message: Message, probe: Probe, identity: Identity, remembered:
   if (branch) entries += notes(NOTES.branch, inPieces(branch));
   if (claims) entries += notes(NOTES.claims, [claims]);
   if (ending !== 'forwarded') return entries;
-  if (roundPass) entries += notes(NOTES.roundPass, inPieces(roundPass));
   if (isCurrent) entries += notes(NOTES.sentAt, [formatMs(sentAt)]);
   return entries + notes(NOTES.forwardedTo, forwardedTo) + notes(NOTES.sent, sent) + notes(NOTES.hops, inPieces(hops));
 }
@@ -113,11 +112,7 @@ function sightingAt(ids: string, at: number, sought: Identity, probe: Probe): Si
   const mark = markAt(ids, at);
   const ending = FORWARDED.includes(mark) ? 'forwarded' : mark === REJECTED ? 'rejected' : 'handled';
   const notes = (kind: string) => notesAfter(ids, at, kind);
-  if (
-    ending === 'forwarded' &&
-    !isSamePass(probe, FORWARDED.indexOf(mark), joined(notes(NOTES.roundPass)) || undefined)
-  )
-    return undefined;
+  if (ending === 'forwarded' && FORWARDED.indexOf(mark) !== probe.passes) return undefined;
   const [originAt] = notes(NOTES.originAt).map(parseMs);
   if (origin && originAt !== undefined && Math.abs(originAt - origin.sentAt) >= origin.spanMs) return undefined;
   const [sentAt] = notes(NOTES.sentAt).map(parseMs);
@@ -141,10 +136,6 @@ function sightingAt(ids: string, at: number, sought: Identity, probe: Probe): Si
     hasSameBody: sending?.slice(SENDERS_LENGTH) === probe.body,
     laterByMs: originAt === undefined || probe.originAt === undefined ? 0 : probe.originAt - originAt,
   };
-}
-
-function isSamePass(probe: Probe, passes: number, roundPass: string | undefined): boolean {
-  return probe.hasHops && (roundPass ?? probe.roundPass) ? roundPass === probe.roundPass : passes === probe.passes;
 }
 
 function notesAfter(ids: string, entryAt: number, kind: string): string[] {

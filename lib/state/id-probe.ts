@@ -12,7 +12,6 @@ import {
 import { ID_ENTRY_LENGTH } from '../protocol/id-notes';
 import { digest } from '../protocol/json';
 import type { Message } from '../protocol/message';
-import { roundOf } from '../protocol/rounds';
 import { hasCurrentProtocol } from '../protocol/version';
 
 /** If two bodies agree by chance, it takes a deploy between two copies to do any harm. */
@@ -32,14 +31,8 @@ export interface Probe {
   readonly origin?: Origin;
   /** When the command that began its chain was sent, if it is not that command itself. */
   readonly originAt?: number;
-  /** How often this aggregate has forwarded the message on its way here, or may have on another branch of an earlier round. */
+  /** How often this aggregate has forwarded the message on its way here. */
   readonly passes: number;
-  /** Past a fork's first round, the round and the passes since it began. Unlike `passes`, that is the same by whichever branch it has come. */
-  readonly roundPass?: string;
-  /** Those passes, or in the first round all. */
-  readonly passesInRound: number;
-  /** An inquiry has none, and so goes by `passes` alone. */
-  readonly hasHops?: boolean;
   /** For what a handler sent: its `senders`, and a hash of its body. */
   readonly senders?: string;
   readonly body?: string;
@@ -50,10 +43,10 @@ export const idHash = (stem: string, scope = ''): string => digest(`${scope} ${s
 
 type Probed = Subscribed &
   Pick<Message, 'id' | 'type' | 'branch' | 'formerIds' | 'laterId' | 'causeSentAt' | 'forwards' | 'via'> &
-  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'sentAt' | 'hops' | 'cameThrough'>>;
+  Partial<Pick<Message, 'senders' | 'unshiftedStem' | 'raw' | 'sentAt'>>;
 
 export function probeFor(message: Probed, { name, imported }: Bookkeeping): Probe {
-  const { id, subscription, forwards = 0, via = [], hops, cameThrough, senders, unshiftedStem, raw = '' } = message;
+  const { id, subscription, forwards = 0, via = [], senders, unshiftedStem, raw = '' } = message;
   const lineage = lineageOf(id);
   const [{ origin }, { stem, branch }] = [lineage, descentOf(message, lineage)];
   const step = ownStepOf(message);
@@ -71,21 +64,7 @@ export function probeFor(message: Probed, { name, imported }: Bookkeeping): Prob
   // the source of its bookkeeping has made of a command from before the export.
   const inherited = imported && (message.sentAt ?? 0) <= (imported.sentAt ?? 0) ? imported.names : [];
   const isOwn = (one: string) => one === name || inherited.includes(one);
-  const round = roundOf(hops, cameThrough);
-  const sinceRound = round.name ? via.slice(via.length - round.forwardsSince).filter(isOwn).length : 0;
-  const passes = Math.max(forwards - via.filter((one) => !isOwn(one)).length, round.count + sinceRound);
-  const passesInRound = round.name ? sinceRound : passes;
-  const roundPass = round.name ? round.name + sinceRound : undefined;
+  const passes = forwards - via.filter((one) => !isOwn(one)).length;
   const body = senders && digest(raw).slice(0, BODY_HASH_LENGTH);
-  return {
-    identities,
-    origin,
-    originAt: origin?.sentAt ?? message.causeSentAt,
-    passes,
-    roundPass,
-    passesInRound,
-    hasHops: Boolean(hops),
-    senders,
-    body,
-  };
+  return { identities, origin, originAt: origin?.sentAt ?? message.causeSentAt, passes, senders, body };
 }

@@ -1,5 +1,4 @@
 import { checkOptionNames } from '../../config/options';
-import { suggest } from '../../config/suggest';
 import { HandlerSpan, withTrace } from '../../platform/telemetry/tracing';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
 import { hopsUpTo } from '../../protocol/branch';
@@ -25,6 +24,7 @@ import { checkSchedule, SCHEDULE_OPTIONS } from '../../timers/schedule';
 import { NonRetryableError } from '../errors';
 import type { Command, Context, EmitOptions, HandlingOptions, Query, Settings } from '../options';
 import { describeThrown, rejectionReason } from '../retry/thrown';
+import { checkArrival, checkForward } from './bad-forwards';
 import { throughMiddleware } from './middleware';
 import { SentIds, type Memory, type SentId } from './sent-ids';
 
@@ -82,6 +82,7 @@ export async function invoke(options: HandlerSettings, invocation: Invocation): 
 
 function callHandler(options: HandlerSettings, invocation: Invocation, ctx: Context): unknown {
   const { exhaustedBy, message } = invocation;
+  checkArrival(message, options.endpoint);
   const handler = own(options.handlers, message.type);
   if (!handler && !exhaustedBy) throw new NonRetryableError('NoHandler', `there is no handler for "${message.type}"`);
   const command = commandOf(invocation);
@@ -196,19 +197,7 @@ class HandlerContext implements Context {
 
   readonly forward: Context['forward'] = (endpoint) => {
     const { message, endpoints } = this.#invocation;
-    const known = endpoints?.() ?? [endpoint];
-    if (!known.includes(endpoint)) {
-      throw new NonRetryableError(
-        'BadForward',
-        `cannot forward to "${endpoint}", which is not an endpoint; ${suggest(endpoint, known)}`,
-      );
-    }
-    if ((message.forwards ?? 0) >= LIMITS.forwards) {
-      throw new NonRetryableError(
-        'BadForward',
-        `it has been forwarded ${LIMITS.forwards} times; look for handlers that forward in a circle`,
-      );
-    }
+    checkForward(message, this.#options.endpoint, endpoint, endpoints?.() ?? [endpoint]);
     this.#add(forwardEffect(message, this.#options.endpoint, endpoint, this.#ids.forward(endpoint)));
   };
 

@@ -1,4 +1,4 @@
-import { branchOfSend, choicesOf, forwardStep, hasForked } from '../../protocol/branch';
+import { branchOfSend, choicesOf, forwardStep } from '../../protocol/branch';
 import { forwardedTo, type Effect } from '../../protocol/effects';
 import {
   descentOf,
@@ -15,7 +15,6 @@ import { latenessMs, sendingAt, type Times } from '../../protocol/lateness';
 import { LIMITS } from '../../protocol/limits';
 import type { Message } from '../../protocol/message';
 import { formatPosition } from '../../protocol/position';
-import { roundOf } from '../../protocol/rounds';
 import { sendersAfter, shiftedBy } from '../../protocol/senders';
 import { DAY_MS, HOUR_MS } from '../../protocol/timing';
 import { hasCurrentProtocol } from '../../protocol/version';
@@ -39,8 +38,6 @@ export interface Memory {
   readonly forgottenUpTo?: number;
   /** It has had another handler's send under the command's stem, so what the two send needs stems of their own. */
   readonly sharesStem?: boolean;
-  /** As in a `Probe`. */
-  readonly passesInRound?: number;
 }
 
 /**
@@ -146,19 +143,7 @@ export class SentIds {
   }
 
   private get salt(): string {
-    return (this.memory?.sharesStem ? ` ${this.message.senders}` : '') + this.laterPass;
-  }
-
-  /**
-   * Names any pass but the first of a command that has forked. Where branches meet, an aggregate passes each copy on with the row of the
-   * first, which lacks what the handlers of the others have sent, so a place would not tell their passes apart.
-   */
-  private get laterPass(): string {
-    const { hops, cameThrough } = this.message;
-    if (!hops || !hasForked(hops)) return '';
-    const { name, passesInRound = 0 } = this.memory ?? {};
-    const pass = roundOf(hops, cameThrough).name + (passesInRound > 0 ? ` ${name} ${passesInRound}` : '');
-    return pass && ` ${pass}`;
+    return this.memory?.sharesStem ? ` ${this.message.senders}` : '';
   }
 
   /** The deduplication id of what is sent or published at once, where that is not its own id. */

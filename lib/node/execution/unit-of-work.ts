@@ -157,15 +157,9 @@ export class UnitOfWork {
   memoryOf(arrival: Arrival): Memory | undefined {
     const { aggregate, idWindowMs } = this.settings;
     if (!aggregate) return undefined;
-    const { search, probe } = this.findingsOf(arrival);
+    const { search } = this.findingsOf(arrival);
     const sharesStem = this.sightingsOf(arrival).some((one) => one.senders === 'other' && !isSibling(one));
-    return {
-      name: this.book.name,
-      idWindowMs,
-      forgottenUpTo: search?.forgottenUpTo,
-      sharesStem,
-      passesInRound: probe.passesInRound,
-    };
+    return { name: this.book.name, idWindowMs, forgottenUpTo: search?.forgottenUpTo, sharesStem };
   }
 
   /** Makes one attempt at a command. If that fails it throws AttemptError, and leaves no trace here. */
