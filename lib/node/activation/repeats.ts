@@ -15,6 +15,7 @@ import { mayBeForgotten } from '../../state/expiry';
 import type { Ending, Remembered } from '../../state/id-copies';
 import { shortHash } from '../../state/id-entries';
 import { NonRetryableError } from '../errors';
+import { hasClosedCircle } from '../execution/bad-forwards';
 import type { Outcome } from '../execution/invoke';
 import { SentIds, type Memory } from '../execution/sent-ids';
 import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
@@ -50,6 +51,16 @@ export function refusePossibleCopy(
   if (mayBeHidden) refuse('a copy of it may have been applied in a store of your own, which this endpoint cannot read');
   if (message.mayBeDiscarded ?? work.mayBeCopy(task))
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
+  if (isRepeatBroughtBack(message, work.book.name) && !hasClosedCircle(message, settings.endpoint))
+    refuse('it is a repeat that this aggregate has passed on, and it has come back where its first copy has not');
+}
+
+/**
+ * An aggregate sends a repeat where it has sent the first copy, and runs a command again that comes back. If the first copy has not
+ * come back, it may have been discarded on its way. But it may also have been applied, before a deploy turned the forwards round.
+ */
+function isRepeatBroughtBack({ firstSentAt, via = [] }: Message, name: string | undefined): boolean {
+  return firstSentAt !== undefined && via.at(-1) !== name && via.some((one) => one === name);
 }
 
 /** Follows a handler's call. Throws AttemptError if its outcome may repeat what another aggregate has done with a copy. */

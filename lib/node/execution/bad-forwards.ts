@@ -1,4 +1,4 @@
-// The forwards that a node refuses. Each function throws NonRetryableError.
+// The forwards that a node refuses. The checks throw NonRetryableError.
 import { suggest } from '../../config/suggest';
 import { sinceForkAfter } from '../../protocol/effects';
 import { LIMITS } from '../../protocol/limits';
@@ -17,10 +17,13 @@ export function checkForward(message: Message, from: string, to: string, known: 
 }
 
 /** An aggregate passes a second copy on without calling its handler, so a circle that it closes shows only at the next endpoint. */
-export function checkArrival({ sinceFork, forwardTo }: Message, endpoint: string): void {
-  if (forwardTo === endpoint && sinceFork?.includes(endpoint))
+export const hasClosedCircle = ({ sinceFork = [], forwardTo }: Message, endpoint: string): boolean =>
+  forwardTo === endpoint && sinceFork.includes(endpoint);
+
+export function checkArrival(message: Message, endpoint: string): void {
+  if (hasClosedCircle(message, endpoint))
     refuse(
-      `"${endpoint}" has handled it since it was forked, and "${sinceFork.at(-1)}" has forwarded it back; ` +
+      `"${endpoint}" has handled it since it was forked, and "${message.sinceFork?.at(-1)}" has forwarded it back; ` +
         'discard it, and for another round, ctx.send a new command',
     );
 }

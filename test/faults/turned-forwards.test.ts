@@ -1,0 +1,33 @@
+// Between two copies of a command, a deploy turns a forward round. An aggregate sends the repeat the old way, and it comes back.
+import { Count, HOUR_MS, skip } from './kit';
+import { configOf, decide, outcomeOf, settle, start } from './small-contexts';
+
+it.each([
+  ['two forwarders change places', { g: 'e', e: 'b', b: 'f' }],
+  ['the next handler hands its work back', { g: 'b', e: 'b' }],
+])('an aggregate does not apply the repeat where %s', async (_change, forwards) => {
+  let next = { g: 'b', b: 'e', e: 'f' };
+  const nodeOf = (endpoint, name) => ({
+    endpoint,
+    aggregate: name && { name },
+    handlers: {
+      Pay(command, ctx) {
+        if (name) Count(command, ctx);
+        if (next[endpoint]) ctx.forward(next[endpoint]);
+      },
+    },
+  });
+  const nodes = [nodeOf('g'), nodeOf('b', 'shop'), nodeOf('e'), nodeOf('f', 'ledger')];
+  const world = await start(nodes, configOf('gbef', { Pay: 'g' }));
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await settle(world);
+  next = forwards;
+  await skip(world, HOUR_MS);
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await settle(world);
+  await decide(world, { b: 'applied' });
+  expect([outcomeOf(world), outcomeOf(world, 'ledger')]).toEqual([
+    [1, []],
+    [1, []],
+  ]);
+});
