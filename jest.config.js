@@ -46,6 +46,7 @@ const SLOW = [
     'faults/redirected-runs',
     'faults/left-behind',
     'faults/returning-forks',
+    'faults/brought-back',
     'reads/stored-state',
   ],
   ...['stories/aws-faults', 'stories/outages', 'serverless/scaling', 'cli/commands'],

@@ -49,10 +49,9 @@ export function forwardEffect(message: Message, from: string, forwardTo: string,
   // A tick has used up its token by now, and a stray has run, so either goes on as an ordinary command.
   const { tick: _used, scheduledRaw: _next, strayedFrom: _ran, mayBeDiscarded: _retried, ...command } = message;
   const cameThrough = [...new Set([...(message.cameThrough ?? []), message.forwardTo ?? from, from])];
-  const retraces = retracedAt(message, from)?.filter((endpoint) => endpoint !== from);
   const forwards = (message.forwards ?? 0) + 1;
   const sinceFork = sinceForkAfter(message, from);
-  return { kind: 'forward', id, message: { ...command, forwardTo, cameThrough, retraces, sinceFork, forwards } };
+  return { kind: 'forward', id, message: { ...command, forwardTo, cameThrough, sinceFork, forwards } };
 }
 
 /**
@@ -61,19 +60,7 @@ export function forwardEffect(message: Message, from: string, forwardTo: string,
  * counted would depend on which branch was faster. So from its first fork on, a command comes to each endpoint at most once.
  */
 export function sinceForkAfter(message: Message, endpoint: string): string[] | undefined {
-  if (!hasForked(message.hops) || isBroughtBack(message, endpoint)) return undefined;
-  return [...(message.sinceFork ?? []), endpoint];
-}
-
-const isBroughtBack = ({ forwardTo, cameThrough }: Message, endpoint: string) =>
-  forwardTo === undefined || (forwardTo !== endpoint && cameThrough?.includes(endpoint));
-
-/**
- * A retry can bring a forwarded command back to an endpoint that has forwarded it: by a redirect, or by its route if its destination is
- * gone. These endpoints have done their part, so where they forward it once more, nothing else that they do counts.
- */
-export function retracedAt(message: Message, endpoint: string): readonly string[] | undefined {
-  return isBroughtBack(message, endpoint) ? message.cameThrough : message.retraces;
+  return hasForked(message.hops) ? [...(message.sinceFork ?? []), endpoint] : undefined;
 }
 
 /** The next endpoint answers a forwarded request. Until it has, what an earlier copy was told no longer holds. */

@@ -115,8 +115,10 @@ export const messageSchema = z.object({
   via: z.optional(z.array(z.string())),
   /** The endpoints that have forwarded it, and any from which it was redirected to one of those. */
   cameThrough: z.optional(z.array(z.string())),
-  /** Those of them that it has yet to pass again, since a retry has brought it back. See `retracedAt`. */
-  retraces: z.optional(z.array(z.string())),
+  /** Those of `via` that may have changed their state or timers as they forwarded it. */
+  changed: z.optional(z.array(z.string())),
+  /** What `changed` and `sent` had when a retry last brought it back to a forwarder. See lib/node/activation/brought-back.ts. */
+  doneBefore: z.optional(z.array(z.string())),
   /** The endpoints that have forwarded it since it was first forked. See `sinceForkAfter`. */
   sinceFork: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */

@@ -1,5 +1,6 @@
 // A deploy comes between two copies of a message, and the second copy may arrive before the first.
 import { Unavailable } from '../../lib/node/errors';
+import { changeRedirects } from '../../lib/parking/redirect-store';
 import { Count, enqueue, HOUR_MS, MINUTE_MS, ownStore, skip } from './kit';
 import { discardAll } from './payers';
 import {
@@ -186,7 +187,7 @@ describe("b has parked an event, five subscribers replace it, and the one with b
 });
 
 describe('an aggregate has forwarded a command to an endpoint that a deploy then removes', () => {
-  it('a retry of the unroutable forward does not run the forwarding handler again', async () => {
+  it('a retry of the unroutable forward does not apply the forwarding handler again', async () => {
     let to = 'b';
     function Pay(command, ctx) {
       Count(command, ctx);
@@ -205,8 +206,12 @@ describe('an aggregate has forwarded a command to an endpoint that a deploy then
     expect(world.inspect.parked().map(({ error }) => error)).toContainEqual(expect.stringMatching(/^Unroutable/));
     await retryAll(world);
     await world.untilIdle();
+    expect(world.inspect.parked().map(({ error }) => error)).toEqual([expect.stringMatching(/^BroughtBack/)]);
+    await world.run(changeRedirects(world.ports, () => [{ from: 'a', to: 'c' }]));
+    await retryAll(world);
+    await world.untilIdle();
     expect(world.inspect.parked()).toEqual([]);
-    expect(['front', 'shop'].map((name) => stateOf(world, name))).toEqual([1, 1]);
+    expect(['front', 'shop', 'back'].map((name) => stateOf(world, name))).toEqual([1, 1, 1]);
   });
 });
 

@@ -73,6 +73,7 @@ export interface Duty {
   readonly runners: Map<string, { chain: string; runner: string }>;
   /** The endpoints that have committed a change of state as they forwarded it. */
   readonly forwarders: Set<string>;
+  wasBroughtBack?: boolean;
   applied?: boolean;
   /** A handler has rejected it. */
   refused?: boolean;
@@ -396,10 +397,9 @@ export class Ledger {
     this.unparked = duty;
   }
 
-  /** A redirect, or a deploy that removes an endpoint, can bring a forwarded command back, to be forwarded afresh. */
+  /** A retry can bring a forwarded command back. Its forwarder may run in full again only once an operator has been asked. */
   private forwarded(duty: Duty, endpoint: string): void {
-    const mayComeBack = this.plan.actions.some((action) => action === 'redirect' || action === 'routes');
-    if (duty.forwarders.has(endpoint) && !mayComeBack)
+    if (duty.forwarders.has(endpoint) && !duty.wasBroughtBack)
       this.report('exact state', `${duty.name} changes the state twice as ${endpoint} forwards it`);
     duty.forwarders.add(endpoint);
   }

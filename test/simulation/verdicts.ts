@@ -39,8 +39,13 @@ export function checkFailure(sim: Simulation, record: Parked): void {
   // An erasure orders its key's commands to be parked if they are backing off.
   if (ledger.erasedKeys.has(record.group)) return;
   if (neglect.excuses(record) || isDoubtedCopy(sim, record)) return;
-  const { name, body } = ledger.dutyIn(record);
+  const duty = ledger.dutyIn(record);
+  const { name, body } = duty;
   const { error = '', node = '' } = record.history.at(-1) ?? {};
+  if (error.startsWith('BroughtBack') && record.message.forwards) {
+    duty.wasBroughtBack = true;
+    return void neglect.possibleCopies.add(idOf(record));
+  }
   const isSlow = (body.ms ?? 0) > plan.node.handlerTimeoutMs * LEASE_SAFETY;
   const isBad = body.flaky || body.poison || fleet.broken.has(body.tag) || isSlow;
   const isUnserved = /^(NoHandler|NewerState|BadForward)/.test(error) || node.endsWith('-caretaker');

@@ -13,6 +13,7 @@ import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
+import { refuseRepeatedWork, retraced } from './brought-back';
 import { mayHideCopy, placesFor } from './copy-places';
 import { sendEffects } from './outbox';
 import { refuseIfAppliedElsewhere, refusePossibleCopy } from './repeats';
@@ -305,7 +306,10 @@ export class Activation implements KeyWorker {
     refusePossibleCopy(task, work, mayBeHidden, owner.ports.clock.wall(), this.node.settings);
     const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
+    const { endpoint } = owner;
+    const message = retraced(task, endpoint, owner.table);
     await work.execute(task, {
+      message,
       attempt: retrier.attemptNumber(task),
       exhaustedBy: retrier.exhaustedBy(task),
       fencingToken: owner.table.version,
@@ -319,6 +323,7 @@ export class Activation implements KeyWorker {
           calls.call(owner, progress, task.message, { start, beforeStart });
         const outcome = await (watch ? watch.call(task, call) : call());
         refuseIfAppliedElsewhere(task, work, outcome);
+        refuseRepeatedWork({ message, record: task.record }, { endpoint, state: work.state, book: work.book }, outcome);
         return outcome;
       },
     });

@@ -21,6 +21,7 @@ import { SentIds, type Memory } from '../execution/sent-ids';
 import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import type { Settings } from '../options';
 import type { Task } from '../retry/retrier';
+import { retraced } from './brought-back';
 import type { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 
@@ -166,13 +167,14 @@ export class Repeats {
     const firstCauseAt = lineageOf(message.id).origin
       ? undefined
       : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
-    const repeat = isRepeat ? { ...message, firstSentAt, firstCauseAt, hops: earlier.hops } : message;
+    const copy = retraced({ message }, this.owner.endpoint, this.owner.table);
+    const repeat = { ...copy, ...(isRepeat && { firstSentAt, firstCauseAt }), hops: earlier.hops };
     // Nor must it seem to have passed through here, if the first copy has not.
     const { endpoint, name } = earlier.forwarder ?? { endpoint: this.owner.endpoint, name: memory?.name };
     const ids = new SentIds(repeat, endpoint, memory && { ...memory, name });
     const forwards = owed.map((to) => forwardEffect(repeat, endpoint, to, ids.forward(to)));
     // Only a commit can give the aggregate a name.
-    const sent = name === undefined ? forwards : ids.withJourney(forwards, { ...earlier, hops: repeat.hops });
+    const sent = name === undefined ? forwards : ids.withJourney(forwards, earlier);
     await sendEffects(this.owner, message, [...sent, ...withdrawnResult(message)], this.settings.idWindowMs);
   }
 

@@ -1,9 +1,8 @@
 import { checkOptionNames } from '../../config/options';
 import { HandlerSpan, withTrace } from '../../platform/telemetry/tracing';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
-import { hopsUpTo } from '../../protocol/branch';
 import { checkDelay, DELAY_OPTIONS, delayed, dueAtAfter, toTimedCommand } from '../../protocol/delays';
-import { forwardEffect, resultEffect, retracedAt, withdrawnResult, type Effect } from '../../protocol/effects';
+import { forwardEffect, resultEffect, withdrawnResult, type Effect } from '../../protocol/effects';
 import { toExactJson } from '../../protocol/exact-json';
 import { own, parseJson } from '../../protocol/json';
 import { LIMITS } from '../../protocol/limits';
@@ -60,6 +59,8 @@ export type Outcome =
       readonly effects: Effect[];
       /** The named timers that it has set and cancelled. */
       readonly timers: TimerChanges;
+      /** For a command that has been forwarded here: a short hash of the receiver of each send. */
+      readonly sentTo?: readonly string[];
     }
   | { readonly kind: 'rejected'; readonly reason: string }
   | { readonly kind: 'failed'; readonly error: unknown };
@@ -205,20 +206,10 @@ class HandlerContext implements Context {
     this.#finished = true;
     const { message, state: before } = this.#invocation;
     const forwards = this.#effects.filter(({ kind }) => kind === 'forward');
-    if (forwards.length > 0 && retracedAt(message, this.#options.endpoint)?.includes(this.#options.endpoint)) {
-      const { endpoint } = this.#options;
-      // It goes on as it did from here the first time. The forwards since then would make its branches seem to be others.
-      const hops = message.cameThrough?.[0] === endpoint ? '' : hopsUpTo(message.hops ?? '', endpoint);
-      const effects = [
-        ...this.#ids.withJourney(forwards, { sent: message.sent ?? [], hops }),
-        ...withdrawnResult(message),
-      ];
-      return { kind: 'handled', state: before, effects, timers: new Map() };
-    }
     const made =
       forwards.length > 0 ? this.#effects.map((one) => this.#ifForwarded.get(one)?.() ?? one) : this.#effects;
-    const effects = this.#ids.withJourney(made);
     const state = this.#state ? this.#storable(this.#state.value) : before;
+    const effects = this.#ids.withJourney(made, { isUnchanged: state === before && this.#timers.size === 0 });
     if (forwards.length > 0) {
       effects.push(...withdrawnResult(message));
       for (const [name, timer] of this.#timers)
@@ -232,7 +223,8 @@ class HandlerContext implements Context {
         ),
       );
     }
-    return { kind: 'handled', state, effects, timers: this.#timers };
+    const sentTo = message.forwards ? this.#ids.sentTo : undefined;
+    return { kind: 'handled', state, effects, timers: this.#timers, sentTo };
   }
 
   #storable(state: unknown): string | undefined {

@@ -40,6 +40,12 @@ export interface Memory {
   readonly sharesStem?: boolean;
 }
 
+/** What is known of a call that has forwarded its command. Of an earlier one, that is the short hashes of its sends and of its fork. */
+interface Call extends Partial<Pick<Remembered, 'sent' | 'forwardedTo'>> {
+  /** It has left the state and the timers as they were. */
+  readonly isUnchanged?: boolean;
+}
+
 /**
  * Makes the ids of what one call of a handler sends, as lib/protocol/id-lineage.ts describes. `memory` is undefined on a
  * node with no aggregate.
@@ -179,29 +185,28 @@ export class SentIds {
     return sendingAt(message) - (lineageOf(message.id).origin?.sentAt ?? firstCauseAt(message)) || undefined;
   }
 
-  /**
-   * The call's effects, with each forwarded command told of the way that it has come. `earlier` has the short hashes of what an earlier
-   * call has sent, and of its fork, some of whose endpoints may be gone.
-   */
-  withJourney(effects: Effect[], earlier: Partial<Pick<Remembered, 'sent' | 'forwardedTo' | 'hops'>> = {}): Effect[] {
+  /** The call's effects, with each forwarded command told of the way that it has come. */
+  withJourney(effects: Effect[], call: Call): Effect[] {
     const { message, memory } = this;
-    const all = earlier.forwardedTo ?? forwardedTo(effects).map(shortHash);
+    const all = call.forwardedTo ?? forwardedTo(effects).map(shortHash);
     // A node of the first release would drop an aggregate's name from its bookkeeping.
     if (all.length === 0 || !hasCurrentProtocol(message)) return effects;
+    const name = memory ? (memory.name ?? newName(message, this.endpoint)) : '';
     const journey = {
-      via: [...(message.via ?? []), memory ? (memory.name ?? newName(message, this.endpoint)) : ''],
-      sent: [...(earlier.sent ?? this.sentSoFar())],
+      via: [...(message.via ?? []), name],
+      changed: name && !call.isUnchanged ? [...(message.changed ?? []), name] : message.changed,
+      sent: [...(call.sent ?? [...(message.sent ?? []), ...this.sentTo])],
     };
     return effects.map((effect) => {
       if (effect.kind !== 'forward') return effect;
-      const hops = (earlier.hops ?? message.hops ?? '') + forwardStep(all, effect.message.forwardTo ?? '');
+      const hops = (message.hops ?? '') + forwardStep(all, effect.message.forwardTo ?? '');
       return { ...effect, message: { ...effect.message, ...journey, hops } };
     });
   }
 
-  private sentSoFar(): string[] {
-    const own = [...(this.counts ?? [])].flatMap(([name, count]) => Array<string>(count).fill(shortHash(name)));
-    return [...(this.message.sent ?? []), ...own];
+  /** A short hash of the receiver of each of the call's sends. */
+  get sentTo(): string[] {
+    return [...(this.counts ?? [])].flatMap(([name, count]) => Array<string>(count).fill(shortHash(name)));
   }
 
   /** With an aggregate, which copy of the command this is. */

@@ -26,6 +26,8 @@ import { SentIds, type Memory } from './sent-ids';
 
 /** Where a handler runs: on a node, under its leases and timeouts, or in a user's test. */
 export interface HandlerHost extends Pick<Invocation, 'attempt' | 'exhaustedBy' | 'fencingToken' | 'endpoints'> {
+  /** The message as the handler is to have it, where that is not as it has arrived. */
+  readonly message?: Message;
   /** Runs the body's schema. Throws AttemptError if that takes too long. */
   runSchema<T>(check: () => Promise<T>): Promise<T>;
   /** Starts the handler when it may run, perhaps more than once, and gives the outcome that counts. */
@@ -167,7 +169,7 @@ export class UnitOfWork {
     const { message } = arrival;
     const calledAt = this.clock.wall();
     const memory = this.memoryOf(arrival);
-    const outcome = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival), memory, host);
+    const outcome = message.tick?.instead ? this.unchanged() : await this.call(this.asNew(arrival, host), memory, host);
     if (outcome.kind === 'failed') throw new HandlerFailed(outcome.error);
 
     const effects = outcome.kind === 'handled' ? outcome.effects : this.rejection(message, outcome.reason);
@@ -202,8 +204,7 @@ export class UnitOfWork {
    * The message of a command that runs. Where only this aggregate can tell it from a run that has come another way, it names that way as
    * a sibling, so that whoever gets what it sends or forwards does not take that for a copy.
    */
-  private asNew(arrival: Arrival): Message {
-    const { message } = arrival;
+  private asNew(arrival: Arrival, { message = arrival.message }: HandlerHost): Message {
     const alike = message.tick ? [] : this.sightingsOf(arrival).filter((one) => !isSibling(one));
     if (alike.length === 0) return message;
     const branch = descentOf(message).branch + ownStepOf(message);

@@ -1,0 +1,151 @@
+// A forwarded command fails at its destination, and a retry brings it back to a handler that has forwarded it.
+import { changeRedirects } from '../../lib/parking/redirect-store';
+import { Rejected } from '../../lib/node';
+import { Count, HOUR_MS, skip } from './kit';
+import {
+  configOf,
+  counter,
+  credit,
+  errorsOf,
+  forwarder,
+  retryAll,
+  settle,
+  start,
+  stateOf,
+  untilFailed,
+} from './small-contexts';
+
+const Fail = () => JSON.parse('');
+const nodeOf = (endpoint, name, Pay) => ({ endpoint, aggregate: name && { name }, handlers: { Pay } });
+const kindsOf = (world) => errorsOf(world).map((error) => error.split(':')[0]);
+const countsOf = (world) => [...['order', 'shop', 'ledger'].map((name) => stateOf(world, name)), ...kindsOf(world)];
+
+/** The command is routed to `a`, and fails somewhere. `d` is where it should end. */
+async function untilParked(nodes) {
+  const all = [...nodes, counter('d', 'ledger', 'Pay'), counter('z', 'shop')];
+  const world = await start(all, configOf(all.map(({ endpoint }) => endpoint).join(''), { Pay: 'a', Count: 'z' }));
+  await world.request('Pay', 'k', {}, { id: 'x', timeoutMs: 500 });
+  await untilFailed(world);
+  return world;
+}
+
+async function retryAt(world, from, to) {
+  await world.run(changeRedirects(world.ports, () => [{ from, to }]));
+  await retryAll(world);
+  await world.advance(40_000);
+  await settle(world);
+}
+
+/** What a handler that has forwarded the command to `c` does once that is known to be broken. */
+const MENDED = {
+  'forwards it elsewhere': (work) => (command, ctx) => (work(command, ctx), ctx.forward('d')),
+  'finishes it': (work) => work,
+  'rejects it': () => () => {
+    throw new Rejected('this order has been placed already');
+  },
+  'drops it': () => () => {},
+};
+
+describe.each([
+  ['the same endpoint', 'a', false],
+  ['the endpoint that it has been moved to', 'b', true],
+])('back to a forwarder at %s', (_where, at, isMoved) => {
+  it.each([
+    ...Object.keys(MENDED).map((how) => [how, 'order']),
+    ['forwards it elsewhere', undefined],
+    ['finishes it', undefined],
+  ])('which %s: it is parked, and a redirect onward applies nothing twice (aggregate: %s)', async (how, name) => {
+    const work = (command, ctx) => (name && Count(command, ctx), credit(command, ctx));
+    let Pay = (command, ctx) => (work(command, ctx), ctx.forward('c'));
+    const twins = [...'ab'].map((endpoint) => nodeOf(endpoint, name, (command, ctx) => Pay(command, ctx)));
+    const world = await untilParked([...twins, nodeOf('c', undefined, Fail)]);
+    Pay = MENDED[how](work);
+    if (isMoved) await world.ask({ kind: 'move', types: ['Pay'], to: 'b' });
+    await retryAt(world, 'c', at);
+    expect(countsOf(world)).toEqual([name && 1, 1, undefined, 'BroughtBack']);
+    await retryAt(world, 'c', 'd');
+    expect(countsOf(world)).toEqual([name && 1, 1, 1]);
+    expect(await world.withClient((client) => client.result('k', 'x'))).toMatchObject({ status: 'handled' });
+  });
+});
+
+it('a twin of a forwarder in the middle of its way is asked about too', async () => {
+  const passingTo = (to) => (command, ctx) => (Count(command, ctx), ctx.forward(to));
+  const twins = [nodeOf('b', 'order', passingTo('c')), nodeOf('e', 'order', passingTo('d'))];
+  const world = await untilParked([forwarder('a', 'b'), ...twins, nodeOf('c', undefined, Fail)]);
+  await retryAt(world, 'c', 'e');
+  expect(countsOf(world)).toEqual([1, undefined, undefined, 'BroughtBack']);
+});
+
+it.each([undefined, 'gate'])('so is a forwarder behind a gateway that it is brought back to (%s)', async (name) => {
+  const gateway = nodeOf('a', name, (_command, ctx) => ctx.forward('b'));
+  const b = nodeOf('b', 'order', (command, ctx) => (Count(command, ctx), ctx.forward('c')));
+  const world = await untilParked([gateway, b, nodeOf('c', undefined, Fail)]);
+  await retryAt(world, 'c', 'a');
+  expect(countsOf(world)).toEqual([1, undefined, undefined, 'BroughtBack']);
+});
+
+it.each(['order', undefined])('a handler that has only failed runs in full after two redirects (%s)', async (name) => {
+  let isBroken = true;
+  const b = nodeOf('b', name, (command, ctx) => {
+    if (isBroken) Fail();
+    if (name) Count(command, ctx);
+    credit(command, ctx);
+    ctx.forward('d');
+  });
+  const world = await untilParked([forwarder('a', 'b'), b]);
+  await retryAt(world, 'b', 'a');
+  isBroken = false;
+  await retryAt(world, 'b', 'a');
+  expect(countsOf(world)).toEqual([name && 1, 1, 1]);
+});
+
+it('a gateway that has only read its state applies the command itself, unasked', async () => {
+  let hasMoved = true;
+  const a = nodeOf('a', 'order', (command, ctx) => (!ctx.state && hasMoved ? ctx.forward('b') : Count(command, ctx)));
+  const world = await untilParked([a, nodeOf('b', 'order', Fail)]);
+  hasMoved = false;
+  await retryAt(world, 'b', 'a');
+  expect(countsOf(world)).toEqual([1, undefined, undefined]);
+});
+
+it.each(['a', 'b'])('a further step counts once it is retried, after a redirect to %s', async (to) => {
+  let checker = 'c';
+  const a = nodeOf('a', 'order', (command, ctx) => {
+    credit(command, ctx);
+    ctx.forward(Count(command, ctx) === 1 ? 'b' : 'd');
+  });
+  const b = nodeOf('b', undefined, (_command, ctx) => ctx.forward(checker));
+  const world = await untilParked([a, b, nodeOf('c', undefined, Fail), forwarder('e', 'a')]);
+  checker = 'e';
+  await retryAt(world, 'c', to);
+  expect(countsOf(world)).toEqual([1, 1, undefined, 'BroughtBack']);
+  await retryAt(world, 'c', to);
+  expect(countsOf(world)).toEqual([2, 2, 1]);
+  await skip(world, HOUR_MS);
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await settle(world);
+  expect(countsOf(world)).toEqual([2, 2, 1]);
+});
+
+it("a branch that is redirected to its forker does not use up the other branch's return", async () => {
+  const a = nodeOf('a', 'order', (command, ctx) => {
+    credit(command, ctx);
+    for (const to of Count(command, ctx) === 1 ? 'bc' : 'd') ctx.forward(to);
+  });
+  let isHeld = true;
+  const c = nodeOf('c', undefined, async (_command, ctx, process) => {
+    while (isHeld && !ctx.signal.aborted) await process.sleep(500);
+    ctx.forward('a');
+  });
+  const world = await untilParked([a, nodeOf('b', undefined, Fail), c, nodeOf('e', undefined, () => {})]);
+  await world.run(changeRedirects(world.ports, () => [{ from: 'b', to: 'a' }]));
+  await retryAll(world);
+  await world.until(() => kindsOf(world).includes('BroughtBack'));
+  await world.run(changeRedirects(world.ports, () => [{ from: 'b', to: 'e' }]));
+  await retryAll(world);
+  await world.until(() => errorsOf(world).length === 0);
+  isHeld = false;
+  await settle(world);
+  expect(countsOf(world)).toEqual([2, 2, 1]);
+});
