@@ -1,5 +1,6 @@
 import { retry } from '../../lib/admin/retry';
 import { idOf, runnerOf } from '../../lib/parking/chain';
+import { changeRedirects } from '../../lib/parking/redirect-store';
 import { ServiceError } from '../../lib/platform/ports';
 import { fromItem } from '../../lib/platform/store/items';
 import { PARKED, type Parked } from '../../lib/protocol/parked';
@@ -304,6 +305,9 @@ export class Simulation {
       // An operator does as the error says, and discards a possible copy that has been applied.
       for (const record of world.inspect.parked().filter((one) => isDoubtedCopy(this, one)))
         await world.run(this.answers.discard(record.group, { id: idOf(record) }));
+      // A redirect that brings commands back to their forwarder would do so for ever.
+      if (world.inspect.parked().some(({ error }) => error?.startsWith('BroughtBack')))
+        await world.run(changeRedirects(world.ports, () => []));
       await world.run(retry(world.ports, ACTOR, {}));
       await this.restUnblocked();
     }
