@@ -7,6 +7,7 @@ import { unlessMissing } from '../platform/store/payloads';
 import { own } from '../protocol/json';
 import type { Message } from '../protocol/message';
 import type { Parked, Redirect } from '../protocol/parked';
+import { isAfter } from '../protocol/position';
 import { forCopy, isFinal, showsApplied, type StoredResult } from '../protocol/results';
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
@@ -104,7 +105,12 @@ async function storeResult(
     wasApplied ||= showsApplied(known);
     if (result && result.status !== 'unknown' && isFinal(result)) return result;
     const last = await parkedCopies.lastGone(record, known);
-    return result ? forCopy(result, last) : discardedResult(record, last, wasApplied || copies.mayHaveApplied, table);
+    // `unknown` says that the next endpoint will answer. A later copy may be the very forward that it has parked, so that one decides.
+    const yields = result?.status === 'unknown' && isAfter(last, record.message);
+    if (result && !yields) return forCopy(result, last);
+    const isAnswered = known?.status !== 'parked' && !isAfter(last, known?.only);
+    if (yields && (copies.count > 0 || isAnswered)) return undefined;
+    return discardedResult(record, last, wasApplied || copies.mayHaveApplied, table);
   };
   await reviseResult(ports, record.message, revise, idWindowMsAt(table, endpointOf(record)));
   return wasApplied;

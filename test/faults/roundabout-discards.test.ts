@@ -248,3 +248,27 @@ describe("a command has committed to a store of the user's own, and its node has
     });
   });
 });
+
+it.each([
+  ['together', [{}]],
+  ['the forward first', [{ endpoint: 'b' }, { endpoint: 'a' }]],
+  ['the forward last', [{ endpoint: 'a' }, { endpoint: 'b' }]],
+])("a sender is told when a forwarder's record and its forward are discarded: %s", async (_order, selections) => {
+  let Pay = Fail;
+  const front = { aggregate: { name: 'a' }, handlers: { Pay: (command, ctx) => Pay(command, ctx) } };
+  const world = await defaultWorld([front, { ...shop, handlers: { Pay: Fail } }], routing());
+  await world.request('Pay', 'k', {}, { id: 'x', timeoutMs: 500 });
+  await world.until(() => world.inspect.parked().length, 5 * MINUTE_MS);
+  Pay = (_command, ctx) => ctx.forward('b');
+  const { calls } = world.hold({ process: world.nodes[0], service: 'DynamoDB', where: deletes });
+  await world.run(retry(world.ports, OPERATOR, {}));
+  await world.until(() => calls.length > 0);
+  world.nodes[0].crash();
+  await world.until(() => world.inspect.parked().length === 2, 5 * MINUTE_MS);
+  await world.advance(MINUTE_MS);
+  for (const selection of selections) {
+    expect(await answer(world)).toMatchObject({ status: 'parked' });
+    await operate(world, discard, selection);
+  }
+  expect([world.inspect.parked(), await answer(world)]).toMatchObject([[], { status: 'discarded' }]);
+});
