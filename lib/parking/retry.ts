@@ -7,7 +7,7 @@ import { positionOf } from '../protocol/position';
 import { currentGeneration, type RoutingTable, type Rules } from '../protocol/routing-table';
 import { isLoose, runnerOf } from './chain';
 import { readRedirects } from './redirect-store';
-import { redirectFor } from './redirects';
+import { destinationOf } from './redirects';
 import { unitsOf } from './store';
 import { motionOf } from './wakes';
 
@@ -27,11 +27,22 @@ export type RetryTarget =
   /** The endpoint is gone and no redirect names another, so the record is left alone. */
   | { readonly kind: 'stranded'; readonly endpoint: string };
 
+interface ChainInHand {
+  readonly first: Parked;
+  readonly isRunning: boolean;
+}
+
 /** A chain that is being run keeps the destinations that it has. */
-function targetOf(record: Parked, rules: Rules, redirects: readonly Redirect[], isRunning: boolean): RetryTarget {
-  const { chain, message } = record;
+function targetOf(
+  record: Parked,
+  rules: Rules,
+  redirects: readonly Redirect[],
+  { first, isRunning }: ChainInHand,
+): RetryTarget {
+  const { chain } = record;
   if (isLoose(chain)) return { kind: 'router' };
-  const endpoint = isRunning ? runnerOf(record) : (redirectFor(redirects, chain, message.type)?.to ?? chain);
+  const head = first === record ? undefined : first;
+  const endpoint = isRunning ? runnerOf(record) : (destinationOf(record, redirects, head) ?? chain);
   return { kind: Object.hasOwn(rules.lanes, endpoint) ? 'endpoint' : 'stranded', endpoint };
 }
 
@@ -78,13 +89,13 @@ export async function retryRecords(
   const reading = new Pace(ports.clock);
   const isRunning = async ({ group, chain, status }: Parked) =>
     status !== 'failed' && !isLoose(chain) && (await motionOf(ports, table, group, chain)) === 'running';
-  let inHand: { readonly first: Parked; readonly isRunning: boolean } | undefined;
+  let inHand: ChainInHand | undefined;
   let previous: Parked | undefined;
   for await (const { value: record } of records) {
     // Nodes read the partition as they run the first chains, so the listing is paced too. A read unit is four times as large.
     if (!hooks.dryRun) await reading.spend(unitsOf(record) / 4);
-    if (!sameChain(record, inHand?.first)) inHand = { first: record, isRunning: await isRunning(record) };
-    const target = targetOf(record, rules, redirects, inHand?.isRunning === true);
+    if (!inHand || !sameChain(record, inHand.first)) inHand = { first: record, isRunning: await isRunning(record) };
+    const target = targetOf(record, rules, redirects, inHand);
     hooks.onRecord(record, target);
     if (target.kind === 'stranded') continue;
     const retry = retryOf(record, previous);

@@ -1,11 +1,14 @@
 // A forwarded command fails at its destination, and a retry brings it back to a handler that has forwarded it.
+import { discard } from '../../lib/admin/discard';
 import { changeRedirects } from '../../lib/parking/redirect-store';
 import { Rejected } from '../../lib/node';
+import { OPERATOR } from '../stories/kit';
 import { Count, HOUR_MS, skip } from './kit';
 import {
   configOf,
   counter,
   credit,
+  deploy,
   errorsOf,
   forwarder,
   retryAll,
@@ -21,9 +24,10 @@ const kindsOf = (world) => errorsOf(world).map((error) => error.split(':')[0]);
 const countsOf = (world) => [...['order', 'shop', 'ledger'].map((name) => stateOf(world, name)), ...kindsOf(world)];
 
 /** The command is routed to `a`, and fails somewhere. `d` is where it should end. */
-async function untilParked(nodes) {
+async function untilParked(nodes, paused) {
   const all = [...nodes, counter('d', 'ledger', 'Pay'), counter('z', 'shop')];
   const world = await start(all, configOf(all.map(({ endpoint }) => endpoint).join(''), { Pay: 'a', Count: 'z' }));
+  if (paused) await world.ask({ kind: 'pause', endpoint: paused }).then(() => world.advance(10_000));
   await world.request('Pay', 'k', {}, { id: 'x', timeoutMs: 500 });
   await untilFailed(world);
   return world;
@@ -148,4 +152,58 @@ it("a branch that is redirected to its forker does not use up the other branch's
   isHeld = false;
   await settle(world);
   expect(countsOf(world)).toEqual([2, 2, 1]);
+});
+
+it('the redirect onward does not take a new command past the handler that was asked about', async () => {
+  let next = 'c';
+  const b = nodeOf('b', 'order', (command, ctx) => (Count(command, ctx), ctx.forward(next)));
+  const world = await untilParked([forwarder('a', 'b'), b, nodeOf('c', undefined, Fail)]);
+  await world.send('Pay', 'k', {}, { id: 'brought back too' });
+  await settle(world);
+  next = 'd';
+  await retryAt(world, 'c', 'a');
+  await world.send('Pay', 'k', {}, { id: 'new' });
+  await settle(world);
+  await retryAt(world, 'b', 'd');
+  expect(countsOf(world)).toEqual([3, undefined, 3]);
+});
+
+describe('one branch of a fork', () => {
+  const forker = (name, ways) => nodeOf('a', name, (_command, ctx) => [...ways()].forEach((to) => ctx.forward(to)));
+  const broken = nodeOf('c', undefined, Fail);
+
+  it('sends beside its sibling from an endpoint to which its type has been routed since', async () => {
+    const senders = [...'be'].map((endpoint) => nodeOf(endpoint, undefined, credit));
+    const world = await untilParked([forwarder('a', 'bc'), broken, ...senders]);
+    await deploy(world, configOf('acbedz', { Pay: 'e', Count: 'z' }));
+    await retryAt(world, 'c', 'e');
+    expect(countsOf(world)).toEqual([undefined, 1, undefined, 'BroughtBack']);
+    await retryAt(world, 'c', 'e');
+    expect(countsOf(world)).toEqual([undefined, 2, undefined]);
+  });
+
+  it("is not taken for a repeat by a forker that shares its sibling's aggregate", async () => {
+    const world = await untilParked([forker('order', () => 'bc'), counter('b', 'order', 'Pay'), broken]);
+    await retryAt(world, 'c', 'a');
+    expect(countsOf(world)).toEqual([1, undefined, undefined, 'BroughtBack']);
+    await retryAt(world, 'c', 'd');
+    expect(countsOf(world)).toEqual([1, undefined, 1]);
+  });
+
+  it('is discarded alone after it has gone back through its forker', async () => {
+    let ways = 'dc';
+    const world = await untilParked([forker(undefined, () => ways), broken, nodeOf('e', undefined, Fail)], 'd');
+    ways = 'e';
+    await world.run(changeRedirects(world.ports, () => [{ from: 'c', to: 'a' }]));
+    for (const error of ['BroughtBack', 'SyntaxError']) {
+      await retryAll(world);
+      await world.advance(40_000);
+      expect(kindsOf(world)).toEqual([error]);
+    }
+    expect(await world.run(discard(world.ports, OPERATOR, {}))).toMatchObject({ discarded: 1, mayHaveApplied: 1 });
+    await skip(world, HOUR_MS);
+    await world.ask({ kind: 'resume', endpoint: 'd' });
+    await world.advance(20_000);
+    expect(countsOf(world)).toEqual([undefined, undefined, 1]);
+  });
 });

@@ -1,6 +1,6 @@
 // Between two copies of a command, a deploy turns a forward round. An aggregate sends the repeat the old way, and it comes back.
 import { Count, HOUR_MS, skip } from './kit';
-import { configOf, decide, outcomeOf, settle, start } from './small-contexts';
+import { configOf, counter, decide, idle, outcomeOf, settle, start } from './small-contexts';
 
 it.each([
   ['two forwarders change places', { g: 'e', e: 'b', b: 'f' }],
@@ -30,4 +30,19 @@ it.each([
     [1, []],
     [1, []],
   ]);
+});
+
+it('nor where the next endpoint has been given the aggregate, and its work', async () => {
+  const Pay = (command, ctx) => (Count(command, ctx), ctx.forward('b'));
+  const nodes = [{ endpoint: 'a', aggregate: { name: 'shop' }, handlers: { Pay } }, idle('b', 'Pay')];
+  const world = await start(nodes, configOf('ab', { Pay: 'a' }));
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await settle(world);
+  await world.nodes[1].stop();
+  await world.startNode(counter('b', 'shop', 'Pay'));
+  await skip(world, HOUR_MS);
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await settle(world);
+  await decide(world, { b: 'applied' });
+  expect(outcomeOf(world)).toEqual([1, []]);
 });

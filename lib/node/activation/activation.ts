@@ -13,7 +13,7 @@ import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
-import { refuseRepeatedWork, retraced } from './brought-back';
+import { refuseBranchBroughtBack, refuseRepeatedWork, retraced } from './brought-back';
 import { mayHideCopy, placesFor } from './copy-places';
 import { sendEffects } from './outbox';
 import { refuseIfAppliedElsewhere, refusePossibleCopy } from './repeats';
@@ -259,6 +259,7 @@ export class Activation implements KeyWorker {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
+        refuseBranchBroughtBack(task, this.owner.endpoint, this.owner.table);
         const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent === true;
         const places = placesFor(this.owner.table, this.node.settings, task);
         const isElsewhere = (hasComeBefore || places) && (await others.haveApplied(work, task, places, hasComeBefore));
@@ -303,7 +304,7 @@ export class Activation implements KeyWorker {
     // An operator has changed the record. Giving up has its wake come again, and the chain is then read afresh.
     if (task.record && !(await hold.isCurrent(task.record))) throw new Interrupted();
     const mayBeHidden = mayHideCopy(owner.table, this.node.settings, task, work.book, progress);
-    refusePossibleCopy(task, work, mayBeHidden, owner.ports.clock.wall(), this.node.settings);
+    refusePossibleCopy(task, work, mayBeHidden, owner, this.node.settings);
     const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
     const { endpoint } = owner;

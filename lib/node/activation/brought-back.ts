@@ -1,9 +1,10 @@
 // A retry can take a forwarded command elsewhere than it was forwarded to: by a redirect, or by its route if its destination is gone.
 // That may bring it back to a handler which has forwarded it. One that only passes it on again does no harm. If it would do more,
 // nothing shows whether that repeats its earlier work or is a further step, so an operator decides. These functions do no I/O.
+import { BROUGHT_BACK } from '../../parking/redirects';
 import { AttemptError } from '../../platform/attempt-error';
 import type { Bookkeeping } from '../../protocol/bookkeeping';
-import { forwardStep, hopsUpTo } from '../../protocol/branch';
+import { forwardStep, hasForked, hopsUpTo } from '../../protocol/branch';
 import { forwardedTo } from '../../protocol/effects';
 import { parseJson } from '../../protocol/json';
 import type { Message } from '../../protocol/message';
@@ -12,8 +13,6 @@ import { endpointsFor } from '../../routing/rules';
 import { NonRetryableError } from '../errors';
 import type { Outcome } from '../execution/invoke';
 import type { Task } from '../retry/retrier';
-
-const BROUGHT_BACK = 'BroughtBack';
 
 const isDiverted = ({ forwards = 0, forwardTo }: Message, endpoint: string) => forwards > 0 && forwardTo !== endpoint;
 const workOf = ({ changed = [], sent = [] }: Message) => [...new Set([...changed, ...sent])];
@@ -25,6 +24,16 @@ function isBroughtBack(message: Message, endpoint: string, table: RoutingTable):
   const { rules } = currentGeneration(table);
   const routed = endpointsFor(rules, { ...message, forwardTo: undefined }, () => parseJson(message.raw));
   return routed?.includes(endpoint) ?? false;
+}
+
+/**
+ * One branch of a fork cannot go back as if the forwards had not been made, since its siblings have gone on. And an aggregate that has had
+ * a sibling would take it for a repeat, so this comes before the search for its id. Throws AttemptError.
+ */
+export function refuseBranchBroughtBack(task: Task, endpoint: string, table: RoutingTable): void {
+  const { message, isDiscarded } = task;
+  if (isDiscarded || !hasForked(message.hops) || !isBroughtBack(message, endpoint, table)) return;
+  ask(task, endpoint, ', which an aggregate does only for the first branch of the fork that comes to it');
 }
 
 /** The message as this endpoint is to handle it, and to pass it on. */
@@ -57,10 +66,13 @@ export interface Start {
 
 /** Follows a handler's call, of a message that is `retraced`. Throws AttemptError. */
 export function refuseRepeatedWork(task: Pick<Task, 'message' | 'record'>, start: Start, outcome: Outcome): void {
-  const { endpoint } = start;
-  if (!task.message.forwards || !mayRepeatWork(task.message, start, outcome) || hasBeenAsked(task, endpoint)) return;
+  if (task.message.forwards && mayRepeatWork(task.message, start, outcome)) ask(task, start.endpoint);
+}
+
+function ask(task: Pick<Task, 'record'>, endpoint: string, caveat = ''): void {
+  if (hasBeenAsked(task, endpoint)) return;
   const wayOut = 'redirect it to the endpoint that is to have it next, or retry it if this handler is to run in full';
-  throw new AttemptError(new NonRetryableError(BROUGHT_BACK, `${questionAt(endpoint)}; ${wayOut}`));
+  throw new AttemptError(new NonRetryableError(BROUGHT_BACK, `${questionAt(endpoint)}; ${wayOut}${caveat}`));
 }
 
 function mayRepeatWork(message: Message, { endpoint, state, book }: Start, outcome: Outcome): boolean {

@@ -5,12 +5,15 @@ import { answerFromParking } from '../../parking/store';
 import { AttemptError } from '../../platform/attempt-error';
 import { forwardEffect, withdrawnResult } from '../../protocol/effects';
 import { lineageOf } from '../../protocol/id-lineage';
+import { own } from '../../protocol/json';
 import { oldestCopyMs, sendingAt } from '../../protocol/lateness';
 import { AWS_LIMITS } from '../../protocol/limits';
 import type { Arrival, Message } from '../../protocol/message';
 import { forCopy, type Inquiry, type StoredResult } from '../../protocol/results';
+import type { RoutingTable } from '../../protocol/routing-table';
 import { DAY_MS } from '../../protocol/timing';
 import { endpointsWithAggregates, layoutOf } from '../../routing/aggregates';
+import { mayBeSameStore } from '../../routing/same-store';
 import { mayBeForgotten } from '../../state/expiry';
 import type { Ending, Remembered } from '../../state/id-copies';
 import { shortHash } from '../../state/id-entries';
@@ -19,7 +22,7 @@ import { hasClosedCircle } from '../execution/bad-forwards';
 import type { Outcome } from '../execution/invoke';
 import { SentIds, type Memory } from '../execution/sent-ids';
 import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
-import type { Settings } from '../options';
+import { storeOf, type Settings } from '../options';
 import type { Task } from '../retry/retrier';
 import { retraced } from './brought-back';
 import type { CachedAggregate } from './cached-aggregate';
@@ -33,7 +36,7 @@ export function refusePossibleCopy(
   task: Task,
   work: UnitOfWork,
   mayBeHidden: boolean,
-  now: number,
+  { ports, table }: Pick<KeyOwner, 'ports' | 'table'>,
   settings: Settings,
 ): void {
   const { message } = task;
@@ -42,7 +45,7 @@ export function refusePossibleCopy(
   // A parked repeat has no proof from a store of the user's own. Of that store's ids only the archive expires, and that shows.
   // Another copy may have run since this one was parked, so a search at that time answers only for the ids that there were then.
   const lacksProof = hasOwnStore && (work.findingsOf(task).search?.expiredIds ?? 0) > soughtAmong;
-  const lateMs = oldestCopyMs(message, now, { lacksProof, wasPossibleCopy });
+  const lateMs = oldestCopyMs(message, ports.clock.wall(), { lacksProof, wasPossibleCopy });
   if (message.tick) return;
   if (aggregate && mayBeForgotten(lateMs, idWindowMs))
     refuse(
@@ -52,16 +55,26 @@ export function refusePossibleCopy(
   if (mayBeHidden) refuse('a copy of it may have been applied in a store of your own, which this endpoint cannot read');
   if (message.mayBeDiscarded ?? work.mayBeCopy(task))
     refuse('a deploy has changed its subscribers or forwards, and it may be a copy of one that came before that');
-  if (isRepeatBroughtBack(message, work.book.name) && !hasClosedCircle(message, settings.endpoint))
+  if (isRepeatBroughtBack(message, work.book.name, table, settings) && !hasClosedCircle(message, settings.endpoint))
     refuse('it is a repeat that this aggregate has passed on, and it has come back where its first copy has not');
 }
 
 /**
  * An aggregate sends a repeat where it has sent the first copy, and runs a command again that comes back. If the first copy has not
- * come back, it may have been discarded on its way. But it may also have been applied, before a deploy turned the forwards round.
+ * come back, it may have been discarded on its way. But it may also have been applied, before a deploy turned the forwards round, or
+ * gave this endpoint the aggregate.
  */
-function isRepeatBroughtBack({ firstSentAt, via = [] }: Message, name: string | undefined): boolean {
-  return firstSentAt !== undefined && via.at(-1) !== name && via.some((one) => one === name);
+function isRepeatBroughtBack(
+  message: Message,
+  name: string | undefined,
+  table: RoutingTable,
+  settings: Settings,
+): boolean {
+  const { firstSentAt, via = [] } = message;
+  if (firstSentAt === undefined || !via.some((one) => one === name)) return false;
+  const store = own(table.stores ?? {}, settings.endpoint);
+  const wouldKnowFirst = mayBeSameStore(store, storeOf(settings)) && (store?.since ?? Infinity) <= firstSentAt;
+  return via.at(-1) !== name || !wouldKnowFirst;
 }
 
 /** Follows a handler's call. Throws AttemptError if its outcome may repeat what another aggregate has done with a copy. */
