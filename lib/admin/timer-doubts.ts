@@ -1,4 +1,5 @@
 // A stored timer lags behind its aggregate, and may be one of two copies. These say what a cancel of it cannot be sure of.
+import type { ParkedCopies } from '../parking/copies';
 import { mayBeSentAgain } from '../parking/discard-marks';
 import type { StorePorts } from '../platform/store/items';
 import type { Bookkeeping } from '../protocol/bookkeeping';
@@ -33,10 +34,15 @@ export async function isUnawaitedTick(ports: StorePorts, { group, value }: Store
  * Whether another copy of a stored command can have fired by now. A router's write that lands late stores one again that has been due.
  * A handler that runs again counts its delay anew, and may ask for another, so this can be a second copy or have been overtaken by one.
  */
-export async function mayHaveFiredBefore(ports: StorePorts, timer: StoredTimer): Promise<boolean> {
+export async function mayHaveFiredBefore(
+  ports: StorePorts,
+  timer: StoredTimer,
+  parked: ParkedCopies,
+): Promise<boolean> {
   const [message, dueAt, now] = [unfiredMessageOf(timer), dueAtOf(timer.slot), ports.clock.wall()];
   if (message.tick) return dueAt <= now;
   if (dueAt <= now || latenessMs({ ...message, excusedMs: 0 }, now) >= 0 || mayBeSentAgain(message, dueAt)) return true;
+  if (await parked.has(message.id)) return true;
   const search = widestSearch(ports);
   for (const book of (await readBookkeepings(ports, timer.group)).values())
     if ((await search(timer.group, book, { message })).found) return true;

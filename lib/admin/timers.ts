@@ -1,5 +1,7 @@
+import { LRUCache } from 'lru-cache';
 import { Ingress } from '../messaging/ingress';
 import { isLoose } from '../parking/chain';
+import { ParkedCopies } from '../parking/copies';
 import { messageOf } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import { inPages } from '../platform/async/pages';
@@ -133,6 +135,8 @@ export async function cancelTimers(
     if (outcome === 'in doubt') mayHaveApplied++;
   };
   const unconfirmed = new UnconfirmedCancels(ports);
+  // A key with many timers has its parked records listed once.
+  const parked = new LRUCache({ max: 64, memoMethod: (group: string) => new ParkedCopies(ports, group) });
   let progress = 0;
   await eachAtOnce(selectTimers(ports, table, selection), AT_ONCE, async (stored) => {
     const { command } = stored.value;
@@ -151,7 +155,7 @@ export async function cancelTimers(
     const isTooLate = heirs.length === 0 && (await isUnawaitedTick(ports, stored));
     const signal = inPlaceOfTick(command, 'cancel');
     if (signal) await ingress.commands.send(signal);
-    const isInDoubt = await mayHaveFiredBefore(ports, stored);
+    const isInDoubt = await mayHaveFiredBefore(ports, stored, parked.memo(stored.group));
     await finishCancel(ports, claimed);
     if (isTooLate) return count('too late');
     if (tick && (tick.isOwn !== false || heirs.length > 0)) unconfirmed.add(stored, tick, isInDoubt, heirs);

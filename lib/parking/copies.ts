@@ -47,6 +47,11 @@ export class ParkedCopies {
     return listed ?? { count: 1, unclaimed: new Map(), last: message };
   }
 
+  async has(id: string): Promise<boolean> {
+    this.listing ??= this.list();
+    return (await this.listing).has(id);
+  }
+
   /** The latest copy that is no longer parked. A stored result may name one that an earlier discard has taken. */
   async lastGone(record: Parked, stored: StoredResult | undefined): Promise<Copies['last']> {
     const { last } = await this.of(record);

@@ -292,6 +292,17 @@ it("a cancel of a client's repeat says that the first copy may have been applied
   expect(summary).toEqual({ cancelled: 1, tooLate: 0, mayHaveApplied: 1 });
 });
 
+it('so it does while the first copy is parked', async () => {
+  const world = await start([{ ...shop, handlers: { Count: () => JSON.parse('') } }], config);
+  const send = () => world.send('Count', 'k', {}, { id: 'x', afterMs: MINUTE_MS });
+  await send();
+  await world.until(() => outcomeOf(world).parked, 5 * MINUTE_MS);
+  await skip(world, 6 * MINUTE_MS);
+  await send();
+  await world.advance(2000);
+  expect(await cancel(world)).toEqual({ cancelled: 1, tooLate: 0, mayHaveApplied: 1 });
+});
+
 it('the corrected body of one tick is not applied by the ticks that follow', async () => {
   let isBroken = true;
   const handlers = {
