@@ -23,7 +23,7 @@ const DECISIONS = [
   'routing/(fence|generations|groups|key-lanes|moves|overrides|park-orders|refusals|requests|rivals|rules|same-store|steering|subscriptions).ts',
   'cluster/(hidden-messages|lane-assignment|lease|membership|outages|ownership|placement|strain|turns|upgrade).ts',
   'scaling/(damper|endpoints|load|mode|node-count|plan|rest|seats|shortage|traffic).ts',
-  'parking/(chain|redirects).ts',
+  'parking/(chain|diversions|redirects).ts',
   'state/(bookkeeping|expiry|id-log|tombstone).ts',
   'timers/(named|schedule).ts',
   'sources/convert.ts',

@@ -1,3 +1,4 @@
+import { isLoose } from '../parking/chain';
 import { changeRedirects, readRedirects } from '../parking/redirect-store';
 import {
   addRedirect,
@@ -11,7 +12,9 @@ import type { Ports } from '../platform/ports';
 import type { Actor } from '../protocol/audit';
 import type { Redirect } from '../protocol/parked';
 import { isRefused } from '../protocol/refusal';
+import { currentGeneration } from '../protocol/routing-table';
 import { readDeployment } from '../routing/deployment-store';
+import { hasEndpoint } from '../routing/rules';
 import { readTable } from '../routing/table-store';
 import { writeAudit } from './audit';
 
@@ -57,7 +60,10 @@ export async function listRedirects(ports: Ports): Promise<RedirectView[]> {
   const [redirects, table] = await Promise.all([readRedirects(ports), readTable(ports)]);
   const counts = new Map<Redirect | undefined, number>();
   for await (const { value } of redirects.length > 0 ? listParked(ports) : []) {
-    const redirect = redirectFor(redirects, value.chain, value.message.type);
+    const { type, forwardTo } = value.message;
+    const isForGone =
+      isLoose(value.chain) && forwardTo && table && !hasEndpoint(currentGeneration(table.value).rules, forwardTo);
+    const redirect = redirectFor(redirects, isForGone ? forwardTo : value.chain, type);
     counts.set(redirect, (counts.get(redirect) ?? 0) + 1);
   }
   return redirects.map((redirect) => {

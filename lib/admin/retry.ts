@@ -20,6 +20,8 @@ import { proofOfOwnRun, settledCommits, withoutSuperseded } from './discard';
 import { failureOf, selectOne, selectParked, type Failure, type Selection } from './failures';
 import type { Outcome } from './refusals';
 
+const PROGRESS_EVERY = 100;
+
 export interface Corrected extends Failure {
   /** It may have taken effect with its old body, as a discard would say. The new one does not replace what that did. */
   readonly mayHaveApplied?: true;
@@ -39,6 +41,7 @@ export interface RetrySummary {
 export interface RetryOptions {
   /** Counts, and changes nothing. */
   readonly dryRun?: boolean;
+  /** Hears of the records that have been listed so far. None is handed over until all are. */
   onProgress?(soFar: RetrySummary): void;
 }
 
@@ -75,8 +78,8 @@ export async function retryAndCount(
       if (target.kind === 'stranded') return count(stranded, target.endpoint);
       count(destinations, target.kind === 'router' ? '(routed afresh)' : target.endpoint);
       totals[status === 'waiting' ? 'waiting' : 'failed']++;
+      if ((totals.failed + totals.waiting) % PROGRESS_EVERY === 1) options.onProgress?.(summary());
     },
-    onQueued: () => options.onProgress?.(summary()),
   });
   return summary();
 }

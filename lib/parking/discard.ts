@@ -88,7 +88,7 @@ export async function discardRecords(
     // The records behind a failed one run as soon as it is gone. They may still name the destination of an earlier
     // retry, so the redirects that are in force now are applied to them first.
     const holds = status === 'failed' && !isLoose(chain);
-    const { units = 0 } = holds ? await redirectChain(ports, redirects, head.value, head) : {};
+    const { units = 0 } = holds ? await redirectChain(ports, redirects, head.value, head.rev) : {};
     // Nodes will write for each of them too.
     if (holds) await pace.spend(Math.max(0, units - unitsToRun(head.value)));
     await remove(key, head);

@@ -1,8 +1,8 @@
 import { eachAtOnce } from '../platform/async/locks';
-import { read, single, write, type Stored, type StorePorts } from '../platform/store/items';
+import { read, single, write, type StorePorts } from '../platform/store/items';
 import { REDIRECTS, type Parked, type Redirect } from '../protocol/parked';
 import { PARTITIONS } from '../protocol/partitions';
-import { destinationOf } from './redirects';
+import { redirectFor } from './redirects';
 import { listParked, saveParked, unitsToRun } from './store';
 
 const KEY = single(PARTITIONS.redirects);
@@ -25,26 +25,26 @@ export async function changeRedirects(
 }
 
 /** A record with the destination that the redirects give it now. A discarded one must go where its store is. */
-export function redirected(record: Parked, redirects: readonly Redirect[], head?: Parked): Parked {
+export function redirected(record: Parked, redirects: readonly Redirect[]): Parked {
   if (record.isDiscarded) return record;
-  return { ...record, destination: destinationOf(record, redirects, head) };
+  return { ...record, destination: redirectFor(redirects, record.chain, record.message.type)?.to };
 }
 
 /**
- * Applies the redirects to a chain that stands still, except for its failed record. Returns whether that
+ * Applies the redirects to a chain that stands still, except for the record of one revision. Returns whether that
  * changed any record, and the write units that running the whole chain will take.
  */
 export async function redirectChain(
   ports: StorePorts,
   redirects: readonly Redirect[],
   { group, chain }: Pick<Parked, 'group' | 'chain'>,
-  head?: Stored<Parked>,
+  exceptRev?: string,
 ): Promise<{ changed: boolean; units: number }> {
   const outcome = { changed: false, units: 0 };
   await eachAtOnce(listParked(ports, group, chain), WRITES_AT_ONCE, async (stored) => {
-    const record = redirected(stored.value, redirects, head?.value);
+    const record = redirected(stored.value, redirects);
     outcome.units += unitsToRun(record);
-    if (stored.rev === head?.rev || record.destination === stored.value.destination) return;
+    if (stored.rev === exceptRev || record.destination === stored.value.destination) return;
     outcome.changed = true;
     await saveParked(ports, record, stored);
   });

@@ -1,5 +1,5 @@
 import { LIMITS } from '../protocol/limits';
-import type { Parked, Redirect } from '../protocol/parked';
+import type { Redirect } from '../protocol/parked';
 import { refuse, type Refused } from '../protocol/refusal';
 import type { RoutingTable } from '../protocol/routing-table';
 import { receives } from '../routing/moves';
@@ -13,25 +13,6 @@ export function describeRedirect({ from, to, type }: Redirect): string {
 export function redirectFor(redirects: readonly Redirect[], from: string, type: string): Redirect | undefined {
   const candidates = redirects.filter((redirect) => redirect.from === from);
   return candidates.find((redirect) => redirect.type === type) ?? candidates.find(({ type }) => type === undefined);
-}
-
-/** The name of the error that parks a forwarded command which a retry has brought back to a handler that has had it. */
-export const BROUGHT_BACK = 'BroughtBack';
-
-/**
- * Where a retry runs a record, if not at its own endpoint. `head` is the failed record of its chain. One that has been brought back has
- * failed at a handler with nothing wrong with it, so its redirect does not take along the commands which that handler has yet to have.
- */
-export function destinationOf(
-  { chain, message }: Parked,
-  redirects: readonly Redirect[],
-  head?: Parked,
-): string | undefined {
-  const waitsForOwnTurn =
-    head?.error?.startsWith(BROUGHT_BACK) &&
-    head.history.at(-1)?.endpoint === chain &&
-    !message.cameThrough?.includes(chain);
-  return waitsForOwnTurn ? undefined : redirectFor(redirects, chain, message.type)?.to;
 }
 
 /** Why a redirect cannot be added or removed. */

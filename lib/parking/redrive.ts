@@ -88,7 +88,7 @@ async function redrive(batch: Batch, { group, chain, sequence, index, round }: R
   let units = LEAST_UNITS;
   if (failed ?? (await motionOf(ports, table, group, chain)) === 'stranded') {
     // Nothing of the chain runs while its first record is failed, so that one is changed last.
-    const outcome = await redirectChain(ports, batch.redirects, { group, chain }, failed);
+    const outcome = await redirectChain(ports, batch.redirects, { group, chain }, failed?.rev);
     if (failed || outcome.changed) units = outcome.units;
   }
   // The record stays failed until the chain's turn has come, or the leader's sweep could wake the chain before that.

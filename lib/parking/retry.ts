@@ -7,7 +7,7 @@ import { positionOf } from '../protocol/position';
 import { currentGeneration, type RoutingTable, type Rules } from '../protocol/routing-table';
 import { isLoose, runnerOf } from './chain';
 import { readRedirects } from './redirect-store';
-import { destinationOf } from './redirects';
+import { redirectFor } from './redirects';
 import { unitsOf } from './store';
 import { motionOf } from './wakes';
 
@@ -27,22 +27,11 @@ export type RetryTarget =
   /** The endpoint is gone and no redirect names another, so the record is left alone. */
   | { readonly kind: 'stranded'; readonly endpoint: string };
 
-interface ChainInHand {
-  readonly first: Parked;
-  readonly isRunning: boolean;
-}
-
 /** A chain that is being run keeps the destinations that it has. */
-function targetOf(
-  record: Parked,
-  rules: Rules,
-  redirects: readonly Redirect[],
-  { first, isRunning }: ChainInHand,
-): RetryTarget {
-  const { chain } = record;
+function targetOf(record: Parked, rules: Rules, redirects: readonly Redirect[], isRunning: boolean): RetryTarget {
+  const { chain, message } = record;
   if (isLoose(chain)) return { kind: 'router' };
-  const head = first === record ? undefined : first;
-  const endpoint = isRunning ? runnerOf(record) : (destinationOf(record, redirects, head) ?? chain);
+  const endpoint = isRunning ? runnerOf(record) : (redirectFor(redirects, chain, message.type)?.to ?? chain);
   return { kind: Object.hasOwn(rules.lanes, endpoint) ? 'endpoint' : 'stranded', endpoint };
 }
 
@@ -60,11 +49,12 @@ export interface RetryHooks {
   /** Calls the hooks, and queues nothing. */
   readonly dryRun?: boolean;
   onRecord(record: Parked, target: RetryTarget): void;
-  /** The records so far have been handed over. */
-  onQueued(): void;
 }
 
-/** Queues records for the redrive function. They must come in the order of `listParked`. */
+/**
+ * Queues records for the redrive function. They must come in the order of `listParked`. Nothing is queued until all are listed. The listing
+ * could otherwise meet a failure that this very retry has caused, and a retry of a `PossibleCopy` or a `BroughtBack` counts as an operator's decision.
+ */
 export async function retryRecords(
   ports: Ports,
   table: RoutingTable,
@@ -73,35 +63,31 @@ export async function retryRecords(
 ): Promise<void> {
   const redirects = await readRedirects(ports);
   const { rules } = currentGeneration(table);
-  const group = ports.newId();
-  const queue = async (retries: Retry[]) => {
-    const message = { body: RETRY_ORDER.encode({ retries }), group, deduplicationId: ports.newId() };
-    if (!hooks.dryRun) {
-      await retrying(ports, 5, async () => {
-        const [failure] = await ports.queues.send(table.deployment.retryQueueUrl, [message]);
-        if (failure) throw failure;
-      });
-    }
-    hooks.onQueued();
-  };
-
-  const batch: Retry[] = [];
+  const retries: Retry[] = [];
   const reading = new Pace(ports.clock);
   const isRunning = async ({ group, chain, status }: Parked) =>
     status !== 'failed' && !isLoose(chain) && (await motionOf(ports, table, group, chain)) === 'running';
-  let inHand: ChainInHand | undefined;
+  let inHand: { readonly first: Parked; readonly isRunning: boolean } | undefined;
   let previous: Parked | undefined;
   for await (const { value: record } of records) {
-    // Nodes read the partition as they run the first chains, so the listing is paced too. A read unit is four times as large.
+    // Nodes read the partition too, so the listing is paced. A read unit is four times as large.
     if (!hooks.dryRun) await reading.spend(unitsOf(record) / 4);
-    if (!inHand || !sameChain(record, inHand.first)) inHand = { first: record, isRunning: await isRunning(record) };
-    const target = targetOf(record, rules, redirects, inHand);
+    if (!sameChain(record, inHand?.first)) inHand = { first: record, isRunning: await isRunning(record) };
+    const target = targetOf(record, rules, redirects, inHand?.isRunning === true);
     hooks.onRecord(record, target);
     if (target.kind === 'stranded') continue;
     const retry = retryOf(record, previous);
-    if (retry) batch.push(retry);
+    if (retry && !hooks.dryRun) retries.push(retry);
     previous = record;
-    if (batch.length === RETRIES_PER_MESSAGE) await queue(batch.splice(0));
   }
-  if (batch.length > 0) await queue(batch);
+
+  const group = ports.newId();
+  for (let at = 0; at < retries.length; at += RETRIES_PER_MESSAGE) {
+    const body = RETRY_ORDER.encode({ retries: retries.slice(at, at + RETRIES_PER_MESSAGE) });
+    const message = { body, group, deduplicationId: ports.newId() };
+    await retrying(ports, 5, async () => {
+      const [failure] = await ports.queues.send(table.deployment.retryQueueUrl, [message]);
+      if (failure) throw failure;
+    });
+  }
 }

@@ -117,8 +117,6 @@ export const messageSchema = z.object({
   cameThrough: z.optional(z.array(z.string())),
   /** Those of `via` that may have changed their state or timers as they forwarded it. */
   changed: z.optional(z.array(z.string())),
-  /** What `changed` and `sent` had when a retry last brought it back to a forwarder. See lib/node/activation/brought-back.ts. */
-  doneBefore: z.optional(z.array(z.string())),
   /** The endpoints that have forwarded it since it was first forked. See `sinceForkAfter`. */
   sinceFork: z.optional(z.array(z.string())),
   /** For each message that the forwarding handlers have sent, a short hash of its receiver. */

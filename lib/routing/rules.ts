@@ -137,7 +137,8 @@ export function whyUnroutable(
   rules: Rules,
   { type, forwardTo, subscription, raw = '' }: Routable & { readonly raw?: string },
 ): string {
-  if (forwardTo) return `it was forwarded to "${forwardTo}", which is not an endpoint`;
+  if (forwardTo)
+    return `it was forwarded to "${forwardTo}", which is not an endpoint; add a redirect from that to the endpoint that is to have it next, and not to one that has forwarded it, then retry`;
   if (subscription) return `the subscription to "${type}" that this copy was for has ended; discard it`;
   if (!type && isSnsEnvelope(parseJson(raw)))
     return "it is still in SNS's envelope; turn on raw delivery (RawMessageDelivery) for that topic's subscription, or use the construct's follow or addSource";

@@ -1,5 +1,6 @@
 // A forwarded command fails at its destination, and a retry brings it back to a handler that has forwarded it.
 import { discard } from '../../lib/admin/discard';
+import { listRedirects } from '../../lib/admin/redirects';
 import { changeRedirects } from '../../lib/parking/redirect-store';
 import { Rejected } from '../../lib/node';
 import { OPERATOR } from '../stories/kit';
@@ -11,6 +12,7 @@ import {
   deploy,
   errorsOf,
   forwarder,
+  isSend,
   retryAll,
   settle,
   start,
@@ -154,18 +156,62 @@ it("a branch that is redirected to its forker does not use up the other branch's
   expect(countsOf(world)).toEqual([2, 2, 1]);
 });
 
-it('the redirect onward does not take a new command past the handler that was asked about', async () => {
+it('the redirect onward does not take a new command past its forwarders', async () => {
   let next = 'c';
   const b = nodeOf('b', 'order', (command, ctx) => (Count(command, ctx), ctx.forward(next)));
   const world = await untilParked([forwarder('a', 'b'), b, nodeOf('c', undefined, Fail)]);
-  await world.send('Pay', 'k', {}, { id: 'brought back too' });
+  await world.send('Pay', 'k', {}, { id: 'waits behind it' });
   await settle(world);
   next = 'd';
   await retryAt(world, 'c', 'a');
   await world.send('Pay', 'k', {}, { id: 'new' });
   await settle(world);
-  await retryAt(world, 'b', 'd');
+  await retryAt(world, 'c', 'd');
   expect(countsOf(world)).toEqual([3, undefined, 3]);
+});
+
+it('it is asked about although its forwarder has another aggregate by now', async () => {
+  const a = (name, to) => nodeOf('a', name, (command, ctx) => (Count(command, ctx), ctx.forward(to)));
+  const world = await untilParked([a('former', 'c'), nodeOf('c', undefined, Fail)]);
+  await world.nodes[0].stop();
+  await world.startNode(a('order', 'd'));
+  await retryAt(world, 'c', 'a');
+  expect(countsOf(world)).toEqual([undefined, undefined, undefined, 'BroughtBack']);
+});
+
+describe('its destination has been removed', () => {
+  /** The forward reaches the router only once `c` is gone. */
+  async function untilUnroutable(work) {
+    let next = 'c';
+    const a = nodeOf('a', 'order', (command, ctx) => (work(command, ctx), ctx.forward(next)));
+    const types = { Pay: 'a', Count: 'z' };
+    const world = await start([a, counter('d', 'ledger', 'Pay'), counter('z', 'shop')], configOf('acdz', types));
+    const forward = world.hold({ process: world.nodes[0], where: isSend });
+    await world.send('Pay', 'k', {}, { id: 'x' });
+    await world.until(() => forward.calls.length);
+    await deploy(world, configOf('adz', types));
+    next = 'd';
+    forward.release();
+    await untilFailed(world);
+    return world;
+  }
+
+  it('a forwarder that has changed its state does not get it again, and a redirect takes it onward', async () => {
+    const world = await untilUnroutable(Count);
+    for (const [from, to] of ['zd', 'ca']) {
+      await retryAt(world, from, to);
+      expect(countsOf(world)).toEqual([1, undefined, undefined, 'Unroutable']);
+    }
+    expect(await world.run(listRedirects(world.ports))).toMatchObject([{ from: 'c', parked: 1, removable: false }]);
+    await retryAt(world, 'c', 'd');
+    expect(countsOf(world)).toEqual([1, undefined, 1]);
+  });
+
+  it('one that has only passed it on chooses again', async () => {
+    const world = await untilUnroutable(() => {});
+    await retryAt(world, 'z', 'd');
+    expect(countsOf(world)).toEqual([undefined, undefined, 1]);
+  });
 });
 
 describe('one branch of a fork', () => {

@@ -58,6 +58,14 @@ describe('the parked records share a partition that takes 1,000 write units a se
     expect([...handled.values()]).toEqual(Array(parked.keys).fill(range(parked.each)));
   });
 
+  it('a retry sets nothing going while it lists, so it cannot retry a failure that it has caused', async () => {
+    const { world, handled, operator } = await worldWithParked({ keys: 300, each: 4, bodyBytes: 8000 });
+    const handledWhileListing = [];
+    await world.run(retry(operator, OPERATOR, {}, { onProgress: () => handledWhileListing.push(handled.size) }));
+
+    expect(handledWhileListing).toEqual(Array(12).fill(0));
+  });
+
   it("a chain stays failed until its turn, so that the leader's sweep cannot start it early", async () => {
     const { world, handled, operator } = await worldWithParked({ keys: 3, each: 50, bodyBytes: 8000 });
     await world.run(retry(operator, OPERATOR, {}));

@@ -206,8 +206,8 @@ describe('an aggregate has forwarded a command to an endpoint that a deploy then
     expect(world.inspect.parked().map(({ error }) => error)).toContainEqual(expect.stringMatching(/^Unroutable/));
     await retryAll(world);
     await world.untilIdle();
-    expect(world.inspect.parked().map(({ error }) => error)).toEqual([expect.stringMatching(/^BroughtBack/)]);
-    await world.run(changeRedirects(world.ports, () => [{ from: 'a', to: 'c' }]));
+    expect(world.inspect.parked().map(({ error }) => error)).toEqual([expect.stringMatching(/^Unroutable/)]);
+    await world.run(changeRedirects(world.ports, () => [{ from: 'b', to: 'c' }]));
     await retryAll(world);
     await world.untilIdle();
     expect(world.inspect.parked()).toEqual([]);

@@ -36,8 +36,7 @@ export async function retry(session: Session, options: Options): Promise<void> {
   const corrected =
     body === undefined || dryRun ? undefined : orFail(await session.admin.correctBody(actor, selection, body));
 
-  const onProgress = ({ failed, waiting }: RetrySummary) =>
-    progress(`${number(failed + waiting)} ${dryRun ? 'counted' : 'handed over'}`);
+  const onProgress = ({ failed, waiting }: RetrySummary) => progress(`${number(failed + waiting)} listed`);
   const summary = await session.admin.retry(actor, selection, { dryRun, onProgress });
   const { failed, waiting, destinations, stranded } = summary;
   const behind = waiting > 0 ? `, and ${number(waiting)} waiting` : '';

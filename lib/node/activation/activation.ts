@@ -13,7 +13,7 @@ import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import { CrashWatch, watchForCrashes } from '../retry/crashes';
 import { Retrier, type Task } from '../retry/retrier';
 import type { NodeServices } from '../services';
-import { refuseBranchBroughtBack, refuseRepeatedWork, retraced } from './brought-back';
+import { refuseBroughtBack, refuseRepeatedWork, retraced } from './brought-back';
 import { mayHideCopy, placesFor } from './copy-places';
 import { sendEffects } from './outbox';
 import { refuseIfAppliedElsewhere, refusePossibleCopy } from './repeats';
@@ -259,7 +259,7 @@ export class Activation implements KeyWorker {
       for (const task of tasks) {
         const isFull = clock.now() > commitAt || work.effectBytes > COMMIT_EVERY_BYTES;
         if (done > 0 && (this.mustWait(task, retrier) || isFull)) break;
-        refuseBranchBroughtBack(task, this.owner.endpoint, this.owner.table);
+        refuseBroughtBack(task, this.owner.endpoint, this.owner.table);
         const hasComeBefore = task.record !== undefined || this.progress.isRedelivery || task.message.resent === true;
         const places = placesFor(this.owner.table, this.node.settings, task);
         const isElsewhere = (hasComeBefore || places) && (await others.haveApplied(work, task, places, hasComeBefore));
@@ -308,9 +308,8 @@ export class Activation implements KeyWorker {
     const missing = !task.message.tick?.instead && abilities.missingFor(task.message.type, work.book.stateVersion);
     if (missing) await abilities.awaitAbleNode(owner, task.message, missing);
     const { endpoint } = owner;
-    const message = retraced(task, endpoint, owner.table);
     await work.execute(task, {
-      message,
+      message: retraced(task, endpoint, owner.table),
       attempt: retrier.attemptNumber(task),
       exhaustedBy: retrier.exhaustedBy(task),
       fencingToken: owner.table.version,
@@ -324,7 +323,7 @@ export class Activation implements KeyWorker {
           calls.call(owner, progress, task.message, { start, beforeStart });
         const outcome = await (watch ? watch.call(task, call) : call());
         refuseIfAppliedElsewhere(task, work, outcome);
-        refuseRepeatedWork({ message, record: task.record }, { endpoint, state: work.state, book: work.book }, outcome);
+        refuseRepeatedWork(task, { endpoint, state: work.state, book: work.book }, outcome);
         return outcome;
       },
     });

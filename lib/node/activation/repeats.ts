@@ -24,7 +24,6 @@ import { SentIds, type Memory } from '../execution/sent-ids';
 import { hasRun, type UnitOfWork } from '../execution/unit-of-work';
 import { storeOf, type Settings } from '../options';
 import type { Task } from '../retry/retrier';
-import { retraced } from './brought-back';
 import type { CachedAggregate } from './cached-aggregate';
 import { sendEffects } from './outbox';
 
@@ -180,8 +179,7 @@ export class Repeats {
     const firstCauseAt = lineageOf(message.id).origin
       ? undefined
       : Math.min(earlier.originAt ?? firstSentAt, message.firstCauseAt ?? Infinity);
-    const copy = retraced({ message }, this.owner.endpoint, this.owner.table);
-    const repeat = { ...copy, ...(isRepeat && { firstSentAt, firstCauseAt }), hops: earlier.hops };
+    const repeat = { ...message, ...(isRepeat && { firstSentAt, firstCauseAt }), hops: earlier.hops };
     // Nor must it seem to have passed through here, if the first copy has not.
     const { endpoint, name } = earlier.forwarder ?? { endpoint: this.owner.endpoint, name: memory?.name };
     const ids = new SentIds(repeat, endpoint, memory && { ...memory, name });

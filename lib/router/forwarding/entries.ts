@@ -1,4 +1,6 @@
+import { inPlaceOfGone } from '../../parking/diversions';
 import { withParkedTime } from '../../parking/excused-time';
+import { readRedirects } from '../../parking/redirect-store';
 import { messageOf, readParked } from '../../parking/store';
 import type { Ports, Received } from '../../platform/ports';
 import type { Stored } from '../../platform/store/items';
@@ -171,20 +173,28 @@ async function decodeSignal(
         const original = { ...received, body: message.raw, sentAt: message.sentAt };
         return { ...(await decodeSignal(ports, table, original, parked, resent)), recalled };
       }
-      const known = message.forwardTo && hasEndpoint(currentGeneration(table).rules, message.forwardTo);
+      const forwardTo = await destinationOfRecalled(ports, currentGeneration(table).rules, message);
+      // The message still names the endpoint that is gone, by which a node knows that it has been redirected.
       const entry = toDecodedEntry(group, {
         ...message,
         ...here,
         recalled: true,
-        forwardTo: known ? message.forwardTo : undefined,
+        forwardTo: forwardTo && message.forwardTo,
       });
       const routed = entry.routed && {
         ...entry.routed,
+        forwardTo,
         subscription: lastHeirOf(table, message.type, message.subscription),
       };
       return { ...entry, routed, recalled };
     }
   }
+}
+
+async function destinationOfRecalled(ports: Ports, rules: Rules, message: Message): Promise<string | undefined> {
+  const { forwardTo } = message;
+  if (!forwardTo || hasEndpoint(rules, forwardTo)) return forwardTo;
+  return inPlaceOfGone(forwardTo, message, rules, await readRedirects(ports));
 }
 
 /**
