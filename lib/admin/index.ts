@@ -15,6 +15,7 @@ import { readAggregatesInUse } from './aggregates';
 import { ask, type Granted } from './ask';
 import { listAudit, pageAudit, readAuditEntry, type AuditEntry, type AuditLine } from './audit';
 import { describeContext, type ContextInfo } from './context';
+import { correctBody, type Corrected } from './correct';
 import { discard, type DiscardOptions } from './discard';
 import { eraseKeys, type EraseSummary } from './erase';
 import { explainKey, type Explanation } from './explain';
@@ -50,7 +51,7 @@ import { park, type ParkSelection, type ParkSummary } from './park';
 import { pinKey, unpinKey, unspreadKeys, waitForDrain, type Pinned, type Unpinned, type Unspread } from './placement';
 import { dropRedirect, listRedirects, putRedirect, type RedirectView } from './redirects';
 import type { Outcome } from './refusals';
-import { correctBody, retry, type Corrected, type RetryOptions, type RetrySummary } from './retry';
+import { retry, type RetryOptions, type RetrySummary } from './retry';
 import { readRoutes, type RoutesView } from './routes';
 import {
   askQuery,
@@ -94,7 +95,8 @@ export type { ParkSelection, ParkSummary } from './park';
 export type { Pinned, Unpinned, Unspread } from './placement';
 export type { RedirectView } from './redirects';
 export { wordRefusal, type Outcome, type Refusal } from './refusals';
-export { bodyRevision, type RetryOptions, type RetrySummary } from './retry';
+export { bodyRevision } from './correct';
+export type { RetryOptions, RetrySummary } from './retry';
 export type { RoutesView } from './routes';
 export type { BulkResult, NumberedCommand, RawCommand, RouteCheck, RouteProblem } from './send';
 export type { EraseSummary } from './erase';

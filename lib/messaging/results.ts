@@ -187,9 +187,9 @@ function unexpired({ clock }: StorePorts, item: Item | undefined): StoredResult 
   return item && isUnexpired(clock, item) ? RESULT.decode(item.data) : undefined;
 }
 
-const rejectionKey = ({ key, id }: Named, endpoint: string) => ({
+const rejectionKey = ({ key, id }: Named, endpoint: string, eventType?: string) => ({
   pk: PARTITIONS.rejected,
-  sk: `${toSqsId(key)} ${endpoint} ${toSqsId(id)}`,
+  sk: `${toSqsId(key)} ${endpoint} ${toSqsId(id)}${eventType === undefined ? '' : ` ${toSqsId(eventType)}`}`,
 });
 
 async function readRejection(ports: StorePorts, command: Named, endpoint: string): Promise<Rejection | undefined> {
@@ -197,13 +197,14 @@ async function readRejection(ports: StorePorts, command: Named, endpoint: string
 }
 
 export async function writeRejection(ports: StorePorts, rejection: Rejection): Promise<void> {
-  await write(ports, REJECTION, rejectionKey(rejection, rejection.endpoint), rejection, { keepMs: REJECTION_MS });
+  const key = rejectionKey(rejection, rejection.endpoint, rejection.event && rejection.type);
+  await write(ports, REJECTION, key, rejection, { keepMs: REJECTION_MS });
 }
 
 export async function* listRejections(ports: StorePorts, key?: string): AsyncGenerator<Rejection> {
   const prefix = key === undefined ? undefined : `${toSqsId(key)} `;
   for await (const { value } of readAll(ports, REJECTION, PARTITIONS.rejected, { prefix })) {
-    const { protocol, ...rejection } = value;
+    const { protocol, event, ...rejection } = value;
     yield rejection;
   }
 }

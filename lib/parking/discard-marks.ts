@@ -53,7 +53,7 @@ type Sent = Subscribed &
     | 'delayedMs'
     | 'repeatMs'
   > &
-  Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough'>;
+  Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough' | 'corrections'>;
 
 /** Its lateness with no parked time excused, since SQS's five minutes and a listing run on meanwhile. */
 const onItsWayMs = ({ sentAt, causeSentAt, delayedMs }: Sent, at: number) =>
@@ -116,7 +116,12 @@ export function mayOutliveListing(message: Sent, at: number): boolean {
 }
 
 /** Records that an operator has discarded or cancelled a message, if it may come twice. */
-export async function markSendDropped(ports: StorePorts, group: string, message: Sent): Promise<void> {
+export async function markSendDropped(
+  ports: StorePorts,
+  group: string,
+  message: Sent,
+  corrections?: number,
+): Promise<void> {
   if (!mayComeTwice(message)) return;
   for (const place of placesOf(message)) {
     const key = { pk: PARTITIONS.note + group, sk: SENT_PREFIX + sendNameOf(message, place) };
@@ -126,6 +131,7 @@ export async function markSendDropped(ports: StorePorts, group: string, message:
       isUnshifted: place.isUnshifted,
       path: pathOf(message),
       reach: reachOfMark(message),
+      corrections,
     };
     await write(
       ports,
@@ -175,7 +181,13 @@ export async function isDroppedSend(
 }
 
 /** Whether the mark of a send with its stem, which was parked at `parkedAt` if it had been forwarded, holds for the forwards that a message has come by. */
-function reaches({ path, reach }: DroppedSend, parkedAt: string | undefined, message: Sent, endpoint?: string) {
+function reaches(
+  { path, reach, corrections = Infinity }: DroppedSend,
+  parkedAt: string | undefined,
+  message: Sent,
+  endpoint?: string,
+) {
+  if ((message.corrections ?? 0) >= corrections) return false;
   if (path === pathOf(message)) return true;
   const isReached = reach === ANYWHERE || (reach !== undefined && reach === endpoint);
   // What has come out of the endpoint that parked a command was forwarded by a run of it there, and is owed to the next endpoint.
@@ -186,6 +198,12 @@ function reaches({ path, reach }: DroppedSend, parkedAt: string | undefined, mes
 export async function markCancelled(ports: StorePorts, group: string, message: Message): Promise<void> {
   await markSendDropped(ports, group, message);
   await markDiscarded(ports, { group, chain: '', source: '', generation: 0, message: { ...message, sequence: '0' } });
+}
+
+/** Drops Laneway's own copies that have an earlier body than this record. The mark names no chain, so the record itself stays. */
+export async function markCorrected(ports: StorePorts, record: Parked): Promise<void> {
+  await markSendDropped(ports, record.group, record.message, record.message.corrections);
+  await markDiscarded(ports, { ...record, chain: '' });
 }
 
 /** Drops Laneway's own copies of a record that a redirect has had run in another store. Those that come by other paths may be its forwards. */

@@ -16,6 +16,8 @@ const droppedSendSchema = z.object({
   path: z.string(),
   /** Where a copy that comes by other forwards is dropped too: at this endpoint, or with "*" at any. */
   reach: z.optional(z.string()),
+  /** Where its body has been corrected: only a copy with fewer corrections is dropped. */
+  corrections: z.optional(z.number()),
 });
 
 /** What a mark has of a handler's send that an operator has discarded or cancelled. See lib/parking/discard-marks.ts. */

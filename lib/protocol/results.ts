@@ -207,6 +207,8 @@ export const rejectionSchema = z.object({
   node: z.string(),
   reason: z.string(),
   at: z.number(),
+  /** Events of several types, and a command, may share an id. */
+  event: flag,
   /** Of the node that wrote it. */
   protocol: z.optional(z.number()),
 });

@@ -1,5 +1,6 @@
 // A parked command has been applied after all, when an operator corrects it or its sender asks about it.
-import { correctBody, retry } from '../../lib/admin/retry';
+import { correctBody } from '../../lib/admin/correct';
+import { retry } from '../../lib/admin/retry';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { OPERATOR } from '../stories/kit';
 import { Count, enqueue, MINUTE_MS, ownStore, skip } from './kit';

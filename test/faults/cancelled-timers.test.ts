@@ -1,7 +1,7 @@
 // An operator cancels, discards or erases timers, while a node or a router dies or the key has traffic.
 import { discard } from '../../lib/admin/discard';
 import { eraseKeys } from '../../lib/admin/erase';
-import { correctBody } from '../../lib/admin/retry';
+import { correctBody } from '../../lib/admin/correct';
 import { cancelTimers, listTimers } from '../../lib/admin/timers';
 import { PARTITIONS } from '../../lib/protocol/partitions';
 import { readBookkeepings } from '../../lib/state/store';

@@ -2,7 +2,8 @@
 import { discard } from '../../lib/admin/discard';
 import { eraseKeys } from '../../lib/admin/erase';
 import { putRedirect } from '../../lib/admin/redirects';
-import { correctBody, retry } from '../../lib/admin/retry';
+import { correctBody } from '../../lib/admin/correct';
+import { retry } from '../../lib/admin/retry';
 import { importStates } from '../../lib/admin/state-import';
 import { Unavailable } from '../../lib/node/errors';
 import { PARTITIONS } from '../../lib/protocol/partitions';

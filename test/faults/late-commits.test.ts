@@ -1,7 +1,8 @@
 // A commit, or a backlog that was hidden, comes after an operator or another node has dealt with its command.
 import { discard } from '../../lib/admin/discard';
 import { eraseKeys } from '../../lib/admin/erase';
-import { correctBody, retry } from '../../lib/admin/retry';
+import { correctBody } from '../../lib/admin/correct';
+import { retry } from '../../lib/admin/retry';
 import { setState } from '../../lib/admin/state';
 import { Unavailable } from '../../lib/node/errors';
 import { changeRedirects } from '../../lib/parking/redirect-store';

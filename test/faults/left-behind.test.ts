@@ -1,6 +1,6 @@
 // A node that is taken for stopped commits to the old aggregate after its state has been copied, and dies before it acknowledges.
 import { discard } from '../../lib/admin/discard';
-import { correctBody } from '../../lib/admin/retry';
+import { correctBody } from '../../lib/admin/correct';
 import { changeRedirects } from '../../lib/parking/redirect-store';
 import { collect, withOperator } from '../state/kit';
 import { OPERATOR, range } from '../stories/kit';

@@ -1,5 +1,5 @@
 // Another aggregate, or another type, has the id of a message that is no copy.
-import { correctBody } from '../../lib/admin/retry';
+import { correctBody } from '../../lib/admin/correct';
 import { OPERATOR } from '../stories/kit';
 import { enqueue, MINUTE_MS, skip } from './kit';
 import { configOf, counter, deploy, errorsOf, forwarder, retryAll, settle, start, stateOf } from './small-contexts';

@@ -1,5 +1,7 @@
 // A client gives the id of one transaction to everything that comes of it.
 import { discard } from '../../lib/admin/discard';
+import { listRejections } from '../../lib/messaging/results';
+import { Rejected } from '../../lib/node';
 import { OPERATOR } from '../stories/kit';
 import { configOf, counter, notesOf, settle, start, untilFailed } from './small-contexts';
 
@@ -68,4 +70,17 @@ it.each([
   for (const key of ['from', 'to']) await world[how](type, key, {}, { id: 'tx' });
   await settle(world);
   expect(['from', 'to'].map((key) => world.inspect.state('account', key))).toEqual([1, 1]);
+});
+
+it('each of the events that an endpoint rejects is recorded', async () => {
+  const reject = ({ type }) => Promise.reject(new Rejected(type));
+  const world = await start([{ ...SHOP, endpoint: 'a', handlers: forAll(reject) }], CONFIG);
+  for (const type of TYPES) await world.publish(type, 'k', {}, { id: 'tx' });
+  await settle(world);
+  const reasons = [];
+  const list = async () => {
+    for await (const { reason } of listRejections(world.ports)) reasons.push(reason);
+  };
+  await world.run(list());
+  expect(reasons).toEqual(TYPES);
 });

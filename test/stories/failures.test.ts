@@ -1,6 +1,7 @@
 import { listAudit } from '../../lib/admin/audit';
 import { discard } from '../../lib/admin/discard';
-import { correctBody, retry } from '../../lib/admin/retry';
+import { correctBody } from '../../lib/admin/correct';
+import { retry } from '../../lib/admin/retry';
 import { failing, isPoison, retryAll, statuses } from './failing';
 import { each, expectExactState, keysOf, LOGGING, numbers, OPERATOR, range, sendEach, story } from './kit';
 

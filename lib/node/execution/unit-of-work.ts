@@ -286,9 +286,9 @@ export class UnitOfWork {
   }
 
   private rejection(message: Message, reason: string): Effect[] {
-    const { id, type, key, reply } = message;
+    const { id, type, key, event, reply } = message;
     const { endpoint, name: node } = this.settings;
-    const rejection = { id, type, key, endpoint, node, reason, at: this.clock.wall(), protocol: PROTOCOL };
+    const rejection = { id, type, key, event, endpoint, node, reason, at: this.clock.wall(), protocol: PROTOCOL };
     const result = reply ? [resultEffect(message, { status: 'rejected', reason }, !!this.settings.aggregate)] : [];
     return [{ kind: 'rejection', rejection }, ...result];
   }

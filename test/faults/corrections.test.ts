@@ -1,0 +1,93 @@
+// An operator corrects the body of a command that has other copies.
+import { correctBody } from '../../lib/admin/correct';
+import { discard } from '../../lib/admin/discard';
+import { idOf } from '../../lib/parking/chain';
+import { OPERATOR } from '../stories/kit';
+import { enqueue, MINUTE_MS, skip } from './kit';
+import { configOf, counter, deploy, errorsOf, isDelete, retryAll, settle, start, untilFailed } from './small-contexts';
+
+const correct = (world, selection, key) =>
+  world.run(correctBody(world.ports, OPERATOR, selection, JSON.stringify({ to: key })));
+const creditsOf = (world) => [...['right', 'wrong'].map((key) => world.inspect.state('shop', key)), ...errorsOf(world)];
+const types = { Order: 'a', Pay: 'b', Count: 'z' };
+
+/** A relay with no aggregate credits the key that the body names, once it has been fixed. */
+function relay() {
+  const Pay = ({ body }, ctx) => (node.isFixed ? ctx.send('Count', body.to) : JSON.parse(''));
+  const node = { isFixed: false, options: { endpoint: 'b', handlers: { Pay } } };
+  return node;
+}
+
+describe.each([
+  ['sent', 'Order', (_command, ctx) => ctx.send('Pay', 'k', { to: 'wrong' })],
+  ['forwarded', 'Pay', (_command, ctx) => ctx.forward('b')],
+])('a node has %s it and died, and the next does so again', (_how, type, handler) => {
+  it.each(['before', 'after'])(
+    'only the new body counts, where the second copy comes %s the correction',
+    async (when) => {
+      const [front, back] = [{ endpoint: 'a', aggregate: { name: 'front' }, handlers: { [type]: handler } }, relay()];
+      const world = await start(
+        [front, back.options, counter('z', 'shop')],
+        configOf('abz', { ...types, [type]: 'a' }),
+      );
+      world.hold({ process: world.nodes[0], where: isDelete });
+      enqueue(world, type, 'k', { to: 'wrong' });
+      await world.advance(500);
+      world.nodes[0].crash();
+      await untilFailed(world);
+      const sendAgain = async () => {
+        await skip(world, 6 * MINUTE_MS);
+        await world.startNode(front);
+        await world.advance(MINUTE_MS);
+      };
+      if (when === 'before') await sendAgain();
+      back.isFixed = true;
+      await correct(world, { status: 'failed' }, 'right');
+      await retryAll(world);
+      await world.advance(5000);
+      if (when === 'after') await sendAgain();
+      expect(creditsOf(world)).toEqual([1, undefined]);
+    },
+  );
+});
+
+it.each([0, 1])(
+  "a correction of either of a sender's two waiting copies is what an aggregate applies (%i)",
+  async (index) => {
+    const handlers = { Order: () => JSON.parse(''), Pay: ({ body }, ctx) => ctx.send('Count', body.to) };
+    const nodes = [{ endpoint: 'a', aggregate: { name: 'front' }, handlers }, counter('z', 'shop')];
+    const world = await start(nodes, configOf('az', { ...types, Pay: 'a' }));
+    await world.send('Order', 'k');
+    await untilFailed(world);
+    for (let copy = 0; copy < 2; copy++) {
+      await world.send('Pay', 'k', { to: 'wrong' }, { id: 'x' });
+      await settle(world);
+      await skip(world, 6 * MINUTE_MS);
+    }
+    const copies = world.inspect.parked().filter(({ message }) => message.id === 'x');
+    await correct(world, { id: idOf(copies[index]) }, 'right');
+    await world.run(discard(world.ports, OPERATOR, { status: 'failed' }));
+    await settle(world);
+    expect(creditsOf(world)).toEqual([1, undefined]);
+  },
+);
+
+it("a forward that had no lane is corrected twice, and its correction's mark does not drop it", async () => {
+  const back = Object.assign(relay(), { isFixed: true });
+  const front = { endpoint: 'a', handlers: { Pay: (_command, ctx) => ctx.forward('b') } };
+  const routes = { Pay: 'a', Count: 'z' };
+  const world = await start([front, counter('z', 'shop')], configOf('abz', routes));
+  const forward = world.hold({ process: world.nodes[0], operation: 'send' });
+  enqueue(world, 'Pay', 'k', { to: 'wrong' });
+  await world.until(() => forward.calls.length);
+  await deploy(world, configOf('az', routes));
+  forward.release();
+  await untilFailed(world);
+  await deploy(world, configOf('abz', routes));
+  await world.startNode(back.options);
+  await skip(world, 6 * MINUTE_MS);
+  for (const key of ['wrong again', 'right']) await correct(world, {}, key);
+  await retryAll(world);
+  await settle(world);
+  expect(creditsOf(world)).toEqual([1, undefined]);
+});
