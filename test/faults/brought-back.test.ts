@@ -170,6 +170,13 @@ it('the redirect onward does not take a new command past its forwarders', async 
   expect(countsOf(world)).toEqual([3, undefined, 3]);
 });
 
+it('it is asked about again once it has failed elsewhere', async () => {
+  const a = nodeOf('a', 'order', (command, ctx) => (Count(command, ctx), ctx.forward('c')));
+  const world = await untilParked([a, nodeOf('c', undefined, Fail), nodeOf('e', undefined, Fail)]);
+  for (const to of 'aea') await retryAt(world, 'c', to);
+  expect(countsOf(world)).toEqual([1, undefined, undefined, 'BroughtBack']);
+});
+
 it('it is asked about although its forwarder has another aggregate by now', async () => {
   const a = (name, to) => nodeOf('a', name, (command, ctx) => (Count(command, ctx), ctx.forward(to)));
   const world = await untilParked([a('former', 'c'), nodeOf('c', undefined, Fail)]);

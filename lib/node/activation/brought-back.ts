@@ -70,10 +70,13 @@ function ask(task: Task, endpoint: string): void {
   );
 }
 
-/** An operator who retries it at the same endpoint has said that it is a further step. */
+/** An operator who retries it at the same endpoint has said that it is a further step. One who has had it run elsewhere since has not. */
 function hasBeenAsked({ record }: Task, endpoint: string): boolean {
   const question = `${BROUGHT_BACK}: ${questionAt(endpoint)}`;
-  return record?.value.history.some(({ error }) => error.startsWith(question)) ?? false;
+  const last = record?.value.history.findLast(
+    (attempt) => attempt.endpoint !== endpoint || attempt.error.startsWith(question),
+  );
+  return last?.error.startsWith(question) ?? false;
 }
 
 const questionAt = (endpoint: string) => `after a retry, "${endpoint}" may repeat what was done as it was forwarded`;
