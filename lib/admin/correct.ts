@@ -51,7 +51,7 @@ export async function correctBody(
   const whole = { ...stored.value, message: original };
   const commits = await settledCommits(ports, new Ingress(ports, table.deployment), table)(whole);
   const proofs = await commits.prove(whole);
-  if (proofOfOwnRun(table, whole, await withoutSuperseded(ports, table, proofs)))
+  if (proofOfOwnRun(table, whole, await withoutSuperseded(ports, table, whole, proofs)))
     return refuse({ code: 'already-applied' });
 
   const corrections = (original.corrections ?? 0) + 1;

@@ -8,8 +8,9 @@ import type { Actor } from '../protocol/audit';
 import { own } from '../protocol/json';
 import type { Proof } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
-import type { RoutingTable } from '../protocol/routing-table';
+import { currentGeneration, type RoutingTable } from '../protocol/routing-table';
 import { EarlierCommits } from '../router/earlier-commits';
+import { receives } from '../routing/moves';
 import type { Remembered } from '../state/id-copies';
 import { withRemembered } from '../state/id-entries';
 import { readImports, supersededBy } from '../state/moved-books';
@@ -41,9 +42,11 @@ export function discard(
       return async (record) => {
         await skipTick(ports, record, ingress);
         const commits = await commitsFor(record);
-        const proofs = await withoutSuperseded(ports, table, await commits.prove(record));
+        const all = await commits.prove(record);
+        const proofs = await withoutSuperseded(ports, table, record, all);
         await tellOfRedirectedRun({ ports, table, ingress }, record, proofs);
-        return commits.outcomeOf(record, proofs);
+        // Nothing shows for sure that a state is no longer in use, so any proof leaves a doubt.
+        return (await commits.outcomeOf(record, proofs)) ?? (Object.keys(all).length > 0 ? {} : undefined);
       };
     },
     dropsSends: dropSends,
@@ -79,14 +82,22 @@ async function tellOfRedirectedRun(
   );
 }
 
-/** The proofs of the aggregates whose state is still in use. What one had before its export, its heir shows too. */
+/**
+ * The proofs of the aggregates whose state is still in use. What one had before its export, its heir shows too. An heir that the
+ * command would not come to may have had only a rehearsal.
+ */
 export async function withoutSuperseded(
   ports: Ports,
   table: RoutingTable,
+  record: Parked,
   proofs: Record<string, Proof>,
 ): Promise<Record<string, Proof>> {
   if (Object.keys(proofs).length === 0) return proofs;
-  const superseded = supersededBy(await readImports(ports), table);
+  const { rules } = currentGeneration(table);
+  const onItsWay = Object.entries(table.stores ?? {}).filter(
+    ([endpoint]) => endpoint === runnerOf(record) || receives(rules, endpoint, record.message.type),
+  );
+  const superseded = supersededBy(await readImports(ports), Object.fromEntries(onItsWay));
   return Object.fromEntries(Object.entries(proofs).filter(([name]) => !superseded.has(name)));
 }
 

@@ -67,12 +67,12 @@ export async function readImports(ports: StorePorts): Promise<ImportNote[]> {
 }
 
 /**
- * The aggregates whose state has been moved, in one step or in several, to one that is in use: an endpoint has it, or it is among `heirs`.
- * What was committed to one of them after its export is in no state that counts. A rehearsal supersedes nothing.
+ * The aggregates whose state has been moved, in one step or in several, to one that is in use: one of `stores`, or of `heirs`.
+ * What was committed to one of them after its export is in no state that counts.
  */
 export function supersededBy(
   imports: readonly ImportNote[],
-  { stores = {} }: RoutingTable,
+  stores: RoutingTable['stores'] = {},
   heirs: readonly string[] = [],
 ): Set<string> {
   const reached = new Set([...heirs, ...Object.values(stores).flatMap(({ name, isOwn }) => (isOwn ? [] : name))]);

@@ -9,6 +9,7 @@ import {
   configOf,
   counter,
   decide,
+  deploy,
   errorsOf,
   isDelete,
   outcomeOf,
@@ -107,6 +108,19 @@ it('its sender is not told that it was applied, once it is discarded', async () 
   const world = await parked();
   expect(await world.run(discard(world.ports, OPERATOR, {}))).toMatchObject({ discarded: 1 });
   expect(await world.withClient((client) => client.result('k', 'late'))).toMatchObject({ status: 'discarded' });
+});
+
+it('a rehearsed import does not hide from a discard that the state in use has had the command', async () => {
+  const world = withOperator(await start([node('a', 'old'), node('b', 'new')], configOf('ab', { Pay: 'a' })));
+  await world.request('Pay', 'k');
+  await move(world);
+  await world.send('Pay', 'k', {}, { id: 'x' });
+  await settle(world);
+  await deploy(world, configOf('ab', { Other: 'a' }));
+  await skip(world, 6 * MINUTE_MS);
+  await world.request('Pay', 'k', {}, { id: 'x', timeoutMs: 2000 });
+  expect(await world.run(discard(world.ports, OPERATOR, {}))).toMatchObject({ discarded: 1, mayHaveApplied: 1 });
+  expect(await world.withClient((client) => client.result('k', 'x'))).toMatchObject({ status: 'applied' });
 });
 
 it('a repeat is recognised after ten renames', async () => {

@@ -27,7 +27,7 @@ export async function leftBehind(
   const { name: mine, isOwn } = storeOf(settings);
   const imports = await owner.retryWhileOwned('load state', () => readImports(owner.ports));
   const heirs = [isOwn ? undefined : mine, exportedFrom].flatMap((name) => name ?? []);
-  const superseded = supersededBy(imports, owner.table, heirs);
+  const superseded = supersededBy(imports, owner.table.stores, heirs);
   // Without bookkeeping nothing says where a state is from, or how new it is. What was acknowledged had been committed before the old nodes
   // stopped, so only a message that was not is in doubt then.
   const mayBeCopied = isOwn || imports.some(({ into }) => into === mine);
