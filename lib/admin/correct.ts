@@ -2,7 +2,7 @@
 // place at an aggregate, and at a handler with none, what the two send could both count.
 import { Ingress } from '../messaging/ingress';
 import { idOf } from '../parking/chain';
-import { markCorrected, sendNameOf } from '../parking/discard-marks';
+import { areCopies, markCorrected } from '../parking/discard-marks';
 import { isCommitting, mayRepeatAppliedCopy } from '../parking/discard-record';
 import { listParked, messageOf, saveParked } from '../parking/store';
 import type { Ports } from '../platform/ports';
@@ -10,7 +10,9 @@ import type { Stored } from '../platform/store/items';
 import { unlessMissing } from '../platform/store/payloads';
 import type { Actor } from '../protocol/audit';
 import { lazyBody, typeOf } from '../protocol/entry';
+import { lineageOf } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
+import { sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
 import { messageBytes, type Message } from '../protocol/message';
 import { checkText } from '../protocol/outgoing';
@@ -78,17 +80,15 @@ function withBody(message: Message, raw: string): Message {
   return { ...message, raw, scheduledRaw, type: message.type || typeOf({}, lazyBody(raw)) };
 }
 
-/** Those that Laneway has made, and its sender's repeats with the same body. Another branch of a fork, or another subscriber's event, is none. */
 async function* otherCopies(ports: Ports, record: Parked): AsyncGenerator<[Stored<Parked>, Message]> {
   const { group, message: original } = record;
-  const wayOf = ({ id, type, event, subscription, hops }: Message) =>
-    JSON.stringify([id, type, event, subscription, hops]);
   for await (const other of listParked(ports, group)) {
     const { message: summary, isDiscarded } = other.value;
-    const isSameSend = sendNameOf(summary) === sendNameOf(original);
-    if (isDiscarded || idOf(other.value) === idOf(record) || !(isSameSend || wayOf(summary) === wayOf(original)))
-      continue;
+    // This spares the read of each large body that the key has parked.
+    const mayBeCopy =
+      lineageOf(summary.id).stem === lineageOf(original.id).stem || sendingAt(summary) === sendingAt(original);
+    if (!mayBeCopy || isDiscarded || idOf(other.value) === idOf(record)) continue;
     const message = await messageOf(ports, other.value).catch(unlessMissing);
-    if (message && (isSameSend || message.raw === original.raw)) yield [other, message];
+    if (message && areCopies(original, message)) yield [other, message];
   }
 }

@@ -90,6 +90,27 @@ function placesOf(message: Sent): Place[] {
   return unshiftedStem ? [own, { ...own, stem: unshiftedStem, isUnshifted: true }] : [own];
 }
 
+/**
+ * Whether two messages are copies of one, whichever ways they have come by. Branches that have met are, and siblings are not. Where
+ * their bodies differ, a deploy may have put another handler's send in the place, or a sender may have meant another command.
+ */
+export function areCopies(one: Message, other: Message): boolean {
+  if (one.type !== other.type || scopeOf(one) !== scopeOf(other)) return false;
+  const placed = (message: Message) =>
+    placesOf(message).map((place) => ({
+      ...place,
+      senders: message.senders,
+      branch: branchOf(message, place) + (message.hops ?? ''),
+    }));
+  return placed(one).some((theirs) =>
+    placed(other).some((mine) => {
+      const kinship = theirs.stem === mine.stem ? kinshipAt(theirs, mine) : undefined;
+      if (!kinship || kinship === 'forwarder' || areSiblings(theirs.branch, mine.branch)) return false;
+      return one.raw === other.raw || (kinship === 'same' && sendingAt(one) === sendingAt(other));
+    }),
+  );
+}
+
 const ANYWHERE = '*';
 
 /**

@@ -170,6 +170,13 @@ it('the redirect onward does not take a new command past its forwarders', async 
   expect(countsOf(world)).toEqual([3, undefined, 3]);
 });
 
+it('so is another gateway that leads back to a forwarder', async () => {
+  const b = nodeOf('b', 'order', (command, ctx) => (Count(command, ctx), ctx.forward('c')));
+  const world = await untilParked([forwarder('a', 'b'), forwarder('e', 'b'), b, nodeOf('c', undefined, Fail)]);
+  await retryAt(world, 'c', 'e');
+  expect(countsOf(world)).toEqual([1, undefined, undefined, 'BroughtBack']);
+});
+
 it('it is asked about again once it has failed elsewhere', async () => {
   const a = nodeOf('a', 'order', (command, ctx) => (Count(command, ctx), ctx.forward('c')));
   const world = await untilParked([a, nodeOf('c', undefined, Fail), nodeOf('e', undefined, Fail)]);

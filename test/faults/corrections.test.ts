@@ -4,7 +4,18 @@ import { discard } from '../../lib/admin/discard';
 import { idOf } from '../../lib/parking/chain';
 import { OPERATOR } from '../stories/kit';
 import { enqueue, MINUTE_MS, skip } from './kit';
-import { configOf, counter, deploy, errorsOf, isDelete, retryAll, settle, start, untilFailed } from './small-contexts';
+import {
+  configOf,
+  counter,
+  deploy,
+  errorsOf,
+  forwarder,
+  isDelete,
+  retryAll,
+  settle,
+  start,
+  untilFailed,
+} from './small-contexts';
 
 const correct = (world, selection, key) =>
   world.run(correctBody(world.ports, OPERATOR, selection, JSON.stringify({ to: key })));
@@ -90,4 +101,49 @@ it("a forward that had no lane is corrected twice, and its correction's mark doe
   await retryAll(world);
   await settle(world);
   expect(creditsOf(world)).toEqual([1, undefined]);
+});
+
+describe('which records are its copies', () => {
+  const bodiesOf = (world) =>
+    world.inspect.parked().map(({ chain, message }) => `${chain} ${JSON.parse(message.raw).to}`);
+  const broken = (endpoint) => ({ endpoint, handlers: { Pay: () => JSON.parse(''), Note: () => JSON.parse('') } });
+
+  it.each([
+    ['branches that have met are', [forwarder('b', 'd'), forwarder('c', 'd'), broken('d')], ['d right', 'd right']],
+    ['another branch is not', [broken('b'), broken('c')], ['b right', 'c wrong']],
+  ])('%s', async (_name, nodes, bodies) => {
+    const world = await start(
+      [forwarder('a', 'bc'), ...nodes],
+      configOf(`a${nodes.map((one) => one.endpoint).join('')}`, { Pay: 'a' }),
+    );
+    await world.send('Pay', 'k', { to: 'wrong' });
+    await world.until(() => world.inspect.parked().length === 2, 5 * MINUTE_MS);
+    await correct(world, { id: idOf(world.inspect.parked()[0]) }, 'right');
+    expect(bodiesOf(world)).toEqual(bodies);
+  });
+
+  it("a send that a deploy has shifted is, and the other handler's that has taken its place is not", async () => {
+    const front = {
+      endpoint: 'f',
+      aggregate: { name: 'front' },
+      handlers: { Order: (_command, ctx) => ctx.send('Pay', 'k') },
+    };
+    const noting = (endpoint, to, next?) => ({
+      endpoint,
+      handlers: { Pay: (_command, ctx) => (ctx.send('Note', 'k', { to }), next && ctx.forward(next)) },
+    });
+    const config = (Pay) => configOf('fabz', { Order: 'f', Pay, Note: 'z' });
+    const world = await start([front, noting('a', 'fee', 'b'), noting('b', 'wrong'), broken('z')], config('b'));
+    world.hold({ process: world.nodes[0], where: isDelete });
+    enqueue(world, 'Order', 'k');
+    await world.advance(500);
+    world.nodes[0].crash();
+    await untilFailed(world);
+    await deploy(world, config('a'));
+    await skip(world, 6 * MINUTE_MS);
+    await world.startNode(front);
+    await world.advance(MINUTE_MS);
+    await correct(world, { status: 'failed' }, 'right');
+    expect(bodiesOf(world)).toEqual(['z right', 'z fee', 'z right']);
+  });
 });

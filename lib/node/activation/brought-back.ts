@@ -42,10 +42,16 @@ export interface Start {
   readonly book: Bookkeeping;
 }
 
-/** Follows a handler's call. It may be a forwarder under another endpoint's name, which only its work shows. Throws AttemptError. */
+/**
+ * Follows a handler's call. It may be a forwarder under another endpoint's name, which only its work shows, or a gateway that leads
+ * back to one. Throws AttemptError.
+ */
 export function refuseRepeatedWork(task: Task, start: Start, outcome: Outcome): void {
-  if (isDiverted(task.message, start.endpoint) && repeatsWork(workOf(task.message), start, outcome))
-    ask(task, start.endpoint);
+  const { message } = task;
+  if (!isDiverted(message, start.endpoint) || !hasLeftWork(message)) return;
+  const leadsBack =
+    outcome.kind === 'handled' && forwardedTo(outcome.effects).some((to) => message.cameThrough?.includes(to));
+  if (leadsBack || repeatsWork(workOf(message), start, outcome)) ask(task, start.endpoint);
 }
 
 function repeatsWork(done: readonly string[], { state, book }: Start, outcome: Outcome): boolean {
