@@ -1,8 +1,8 @@
 // A correction is of a command, and not of one record. Any other copy that ran with the old body would take the corrected one's
 // place at an aggregate, and at a handler with none, what the two send could both count.
 import { Ingress } from '../messaging/ingress';
-import { idOf } from '../parking/chain';
-import { areCopies, markCorrected } from '../parking/discard-marks';
+import { endpointOf, idOf } from '../parking/chain';
+import { isCopyOf, markCorrected } from '../parking/discard-marks';
 import { isCommitting, mayRepeatAppliedCopy } from '../parking/discard-record';
 import { listParked, messageOf, saveParked } from '../parking/store';
 import type { Ports } from '../platform/ports';
@@ -18,6 +18,7 @@ import { messageBytes, type Message } from '../protocol/message';
 import { checkText } from '../protocol/outgoing';
 import type { Parked } from '../protocol/parked';
 import { isRefused, refuse } from '../protocol/refusal';
+import { idWindowMsAt } from '../routing/aggregates';
 import { requireTable } from '../routing/table-store';
 import { writeAudit } from './audit';
 import { proofOfOwnRun, settledCommits, withoutSuperseded } from './discard';
@@ -67,7 +68,7 @@ export async function correctBody(
   const saved = await correct(stored, original);
   if (!saved) return refuse({ code: 'changed-meanwhile' });
   let isInDoubt = Object.keys(proofs).length > 0 || (await mayRepeatAppliedCopy({ ports, table }, whole));
-  for await (const [copy, message] of otherCopies(ports, whole)) {
+  for await (const [copy, message] of otherCopies(ports, whole, idWindowMsAt(table, endpointOf(whole)))) {
     const isCorrected = !(await isCommitting({ ports, table }, copy.value)) && (await correct(copy, message));
     isInDoubt ||= !isCorrected || copy.value.mayHaveCommitted === true;
   }
@@ -80,7 +81,11 @@ function withBody(message: Message, raw: string): Message {
   return { ...message, raw, scheduledRaw, type: message.type || typeOf({}, lazyBody(raw)) };
 }
 
-async function* otherCopies(ports: Ports, record: Parked): AsyncGenerator<[Stored<Parked>, Message]> {
+async function* otherCopies(
+  ports: Ports,
+  record: Parked,
+  idWindowMs: number,
+): AsyncGenerator<[Stored<Parked>, Message]> {
   const { group, message: original } = record;
   for await (const other of listParked(ports, group)) {
     const { message: summary, isDiscarded } = other.value;
@@ -89,6 +94,6 @@ async function* otherCopies(ports: Ports, record: Parked): AsyncGenerator<[Store
       lineageOf(summary.id).stem === lineageOf(original.id).stem || sendingAt(summary) === sendingAt(original);
     if (!mayBeCopy || isDiscarded || idOf(other.value) === idOf(record)) continue;
     const message = await messageOf(ports, other.value).catch(unlessMissing);
-    if (message && areCopies(original, message)) yield [other, message];
+    if (message && isCopyOf(original, message, idWindowMs)) yield [other, message];
   }
 }

@@ -1,25 +1,59 @@
 import type { StorePorts } from '../platform/store/items';
+import { own } from '../protocol/json';
+import { sendingAt } from '../protocol/lateness';
+import type { Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter } from '../protocol/position';
 import { copyOf, type Copy, type StoredResult } from '../protocol/results';
+import type { RoutingTable } from '../protocol/routing-table';
 import { sendNameOf } from './discard-marks';
 import { listParked } from './store';
+import { mayHaveCommittedAt } from './unread-stores';
+
+interface Way {
+  readonly hops: string;
+  readonly sendingAt: number;
+  readonly committers: readonly string[];
+}
+
+const wayOf = (record: Parked): Way => ({
+  hops: record.message.hops ?? '',
+  sendingAt: sendingAt(record.message),
+  committers: mayHaveCommittedAt(record),
+});
 
 /** The parked copies of one command. A discard counts them down, since the command is discarded only with the last. */
 export interface Copies {
   count: number;
   /** How many there are of each `sendNameOf`. That falls before a copy gets its mark, and `count` afterwards. */
   readonly unclaimed: Map<string, number>;
+  readonly ways: Way[];
+  /** Those that have been claimed while one that may lead to them was still parked. */
+  readonly withheld: Message[];
   last: Copy;
   mayHaveApplied?: true;
 }
 
-/** Counts a copy as claimed. Returns whether it was the last that was parked of its send. */
-export function claimCopy({ unclaimed }: Copies, { message }: Parked): boolean {
-  const name = sendNameOf(message);
+/**
+ * Counts a copy as claimed, given with its whole message. Returns the sends whose further copies are to be dropped from now on. An operator
+ * who leaves a copy parked may want that one to run, also where it is at a forwarder and would come the same way again.
+ */
+export function claimCopy(copies: Copies, record: Parked, message: Message, table: RoutingTable): Message[] {
+  const { unclaimed, ways, withheld } = copies;
+  const name = sendNameOf(record.message);
   const left = (unclaimed.get(name) ?? 0) - 1;
   unclaimed.set(name, left);
-  return left <= 0;
+  if (left > 0) return [];
+  if ([...unclaimed.values()].every((count) => count <= 0)) return [...withheld.splice(0), message];
+  if (!ways.some((way) => mayLeadTo(way, wayOf(record), table))) return [message];
+  withheld.push(message);
+  return [];
+}
+
+/** One that an aggregate may have committed is not run again, and even its discard would send the outbox. */
+function mayLeadTo(earlier: Way, later: Way, { stores = {} }: RoutingTable): boolean {
+  const isUpstream = earlier.hops !== later.hops && later.hops.startsWith(earlier.hops);
+  return isUpstream && earlier.sendingAt === later.sendingAt && !earlier.committers.some((one) => own(stores, one));
 }
 
 /** Finds the records of one key that have one id, with one listing. */
@@ -44,7 +78,7 @@ export class ParkedCopies {
         count: Infinity,
         unclaimed: new Map([...listed.unclaimed.keys()].map((name) => [name, Infinity])),
       };
-    return listed ?? { count: 1, unclaimed: new Map(), last: message };
+    return listed ?? { count: 1, unclaimed: new Map(), ways: [], withheld: [], last: message };
   }
 
   async has(id: string): Promise<boolean> {
@@ -65,11 +99,12 @@ export class ParkedCopies {
     for await (const { value } of listParked(this.ports, this.group)) {
       const { message } = value;
       if (message.event || value.isDiscarded) continue;
-      const { count = 0, last, unclaimed = new Map<string, number>() } = byId.get(message.id) ?? {};
+      const { count = 0, last, unclaimed = new Map<string, number>(), ways = [] } = byId.get(message.id) ?? {};
       const name = sendNameOf(message);
       unclaimed.set(name, (unclaimed.get(name) ?? 0) + 1);
+      ways.push(wayOf(value));
       const latest = last && !isAfter(message, last) ? last : copyOf(message);
-      byId.set(message.id, { count: count + 1, unclaimed, last: latest });
+      byId.set(message.id, { count: count + 1, unclaimed, ways, withheld: [], last: latest });
     }
     return byId;
   }

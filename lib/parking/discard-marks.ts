@@ -7,9 +7,17 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { choicesOf, hasForked } from '../protocol/branch';
+import { choicesOf, countForks, hasForked } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
-import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Descent, type Subscribed } from '../protocol/id-lineage';
+import {
+  descentOf,
+  lineageOf,
+  otherDescentsOf,
+  ownStepOf,
+  scopeOf,
+  type Descent,
+  type Subscribed,
+} from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { isFromHandler, LATE_MS, latenessMs, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
@@ -91,11 +99,19 @@ function placesOf(message: Sent): Place[] {
 }
 
 /**
- * Whether two messages are copies of one, whichever ways they have come by. Branches that have met are, and siblings are not. Where
- * their bodies differ, a deploy may have put another handler's send in the place, or a sender may have meant another command.
+ * Whether `other` is a copy of `one`, whichever way it has come by. Branches that have met are, and siblings are not. Nor is a command that has
+ * yet to fork a copy of one branch. Where their bodies differ, a deploy may have put another handler's send in the place, or a client may have
+ * meant another command.
  */
-export function areCopies(one: Message, other: Message): boolean {
+export function isCopyOf(one: Message, other: Message, idWindowMs: number): boolean {
   if (one.type !== other.type || scopeOf(one) !== scopeOf(other)) return false;
+  if (one.forwardTo !== other.forwardTo && countForks(one.hops) > countForks(other.hops)) return false;
+  const [origin, otherOrigin] = [lineageOf(one.id).origin, lineageOf(other.id).origin];
+  const isOfOtherRun =
+    origin && otherOrigin
+      ? Math.abs(origin.sentAt - otherOrigin.sentAt) >= Math.min(origin.spanMs, otherOrigin.spanMs)
+      : Math.abs(sendingAt(one) - sendingAt(other)) >= idWindowMs;
+  if (isOfOtherRun) return false;
   const placed = (message: Message) =>
     placesOf(message).map((place) => ({
       ...place,
@@ -106,7 +122,10 @@ export function areCopies(one: Message, other: Message): boolean {
     placed(other).some((mine) => {
       const kinship = theirs.stem === mine.stem ? kinshipAt(theirs, mine) : undefined;
       if (!kinship || kinship === 'forwarder' || areSiblings(theirs.branch, mine.branch)) return false;
-      return one.raw === other.raw || (kinship === 'same' && sendingAt(one) === sendingAt(other));
+      return (
+        one.raw === other.raw ||
+        (kinship === 'same' && (one.cause !== undefined || sendingAt(one) === sendingAt(other)))
+      );
     }),
   );
 }

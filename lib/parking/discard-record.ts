@@ -57,8 +57,7 @@ export async function discardRecord(
   const claimed = await saveParked(ports, { ...record, ...claim }, stored);
   if (!claimed) return undefined;
   const earlier = await key.finishIfApplied(whole);
-  // An operator who leaves a copy parked may want that one to run.
-  if (claimCopy(copies, record)) await markSendDropped(ports, record.group, message);
+  for (const send of claimCopy(copies, record, message, table)) await markSendDropped(ports, record.group, send);
   await markDiscarded(ports, whole);
   // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
   const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;

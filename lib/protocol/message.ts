@@ -129,6 +129,8 @@ export const messageSchema = z.object({
   firstCauseAt: z.optional(z.number()),
   /** It was parked with no lane, and has been routed afresh. Even if its sender did not ask, a result may say that it is parked. */
   recalled: flag,
+  /** How often it has been run from a parked record after an earlier call may have forwarded it. */
+  reruns: z.optional(z.number()),
   /** How often an operator has corrected its body. */
   corrections: z.optional(z.number()),
   /** It may be the copy of a send that has been discarded, or the sibling of one. Only an operator can say which. */

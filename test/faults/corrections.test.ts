@@ -3,7 +3,7 @@ import { correctBody } from '../../lib/admin/correct';
 import { discard } from '../../lib/admin/discard';
 import { idOf } from '../../lib/parking/chain';
 import { OPERATOR } from '../stories/kit';
-import { enqueue, MINUTE_MS, skip } from './kit';
+import { enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
 import {
   configOf,
   counter,
@@ -120,6 +120,37 @@ describe('which records are its copies', () => {
     await world.until(() => world.inspect.parked().length === 2, 5 * MINUTE_MS);
     await correct(world, { id: idOf(world.inspect.parked()[0]) }, 'right');
     expect(bodiesOf(world)).toEqual(bodies);
+  });
+
+  it("its forker's second copy is none of one branch's", async () => {
+    const world = await start([forwarder('a', 'bc'), broken('b'), broken('c')], configOf('abc', { Pay: 'a' }));
+    world.hold({ process: world.nodes[0], where: isDelete });
+    enqueue(world, 'Pay', 'k', { to: 'wrong' });
+    await world.advance(500);
+    world.nodes[0].crash();
+    await world.startNode(broken('a'));
+    await world.until(() => world.inspect.parked().length === 3, 5 * MINUTE_MS);
+    await correct(world, { endpoint: 'b' }, 'right');
+    expect(bodiesOf(world)).toEqual(['a wrong', 'b right', 'c wrong']);
+  });
+
+  it.each([
+    ["a repeat's send is, although its body has a timestamp", undefined, 6 * MINUTE_MS, 'z right'],
+    ['the send of a new command under a forgotten id is not', { name: 'front' }, 49 * HOUR_MS, 'z wrong'],
+  ])('%s', async (_name, aggregate, laterMs, second) => {
+    let calls = 0;
+    const Order = (_command, ctx) => ctx.send('Pay', 'k', { to: 'wrong', at: aggregate ? 0 : calls++ });
+    const front = { endpoint: 'a', aggregate, handlers: { Order, Other() {} } };
+    const world = await start([front, broken('z')], configOf('az', { Pay: 'z', '*': 'a' }));
+    await world.send('Order', 'k', {}, { id: 'x' });
+    await untilFailed(world);
+    for (let count = 0; count < 300; count++) enqueue(world, 'Other', 'k');
+    await settle(world);
+    await skip(world, laterMs);
+    await world.send('Order', 'k', {}, { id: 'x' });
+    await settle(world);
+    await correct(world, { status: 'failed' }, 'right');
+    expect(bodiesOf(world)).toEqual(['z right', second]);
   });
 
   it("a send that a deploy has shifted is, and the other handler's that has taken its place is not", async () => {

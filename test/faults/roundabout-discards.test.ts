@@ -272,3 +272,23 @@ it.each([
   }
   expect([world.inspect.parked(), await answer(world)]).toMatchObject([[], { status: 'discarded' }]);
 });
+
+it.each([0, 6])(
+  'a copy that is left at a gateway runs although its forward was discarded %i minutes ago',
+  async (minutes) => {
+    const bug = broken();
+    const gateway = (Pay) => ({ endpoint: 'a', handlers: { Pay } });
+    const forward = (_command, ctx) => ctx.forward('b');
+    const world = await defaultWorld([gateway(forward), { ...shop, handlers: { Pay: bug.handler } }], routing());
+    world.hold({ process: world.nodes[0], where: deletes });
+    await world.request('Pay', 'k', {}, { id: 'x', timeoutMs: 500 });
+    world.nodes[0].crash();
+    await world.startNode(gateway((command, ctx) => (bug.isFixed ? forward(command, ctx) : Fail())));
+    await world.until(() => world.inspect.parked().length === 2, 5 * MINUTE_MS);
+    await operate(world, discard, { endpoint: 'b' });
+    await skip(world, minutes * MINUTE_MS);
+    bug.isFixed = true;
+    await operate(world, retry);
+    expect([world.inspect.state('shop', 'k'), await answer(world)]).toMatchObject([1, { status: 'handled' }]);
+  },
+);

@@ -161,11 +161,12 @@ export class SentIds {
 
   /** The deduplication id of a forward. Only SQS sees it, since the command keeps its own id. */
   forward(endpoint: string): string {
-    const { key, id, forwards, forwardTo, subscription, hops } = this.message;
+    const { key, id, forwards, forwardTo, subscription, hops, reruns } = this.message;
     const inRow = this.total++;
     if (!hasCurrentProtocol(this.message)) return this.ofProtocol1(id, inRow);
     const copy = this.copy ?? this.sending;
-    const way = [forwards, forwardTo, subscription, hops];
+    // An operator may have discarded the earlier forward, and SQS must not drop that of the copy which was left.
+    const way = [forwards, forwardTo, subscription, hops, ...(reruns ? [reruns] : [])];
     return digest(JSON.stringify([key, id, scopeOf(this.message), ...way, copy, ['forward', endpoint]]));
   }
 
