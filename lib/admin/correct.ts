@@ -2,7 +2,8 @@
 // place at an aggregate, and at a handler with none, what the two send could both count.
 import { Ingress } from '../messaging/ingress';
 import { endpointOf, idOf } from '../parking/chain';
-import { isCopyOf, markCorrected } from '../parking/discard-marks';
+import { firstBodyOf, isCopyOf, mayBeCopyOf } from '../parking/corrected-copies';
+import { markCorrected } from '../parking/discard-marks';
 import { isCommitting, mayRepeatAppliedCopy } from '../parking/discard-record';
 import { listParked, messageOf, saveParked } from '../parking/store';
 import type { Ports } from '../platform/ports';
@@ -10,14 +11,13 @@ import type { Stored } from '../platform/store/items';
 import { unlessMissing } from '../platform/store/payloads';
 import type { Actor } from '../protocol/audit';
 import { lazyBody, typeOf } from '../protocol/entry';
-import { lineageOf } from '../protocol/id-lineage';
-import { digest } from '../protocol/json';
-import { sendingAt } from '../protocol/lateness';
+import { digest, own } from '../protocol/json';
 import { AWS_LIMITS } from '../protocol/limits';
 import { messageBytes, type Message } from '../protocol/message';
 import { checkText } from '../protocol/outgoing';
 import type { Parked } from '../protocol/parked';
 import { isRefused, refuse } from '../protocol/refusal';
+import { hasCurrentProtocol } from '../protocol/version';
 import { idWindowMsAt } from '../routing/aggregates';
 import { requireTable } from '../routing/table-store';
 import { writeAudit } from './audit';
@@ -57,19 +57,25 @@ export async function correctBody(
   if (proofOfOwnRun(table, whole, await withoutSuperseded(ports, table, whole, proofs)))
     return refuse({ code: 'already-applied' });
 
-  const corrections = (original.corrections ?? 0) + 1;
   const correct = async (record: Stored<Parked>, message: Message) => {
     await writeAudit(ports, actor, 'correct', { id: idOf(record.value) }, message);
+    const corrections = Math.max(original.corrections ?? 0, message.corrections ?? 0) + 1;
     const value = { ...record.value, payload: undefined, message: { ...withBody(message, raw), corrections } };
     const saved = await saveParked(ports, value, record);
-    if (saved) await markCorrected(ports, { ...value, message: { ...message, corrections } });
+    // A node of the first release may store the record again without its count, and the mark would then drop it.
+    if (saved && hasCurrentProtocol(table))
+      await markCorrected(ports, { ...value, message: { ...message, corrections } });
     return saved;
   };
   const saved = await correct(stored, original);
   if (!saved) return refuse({ code: 'changed-meanwhile' });
   let isInDoubt = Object.keys(proofs).length > 0 || (await mayRepeatAppliedCopy({ ports, table }, whole));
-  for await (const [copy, message] of otherCopies(ports, whole, idWindowMsAt(table, endpointOf(whole)))) {
-    const isCorrected = !(await isCommitting({ ports, table }, copy.value)) && (await correct(copy, message));
+  for await (const [copy, message] of candidatesFor(ports, whole)) {
+    const endpoint = endpointOf(copy.value);
+    const isCopy = isCopyOf(original, message, idWindowMsAt(table, endpoint));
+    if (!isCopy) continue;
+    const isSure = isCopy === true || own(table.stores ?? {}, endpoint ?? '') !== undefined;
+    const isCorrected = isSure && !(await isCommitting({ ports, table }, copy.value)) && (await correct(copy, message));
     isInDoubt ||= !isCorrected || copy.value.mayHaveCommitted === true;
   }
   return { ...failureOf(saved.value), mayHaveApplied: isInDoubt || undefined };
@@ -78,22 +84,20 @@ export async function correctBody(
 function withBody(message: Message, raw: string): Message {
   const scheduledRaw = message.tick?.repeat && (message.scheduledRaw ?? message.raw);
   // A message with no type may get one from its new body.
-  return { ...message, raw, scheduledRaw, type: message.type || typeOf({}, lazyBody(raw)) };
+  return {
+    ...message,
+    raw,
+    scheduledRaw,
+    firstBody: firstBodyOf(message),
+    type: message.type || typeOf({}, lazyBody(raw)),
+  };
 }
 
-async function* otherCopies(
-  ports: Ports,
-  record: Parked,
-  idWindowMs: number,
-): AsyncGenerator<[Stored<Parked>, Message]> {
-  const { group, message: original } = record;
-  for await (const other of listParked(ports, group)) {
-    const { message: summary, isDiscarded } = other.value;
-    // This spares the read of each large body that the key has parked.
-    const mayBeCopy =
-      lineageOf(summary.id).stem === lineageOf(original.id).stem || sendingAt(summary) === sendingAt(original);
-    if (!mayBeCopy || isDiscarded || idOf(other.value) === idOf(record)) continue;
-    const message = await messageOf(ports, other.value).catch(unlessMissing);
-    if (message && isCopyOf(original, message, idWindowMs)) yield [other, message];
+async function* candidatesFor(ports: Ports, record: Parked): AsyncGenerator<[Stored<Parked>, Message]> {
+  for await (const other of listParked(ports, record.group)) {
+    const { value } = other;
+    if (value.isDiscarded || idOf(value) === idOf(record) || !mayBeCopyOf(record.message, value.message)) continue;
+    const message = await messageOf(ports, value).catch(unlessMissing);
+    if (message) yield [other, message];
   }
 }

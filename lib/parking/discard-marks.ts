@@ -7,17 +7,9 @@
 // kept for as long as an id would be, since a repeat that comes any later is parked as a possible copy.
 import { fromItem, read, readAll, readFirstItems, write, type StorePorts } from '../platform/store/items';
 import { OUTLIVES_QUEUES_MS } from '../platform/store/payloads';
-import { choicesOf, countForks, hasForked } from '../protocol/branch';
+import { choicesOf, hasForked } from '../protocol/branch';
 import { CHECKPOINT, type DroppedSend } from '../protocol/checkpoint';
-import {
-  descentOf,
-  lineageOf,
-  otherDescentsOf,
-  ownStepOf,
-  scopeOf,
-  type Descent,
-  type Subscribed,
-} from '../protocol/id-lineage';
+import { descentOf, otherDescentsOf, ownStepOf, scopeOf, type Descent, type Subscribed } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { isFromHandler, LATE_MS, latenessMs, OUTLIVES_COPIES_MS, sendingAt } from '../protocol/lateness';
 import { AWS_LIMITS } from '../protocol/limits';
@@ -80,7 +72,7 @@ function stemNameOf(message: Sent, { stem } = descentOf(message)): string {
   return `${String(sendingAt(message)).padStart(15, '0')} ${digest(stem + scope)}`;
 }
 
-const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ownStepOf(message);
+export const branchOf = (message: Sent, { branch } = descentOf(message)) => branch + ownStepOf(message);
 const pathOf = ({ forwards, forwardTo, hops }: Sent) => digest(JSON.stringify([forwards, forwardTo, hops]));
 
 /** What those of them have in common that have come the same way. */
@@ -93,41 +85,9 @@ export function sendNameOf(message: Sent, place: Place = descentOf(message)): st
 type Place = Descent & { readonly isUnshifted?: true };
 
 /** A copy that has come past other forwarders has another stem, and then the two have an unshifted one in common. */
-function placesOf(message: Sent): Place[] {
+export function placesOf(message: Sent): Place[] {
   const [own, { unshiftedStem }] = [descentOf(message), message];
   return unshiftedStem ? [own, { ...own, stem: unshiftedStem, isUnshifted: true }] : [own];
-}
-
-/**
- * Whether `other` is a copy of `one`, whichever way it has come by. Branches that have met are, and siblings are not. Nor is a command that has
- * yet to fork a copy of one branch. Where their bodies differ, a deploy may have put another handler's send in the place, or a client may have
- * meant another command.
- */
-export function isCopyOf(one: Message, other: Message, idWindowMs: number): boolean {
-  if (one.type !== other.type || scopeOf(one) !== scopeOf(other)) return false;
-  if (one.forwardTo !== other.forwardTo && countForks(one.hops) > countForks(other.hops)) return false;
-  const [origin, otherOrigin] = [lineageOf(one.id).origin, lineageOf(other.id).origin];
-  const isOfOtherRun =
-    origin && otherOrigin
-      ? Math.abs(origin.sentAt - otherOrigin.sentAt) >= Math.min(origin.spanMs, otherOrigin.spanMs)
-      : Math.abs(sendingAt(one) - sendingAt(other)) >= idWindowMs;
-  if (isOfOtherRun) return false;
-  const placed = (message: Message) =>
-    placesOf(message).map((place) => ({
-      ...place,
-      senders: message.senders,
-      branch: branchOf(message, place) + (message.hops ?? ''),
-    }));
-  return placed(one).some((theirs) =>
-    placed(other).some((mine) => {
-      const kinship = theirs.stem === mine.stem ? kinshipAt(theirs, mine) : undefined;
-      if (!kinship || kinship === 'forwarder' || areSiblings(theirs.branch, mine.branch)) return false;
-      return (
-        one.raw === other.raw ||
-        (kinship === 'same' && (one.cause !== undefined || sendingAt(one) === sendingAt(other)))
-      );
-    }),
-  );
 }
 
 const ANYWHERE = '*';
@@ -240,10 +200,10 @@ export async function markCancelled(ports: StorePorts, group: string, message: M
   await markDiscarded(ports, { group, chain: '', source: '', generation: 0, message: { ...message, sequence: '0' } });
 }
 
-/** Drops Laneway's own copies that have an earlier body than this record. The mark names no chain, so the record itself stays. */
+/** Drops Laneway's own copies that have an earlier body than this record. The record itself has as many corrections as the marks, and stays. */
 export async function markCorrected(ports: StorePorts, record: Parked): Promise<void> {
   await markSendDropped(ports, record.group, record.message, record.message.corrections);
-  await markDiscarded(ports, { ...record, chain: '' });
+  await markDiscarded(ports, record, record.message.corrections);
 }
 
 /** Drops Laneway's own copies of a record that a redirect has had run in another store. Those that come by other paths may be its forwards. */
@@ -255,21 +215,24 @@ export async function markRunElsewhere(ports: StorePorts, record: Parked): Promi
 export async function markDiscarded(
   ports: StorePorts,
   record: Pick<Parked, 'group' | 'chain' | 'message' | 'source' | 'generation'>,
+  corrections?: number,
 ): Promise<void> {
   const { group, chain, message, source, generation } = record;
   if (message.resent) await awaitCopies(ports, group, 'resent', OUTLIVES_QUEUES_MS);
   if (mayComeTwice(message) && onItsWayMs(message, ports.clock.wall()) < FRESH_MS)
     await awaitCopies(ports, group, 'sent', FRESH_MS);
-  const mark = { settled: { ...positionOf(message), source, generation }, discardedFrom: chain };
+  const mark = { settled: { ...positionOf(message), source, generation }, discardedFrom: chain, corrections };
   // A node looks for a send's own mark only where it finds one of these, so this is kept for as long.
   const keepMs = mayComeTwice(message) ? OUTLIVES_COPIES_MS : OUTLIVES_QUEUES_MS;
   await write(ports, CHECKPOINT, keyOf(group, message), mark, { keepMs });
 }
 
-/** The chain from which this message has been discarded, if it has been. */
-export async function discardedFrom(ports: StorePorts, group: string, arrival: Arrival): Promise<string | undefined> {
+/** Whether this very message has been discarded or corrected. A record stays if only its twin in another chain has been discarded. */
+export async function hasMark(ports: StorePorts, group: string, arrival: Arrival, isRecord: boolean): Promise<boolean> {
   const mark = (await read(ports, CHECKPOINT, keyOf(group, arrival.message)))?.value;
-  return mark?.settled?.source === arrival.source ? mark.discardedFrom : undefined;
+  if (mark?.settled?.source !== arrival.source) return false;
+  if (mark.corrections !== undefined) return (arrival.message.corrections ?? 0) < mark.corrections;
+  return !isRecord || mark.discardedFrom === arrival.endpoint;
 }
 
 /** No later message of the key has a mark. */

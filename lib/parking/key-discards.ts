@@ -4,7 +4,7 @@ import { isAfter, type Position } from '../protocol/position';
 import { CLOCKS_APART_MS } from '../protocol/timing';
 import { wasMovedUnordered } from '../routing/generations';
 import {
-  discardedFrom,
+  hasMark,
   isDroppedSend,
   lastDiscarded,
   lastDroppedCauseAt,
@@ -43,7 +43,7 @@ export class KeyDiscards {
 
   /**
    * The one place where the marks of discards are checked. `readsAfresh` is for where a message may have been discarded
-   * since the last mark was read. A parked record stays if only its twin in another chain has been discarded.
+   * since the last mark was read.
    */
   async without<T extends Arrival>(arrivals: readonly T[], readsAfresh: boolean): Promise<T[]> {
     const { owner } = this;
@@ -66,8 +66,7 @@ export class KeyDiscards {
 
   private async hasOwnMark(arrival: Arrival): Promise<boolean> {
     if (isAfter(arrival.message, this.lastMark ?? undefined)) return false;
-    const chain = await discardedFrom(this.owner.ports, this.owner.group, arrival);
-    return 'record' in arrival ? chain === arrival.endpoint : chain !== undefined;
+    return hasMark(this.owner.ports, this.owner.group, arrival, 'record' in arrival);
   }
 
   /**

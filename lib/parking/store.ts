@@ -142,10 +142,11 @@ export async function answerFromParking(ports: StorePorts, inquiry: Inquiry, lay
 }
 
 function summaryOf(message: Message): Message {
-  const { id, type, key, sentAt, sequence, index, event, subscription, reply, copy } = message;
+  const { id, type, key, sentAt, sequence, index, event, subscription, reply, copy, corrections } = message;
   const { cause, causeSentAt, repeatMs, forwards, forwardTo, hops, branch, isDirect, alongside, protocol } = message;
   return {
     ...{ cause, causeSentAt, repeatMs, forwards, forwardTo, hops, branch, isDirect, alongside, protocol },
+    corrections,
     id,
     type: type.slice(0, LIMITS.typeBytes),
     key: key.slice(0, LIMITS.keyBytes),

@@ -44,6 +44,8 @@ const schema = z.object({
   settled: z.optional(z.extend(watermarkSchema, { source: z.string() })),
   /** Only in the mark that a discard leaves: the chain that held the message at `settled`, or the endpoint that it was forwarded to. */
   discardedFrom: z.optional(z.string()),
+  /** Only in the mark that a correction leaves at `settled`: a copy with fewer is dropped, from any chain. */
+  corrections: z.optional(z.number()),
   droppedSend: z.optional(droppedSendSchema),
   redirectedRun: z.optional(redirectedRunSchema),
   /** The attempts of a command that was still being tried. */

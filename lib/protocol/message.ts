@@ -133,6 +133,8 @@ export const messageSchema = z.object({
   reruns: z.optional(z.number()),
   /** How often an operator has corrected its body. */
   corrections: z.optional(z.number()),
+  /** A digest of the body that it had before any correction. */
+  firstBody: z.optional(z.string()),
   /** It may be the copy of a send that has been discarded, or the sibling of one. Only an operator can say which. */
   mayBeDiscarded: flag,
   /** A router has had it before, so another copy may have reached its lane. */

@@ -4,7 +4,7 @@
 // They cannot read a store of the user's own, so for that they keep the outbox until a node can.
 import { Ingress } from '../messaging/ingress';
 import { arrivalOf } from '../parking/chain';
-import { discardedFrom } from '../parking/discard-marks';
+import { hasMark } from '../parking/discard-marks';
 import { deleteDiscarded, messageOf, pageParked, saveParked } from '../parking/store';
 import { eachAtOnce } from '../platform/async/locks';
 import { warnSparingly } from '../platform/async/loop';
@@ -65,7 +65,7 @@ async function readFullPage(ports: Ports, after?: string) {
 async function keepProof(ports: Ports, commits: EarlierCommits, stored: Stored<Parked>): Promise<void> {
   const { value: record } = stored;
   // A write that lands late can bring back a discarded record, and the mark that keeps it from running expires too.
-  if (!record.isDiscarded && (await discardedFrom(ports, record.group, arrivalOf(record))) === record.chain)
+  if (!record.isDiscarded && (await hasMark(ports, record.group, arrivalOf(record), true)))
     return deleteDiscarded(ports, stored);
   const message = await messageOf(ports, record).catch(unlessMissing);
   if (!message) return;

@@ -2,6 +2,7 @@
 import { correctBody } from '../../lib/admin/correct';
 import { discard } from '../../lib/admin/discard';
 import { idOf } from '../../lib/parking/chain';
+import { PARTITIONS } from '../../lib/protocol/partitions';
 import { OPERATOR } from '../stories/kit';
 import { enqueue, HOUR_MS, MINUTE_MS, skip } from './kit';
 import {
@@ -71,7 +72,7 @@ it.each([0, 1])(
     await world.send('Order', 'k');
     await untilFailed(world);
     for (let copy = 0; copy < 2; copy++) {
-      await world.send('Pay', 'k', { to: 'wrong' }, { id: 'x' });
+      await world.send('Pay', 'k', { to: 'wrong', timestamp: copy }, { id: 'x' });
       await settle(world);
       await skip(world, 6 * MINUTE_MS);
     }
@@ -101,6 +102,60 @@ it("a forward that had no lane is corrected twice, and its correction's mark doe
   await retryAll(world);
   await settle(world);
   expect(creditsOf(world)).toEqual([1, undefined]);
+});
+
+describe('a command has failed at a handler with no aggregate', () => {
+  const startWith = (back) => start([back.options, counter('z', 'shop')], configOf('bz', { Pay: 'b', Count: 'z' }));
+  async function fixAndRetry(world, back) {
+    back.isFixed = true;
+    await retryAll(world);
+    await settle(world);
+  }
+
+  it("a dead node's late write does not bring back the old body", async () => {
+    const back = relay();
+    const world = await startWith(back);
+    const late = world.hold({ process: world.nodes[0], operation: 'put', target: PARTITIONS.parked });
+    enqueue(world, 'Pay', 'k', { to: 'wrong' });
+    await world.until(() => late.calls.length);
+    world.nodes[0].crash();
+    await world.startNode(back.options);
+    await untilFailed(world);
+    await correct(world, {}, 'right');
+    await fixAndRetry(world, back);
+    late.release();
+    await world.until(() => world.inspect.parked().length);
+    await fixAndRetry(world, back);
+    expect(creditsOf(world)).toEqual([1, undefined]);
+  });
+
+  it("a correction that is cut short and made again reaches its sender's repeat", async () => {
+    const back = relay();
+    const world = await startWith(back);
+    for (let copy = 0; copy < 2; copy++) {
+      await world.send('Pay', 'k', { to: 'wrong' }, { id: 'x' });
+      await untilFailed(world);
+      await skip(world, 6 * MINUTE_MS);
+    }
+    const stop = world.intercept({ operation: 'put', target: PARTITIONS.note }, { fails: 'refused' });
+    await expect(correct(world, { status: 'failed' }, 'right')).rejects.toThrow();
+    stop();
+    await correct(world, { status: 'failed' }, 'right');
+    await fixAndRetry(world, back);
+    expect(creditsOf(world)).toEqual([1, undefined]);
+  });
+
+  it("a large corrected command outlasts the routers' daily round of the records", async () => {
+    const back = relay();
+    const world = await startWith(back);
+    await world.send('Pay', 'k', { to: 'wrong' });
+    await untilFailed(world);
+    await world.run(correctBody(world.ports, OPERATOR, {}, JSON.stringify({ to: 'right', bulk: 'x'.repeat(200_000) })));
+    await skip(world, 49 * HOUR_MS);
+    await world.advance(3 * MINUTE_MS);
+    await fixAndRetry(world, back);
+    expect(creditsOf(world)).toEqual([1, undefined]);
+  });
 });
 
 describe('which records are its copies', () => {
