@@ -74,7 +74,9 @@ export async function correctBody(
     const endpoint = endpointOf(copy.value);
     const isCopy = isCopyOf(original, message, idWindowMsAt(table, endpoint));
     if (!isCopy) continue;
-    const isSure = isCopy === true || own(table.stores ?? {}, endpoint ?? '') !== undefined;
+    // A forwarder has had the old body, and would send or fork anew for another.
+    const isUpstream = endpoint !== endpointOf(whole) && (message.forwards ?? 0) < (original.forwards ?? 0);
+    const isSure = !isUpstream && (isCopy === true || own(table.stores ?? {}, endpoint ?? '') !== undefined);
     const isCorrected = isSure && !(await isCommitting({ ports, table }, copy.value)) && (await correct(copy, message));
     isInDoubt ||= !isCorrected || copy.value.mayHaveCommitted === true;
   }

@@ -1,7 +1,6 @@
 import type { StorePorts } from '../platform/store/items';
 import { own } from '../protocol/json';
 import { sendingAt } from '../protocol/lateness';
-import type { Message } from '../protocol/message';
 import type { Parked } from '../protocol/parked';
 import { isAfter } from '../protocol/position';
 import { copyOf, type Copy, type StoredResult } from '../protocol/results';
@@ -28,32 +27,25 @@ export interface Copies {
   /** How many there are of each `sendNameOf`. That falls before a copy gets its mark, and `count` afterwards. */
   readonly unclaimed: Map<string, number>;
   readonly ways: Way[];
-  /** Those that have been claimed while one that may lead to them was still parked. */
-  readonly withheld: Message[];
   last: Copy;
   mayHaveApplied?: true;
 }
 
-/**
- * Counts a copy as claimed, given with its whole message. Returns the sends whose further copies are to be dropped from now on. An operator
- * who leaves a copy parked may want that one to run, also where it is at a forwarder and would come the same way again.
- */
-export function claimCopy(copies: Copies, record: Parked, message: Message, table: RoutingTable): Message[] {
-  const { unclaimed, ways, withheld } = copies;
-  const name = sendNameOf(record.message);
+/** Counts a copy as claimed. Returns whether it was the last that was parked of its send. */
+export function claimCopy({ unclaimed }: Copies, { message }: Parked): boolean {
+  const name = sendNameOf(message);
   const left = (unclaimed.get(name) ?? 0) - 1;
   unclaimed.set(name, left);
-  if (left > 0) return [];
-  if ([...unclaimed.values()].every((count) => count <= 0)) return [...withheld.splice(0), message];
-  if (!ways.some((way) => mayLeadTo(way, wayOf(record), table))) return [message];
-  withheld.push(message);
-  return [];
+  return left <= 0;
 }
 
-/** One that an aggregate may have committed is not run again, and even its discard would send the outbox. */
-function mayLeadTo(earlier: Way, later: Way, { stores = {} }: RoutingTable): boolean {
-  const isUpstream = earlier.hops !== later.hops && later.hops.startsWith(earlier.hops);
-  return isUpstream && earlier.sendingAt === later.sendingAt && !earlier.committers.some((one) => own(stores, one));
+/** Whether a copy is parked at one of the record's forwarders, and would come the same way. One that an aggregate may have committed does not run again. */
+export function hasCopyUpstream({ ways }: Copies, record: Parked, { stores = {} }: RoutingTable): boolean {
+  const later = wayOf(record);
+  return ways.some(({ hops, sendingAt, committers }) => {
+    const isUpstream = hops !== later.hops && later.hops.startsWith(hops);
+    return isUpstream && sendingAt === later.sendingAt && !committers.some((one) => own(stores, one));
+  });
 }
 
 /** Finds the records of one key that have one id, with one listing. */
@@ -78,7 +70,7 @@ export class ParkedCopies {
         count: Infinity,
         unclaimed: new Map([...listed.unclaimed.keys()].map((name) => [name, Infinity])),
       };
-    return listed ?? { count: 1, unclaimed: new Map(), ways: [], withheld: [], last: message };
+    return listed ?? { count: 1, unclaimed: new Map(), ways: [], last: message };
   }
 
   async has(id: string): Promise<boolean> {
@@ -104,7 +96,7 @@ export class ParkedCopies {
       unclaimed.set(name, (unclaimed.get(name) ?? 0) + 1);
       ways.push(wayOf(value));
       const latest = last && !isAfter(message, last) ? last : copyOf(message);
-      byId.set(message.id, { count: count + 1, unclaimed, ways, withheld: [], last: latest });
+      byId.set(message.id, { count: count + 1, unclaimed, ways, last: latest });
     }
     return byId;
   }

@@ -1,5 +1,4 @@
 // Which of a key's parked messages a correction is for, besides the one that an operator has named.
-import { countForks } from '../protocol/branch';
 import { lineageOf, scopeOf } from '../protocol/id-lineage';
 import { digest } from '../protocol/json';
 import { sendingAt } from '../protocol/lateness';
@@ -16,12 +15,11 @@ export function mayBeCopyOf(one: Message, summary: Message): boolean {
 }
 
 /**
- * Whether `other` is a copy of `one`, whichever way it has come by. Branches that have met are, and siblings are not. Nor is a command that has
- * yet to fork a copy of one branch. A client's repeat with another body is one `to an aggregate`, and may be a command of its own elsewhere.
+ * Whether `other` is a copy of `one`, whichever way it has come by. Branches that have met are, and siblings are not.
+ * A client's repeat with another body is one `to an aggregate`, and may be a command of its own elsewhere.
  */
 export function isCopyOf(one: Message, other: Message, idWindowMs: number): boolean | 'to an aggregate' {
   if (one.type !== other.type || scopeOf(one) !== scopeOf(other) || isOfOtherRun(one, other, idWindowMs)) return false;
-  if (one.forwardTo !== other.forwardTo && countForks(one.hops) > countForks(other.hops)) return false;
   const kinships = placed(one).flatMap((theirs) =>
     placed(other)
       .filter((mine) => mine.stem === theirs.stem && !areSiblings(theirs.branch, mine.branch))

@@ -53,7 +53,7 @@ type Sent = Subscribed &
     | 'delayedMs'
     | 'repeatMs'
   > &
-  Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough' | 'corrections'>;
+  Pick<Message, 'forwards' | 'forwardTo' | 'hops' | 'via' | 'sent' | 'cameThrough' | 'corrections' | 'reruns'>;
 
 /** Its lateness with no parked time excused, since SQS's five minutes and a listing run on meanwhile. */
 const onItsWayMs = ({ sentAt, causeSentAt, delayedMs }: Sent, at: number) =>
@@ -120,7 +120,7 @@ export async function markSendDropped(
   ports: StorePorts,
   group: string,
   message: Sent,
-  corrections?: number,
+  spared: Pick<DroppedSend, 'corrections' | 'reruns'> = {},
 ): Promise<void> {
   if (!mayComeTwice(message)) return;
   for (const place of placesOf(message)) {
@@ -131,7 +131,7 @@ export async function markSendDropped(
       isUnshifted: place.isUnshifted,
       path: pathOf(message),
       reach: reachOfMark(message),
-      corrections,
+      ...spared,
     };
     await write(
       ports,
@@ -182,12 +182,12 @@ export async function isDroppedSend(
 
 /** Whether the mark of a send with its stem, which was parked at `parkedAt` if it had been forwarded, holds for the forwards that a message has come by. */
 function reaches(
-  { path, reach, corrections = Infinity }: DroppedSend,
+  { path, reach, corrections = Infinity, reruns = Infinity }: DroppedSend,
   parkedAt: string | undefined,
   message: Sent,
   endpoint?: string,
 ) {
-  if ((message.corrections ?? 0) >= corrections) return false;
+  if ((message.corrections ?? 0) >= corrections || (message.reruns ?? 0) > reruns) return false;
   if (path === pathOf(message)) return true;
   const isReached = reach === ANYWHERE || (reach !== undefined && reach === endpoint);
   // What has come out of the endpoint that parked a command was forwarded by a run of it there, and is owed to the next endpoint.
@@ -202,7 +202,7 @@ export async function markCancelled(ports: StorePorts, group: string, message: M
 
 /** Drops Laneway's own copies that have an earlier body than this record. The record itself has as many corrections as the marks, and stays. */
 export async function markCorrected(ports: StorePorts, record: Parked): Promise<void> {
-  await markSendDropped(ports, record.group, record.message, record.message.corrections);
+  await markSendDropped(ports, record.group, record.message, { corrections: record.message.corrections });
   await markDiscarded(ports, record, record.message.corrections);
 }
 

@@ -12,7 +12,7 @@ import { forCopy, isFinal, showsApplied, type StoredResult } from '../protocol/r
 import type { RoutingTable } from '../protocol/routing-table';
 import { idWindowMsAt } from '../routing/aggregates';
 import { addressOf, endpointOf, isLoose, runnerOf } from './chain';
-import { claimCopy, type Copies, type ParkedCopies } from './copies';
+import { claimCopy, hasCopyUpstream, type Copies, type ParkedCopies } from './copies';
 import { markDiscarded, markSendDropped } from './discard-marks';
 import { isShownToBeNew, mayBeInOwnStore, mayHaveTakenEffect } from './doubts';
 import { deleteParked, discardedResult, messageOf, readChain, readParked, saveParked } from './store';
@@ -57,7 +57,9 @@ export async function discardRecord(
   const claimed = await saveParked(ports, { ...record, ...claim }, stored);
   if (!claimed) return undefined;
   const earlier = await key.finishIfApplied(whole);
-  for (const send of claimCopy(copies, record, message, table)) await markSendDropped(ports, record.group, send);
+  // An operator who leaves a copy parked may want that one to run.
+  const reruns = hasCopyUpstream(copies, record, table) ? (message.reruns ?? 0) : undefined;
+  if (claimCopy(copies, record)) await markSendDropped(ports, record.group, message, { reruns });
   await markDiscarded(ports, whole);
   // A retry that was asked for after the claim may have begun the command before the mark was there to stop it.
   const isUntouched = (await readParked(ports, addressOf(record)))?.rev === claimed.rev;

@@ -324,7 +324,7 @@ export class KeyHold {
         throw error;
       });
       const due = withParkedTime(message, record.value, ports.clock.wall());
-      const reruns = record.value.mayHaveSentAt === undefined ? due.reruns : (due.reruns ?? 0) + 1;
+      const reruns = (due.reruns ?? 0) + record.value.round + 1;
       return { ...arrivalOf(record.value), message: { ...due, reruns }, record };
     };
     return this.reading(() => Promise.all((end < 0 ? records : records.slice(0, end)).map(open)));

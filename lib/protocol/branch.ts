@@ -62,10 +62,8 @@ export function countHopsTo(hops: string, endpoint: string): number {
   return stepsOf(hops).filter(({ name }) => name === sought).length;
 }
 
-/** How many of a command's forwards have gone to several endpoints. */
-export const countForks = (hops = ''): number => (hops ? stepsOf(hops).filter(({ others }) => others).length : 0);
-
-export const hasForked = (hops?: string): boolean => countForks(hops) > 0;
+/** Whether any of a command's forwards has gone to several endpoints. */
+export const hasForked = (hops = ''): boolean => hops !== '' && stepsOf(hops).some(({ others }) => others);
 
 /** The branch of what a handler sends, given its own message's. `dropped` stands for a leg that no longer fits, and `dropsFork` says that it had one. */
 export function branchOfSend(handled: string): { branch: string; dropped?: string; dropsFork?: boolean } {

@@ -18,6 +18,8 @@ const droppedSendSchema = z.object({
   reach: z.optional(z.string()),
   /** Where its body has been corrected: only a copy with fewer corrections is dropped. */
   corrections: z.optional(z.number()),
+  /** Where a copy was left parked at a forwarder: what comes of that has more `reruns` than this, and is not dropped. */
+  reruns: z.optional(z.number()),
 });
 
 /** What a mark has of a handler's send that an operator has discarded or cancelled. See lib/parking/discard-marks.ts. */

@@ -129,7 +129,7 @@ export const messageSchema = z.object({
   firstCauseAt: z.optional(z.number()),
   /** It was parked with no lane, and has been routed afresh. Even if its sender did not ask, a result may say that it is parked. */
   recalled: flag,
-  /** How often it has been run from a parked record after an earlier call may have forwarded it. */
+  /** Rises each time that it is run from a parked record, so that what it then forwards differs from an earlier forward. */
   reruns: z.optional(z.number()),
   /** How often an operator has corrected its body. */
   corrections: z.optional(z.number()),

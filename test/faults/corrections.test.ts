@@ -177,16 +177,19 @@ describe('which records are its copies', () => {
     expect(bodiesOf(world)).toEqual(bodies);
   });
 
-  it("its forker's second copy is none of one branch's", async () => {
-    const world = await start([forwarder('a', 'bc'), broken('b'), broken('c')], configOf('abc', { Pay: 'a' }));
+  it.each([
+    ['b', ['a wrong', 'b right']],
+    ['bc', ['a wrong', 'b right', 'c wrong']],
+  ])('a second copy at the handler that has forwarded it to %s keeps its body', async (targets, bodies) => {
+    const world = await start([forwarder('a', targets), broken('b'), broken('c')], configOf('abc', { Pay: 'a' }));
     world.hold({ process: world.nodes[0], where: isDelete });
     enqueue(world, 'Pay', 'k', { to: 'wrong' });
     await world.advance(500);
     world.nodes[0].crash();
     await world.startNode(broken('a'));
-    await world.until(() => world.inspect.parked().length === 3, 5 * MINUTE_MS);
+    await world.until(() => world.inspect.parked().length === bodies.length, 5 * MINUTE_MS);
     await correct(world, { endpoint: 'b' }, 'right');
-    expect(bodiesOf(world)).toEqual(['a wrong', 'b right', 'c wrong']);
+    expect(bodiesOf(world)).toEqual(bodies);
   });
 
   it.each([

@@ -292,3 +292,32 @@ it.each([0, 6])(
     expect([world.inspect.state('shop', 'k'), await answer(world)]).toMatchObject([1, { status: 'handled' }]);
   },
 );
+
+it('a further copy stays discarded once the one that was left at its gateway has been discarded too', async () => {
+  const bug = broken();
+  const front = {
+    endpoint: 'c',
+    aggregate: { name: 'front' },
+    handlers: { Order: (_command, ctx) => ctx.send('Pay', 'k') },
+  };
+  const gateway = (Pay) => ({ endpoint: 'a', handlers: { Pay } });
+  const nodes = [front, gateway((_command, ctx) => ctx.forward('b')), { ...shop, handlers: { Pay: bug.handler } }];
+  const world = await defaultWorld(nodes, routing({ Order: 'c' }));
+  world.hold({ process: world.nodes[0], where: deletes });
+  await world.send('Order', 'k');
+  await world.until(() => world.inspect.parked().length, 5 * MINUTE_MS);
+  world.nodes[0].crash();
+  await world.ask({ kind: 'pause', endpoint: 'b' });
+  await skip(world, 6 * MINUTE_MS);
+  const { calls } = world.hold({ process: world.nodes[1], service: 'SQS', where: deletes });
+  await world.startNode(front);
+  await world.until(() => calls.length, 5 * MINUTE_MS);
+  world.nodes[1].crash();
+  await world.startNode(gateway(Fail));
+  await world.until(() => world.inspect.parked().length === 2, 5 * MINUTE_MS);
+  for (const endpoint of 'ba') await operate(world, discard, { endpoint });
+  bug.isFixed = true;
+  await world.ask({ kind: 'resume', endpoint: 'b' });
+  await world.advance(MINUTE_MS);
+  expect([world.inspect.state('shop', 'k'), world.inspect.parked()]).toEqual([undefined, []]);
+});
