@@ -224,6 +224,14 @@ it.each(['c', 'd'])(
     isBroken = false;
     if (retriedAt === 'd') await world.run(changeRedirects(world.ports, () => [{ from: 'c', to: 'd' }]));
     await operate(world, retry);
+    // Nothing tells this from another gateway that leads back to the aggregate, so the operator says that it is a further step.
+    if (retriedAt === 'd') {
+      expect([world.inspect.state('n', 'k'), ...world.inspect.parked().map(({ error }) => error)]).toEqual([
+        1,
+        expect.stringMatching(/^BroughtBack/),
+      ]);
+      await operate(world, retry);
+    }
     expect(callsOf(world, 'Order').slice(-3)).toEqual([retriedAt, 'a', 'e']);
     const { inspect } = world;
     const outcome = { passes: inspect.state('n', 'k'), credited: credited(world), last: inspect.state('last', 'k') };

@@ -247,6 +247,11 @@ it.each(['c forwards to d', 'd replaces c'])(
     await world.run(changeRedirects(world.ports, () => [{ from: 'b', to: 'a' }]));
     await retryAll(world);
     await settle(world);
+    expect(outcomeOf(world)).toEqual([1, [expect.stringMatching(/^BroughtBack/)]]);
+    // A second run of the gateway would be a further step, to which d is new. The operator sends the branch onward instead.
+    if (what === 'd replaces c') await world.run(changeRedirects(world.ports, () => []));
+    await retryAll(world);
+    await settle(world);
     expect(outcomeOf(world)).toEqual([2, []]);
   },
 );
