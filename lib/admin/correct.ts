@@ -74,9 +74,10 @@ export async function correctBody(
     const endpoint = endpointOf(copy.value);
     const isCopy = isCopyOf(original, message, idWindowMsAt(table, endpoint));
     if (!isCopy) continue;
+    const hasAggregate = own(table.stores ?? {}, endpoint ?? '') !== undefined;
     // A forwarder has had the old body, and would send or fork anew for another.
     const isUpstream = endpoint !== endpointOf(whole) && (message.forwards ?? 0) < (original.forwards ?? 0);
-    const isSure = !isUpstream && (isCopy === true || own(table.stores ?? {}, endpoint ?? '') !== undefined);
+    const isSure = !isUpstream && (isCopy === true || (isCopy === 'to an aggregate' && hasAggregate));
     const isCorrected = isSure && !(await isCommitting({ ports, table }, copy.value)) && (await correct(copy, message));
     isInDoubt ||= !isCorrected || copy.value.mayHaveCommitted === true;
   }

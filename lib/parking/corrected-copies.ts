@@ -14,29 +14,30 @@ export function mayBeCopyOf(one: Message, summary: Message): boolean {
   return lineageOf(one.id).stem === lineageOf(summary.id).stem || sendingAt(one) === sendingAt(summary);
 }
 
-/**
- * Whether `other` is a copy of `one`, whichever way it has come by. Branches that have met are, and siblings are not.
- * A client's repeat with another body is one `to an aggregate`, and may be a command of its own elsewhere.
- */
-export function isCopyOf(one: Message, other: Message, idWindowMs: number): boolean | 'to an aggregate' {
-  if (one.type !== other.type || scopeOf(one) !== scopeOf(other) || isOfOtherRun(one, other, idWindowMs)) return false;
+/** Of a message with another body: a client's repeat is a copy only `to an aggregate`, and one from beyond the window `perhaps`. */
+type Likeness = boolean | 'to an aggregate' | 'perhaps';
+
+/** Whether `other` is a copy of `one`, whichever way it has come by. Branches that have met are, and siblings are not. */
+export function isCopyOf(one: Message, other: Message, idWindowMs: number): Likeness {
+  if (one.type !== other.type || scopeOf(one) !== scopeOf(other) || isOfOtherRun(one, other)) return false;
   const kinships = placed(one).flatMap((theirs) =>
     placed(other)
       .filter((mine) => mine.stem === theirs.stem && !areSiblings(theirs.branch, mine.branch))
       .map((mine) => kinshipAt(theirs, mine)),
   );
+  // No window applies to this, since an aggregate remembers its latest ids however old they are.
   if (firstBodyOf(one) === firstBodyOf(other)) return kinships.some((kinship) => kinship && kinship !== 'forwarder');
   // A deploy may have put another handler's send in its place.
   if (!kinships.includes('same')) return false;
+  if (Math.abs(sendingAt(one) - sendingAt(other)) >= idWindowMs) return 'perhaps';
   return one.cause !== undefined || 'to an aggregate';
 }
 
-/** An id that is used again once it has been forgotten is a new command. */
-function isOfOtherRun(one: Message, other: Message, idWindowMs: number): boolean {
+/** An aggregate that had forgotten an id has run it again as a new command, and these are what the two runs have sent. */
+function isOfOtherRun(one: Message, other: Message): boolean {
   const [mine, theirs] = [lineageOf(one.id).origin, lineageOf(other.id).origin];
-  return mine && theirs
-    ? Math.abs(mine.sentAt - theirs.sentAt) >= Math.min(mine.spanMs, theirs.spanMs)
-    : Math.abs(sendingAt(one) - sendingAt(other)) >= idWindowMs;
+  if (!mine || !theirs) return false;
+  return Math.abs(mine.sentAt - theirs.sentAt) >= Math.min(mine.spanMs, theirs.spanMs);
 }
 
 function placed(message: Message) {

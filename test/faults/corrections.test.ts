@@ -145,6 +145,19 @@ describe('a command has failed at a handler with no aggregate', () => {
     expect(creditsOf(world)).toEqual([1, undefined]);
   });
 
+  it("a correction reaches its sender's repeat of two days later", async () => {
+    const back = relay();
+    const world = await startWith(back);
+    for (const waitMs of [49 * HOUR_MS, 0]) {
+      await world.send('Pay', 'k', { to: 'wrong' }, { id: 'x' });
+      await untilFailed(world);
+      await skip(world, waitMs);
+    }
+    await correct(world, { status: 'failed' }, 'right');
+    await fixAndRetry(world, back);
+    expect(creditsOf(world)).toEqual([1, undefined]);
+  });
+
   it("a large corrected command outlasts the routers' daily round of the records", async () => {
     const back = relay();
     const world = await startWith(back);
