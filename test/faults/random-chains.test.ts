@@ -1,10 +1,12 @@
+import { correctBody } from '../../lib/admin/correct';
 import { retry } from '../../lib/admin/retry';
+import { idOf } from '../../lib/parking/chain';
 import { Random } from '../model/random';
 import { OPERATOR, range } from '../stories/kit';
-import { Count, HOUR_MS, MINUTE_MS, skip } from './kit';
+import { HOUR_MS, MINUTE_MS, skip } from './kit';
 import { discardAll, failIfBroken, start, store } from './payers';
 
-describe('repeats, discards and retries along a random chain of sends, events, delays and forwards', () => {
+describe('repeats, discards, corrections and retries along a random chain of sends, events, delays and forwards', () => {
   const ENDPOINTS = ['a', 'b', 'c', 'd'];
   it.each(range(Number(process.env.SEEDS ?? 24)))(
     'chain %i counts once',
@@ -22,9 +24,9 @@ describe('repeats, discards and retries along a random chain of sends, events, d
         function handler(command, ctx) {
           if (at === brokenAt) failIfBroken(mode);
           if (how === 'forward') ctx.forward(ENDPOINTS[at + 1]);
-          else if (how === 'publish') ctx.publish(`E${at + 1}`);
-          else if (how === 'count') Count(command, ctx);
-          else ctx.send(`T${at + 1}`, 'k', {}, how === 'delay' ? { afterMs: 7 * MINUTE_MS } : {});
+          else if (how === 'publish') ctx.publish(`E${at + 1}`, command.body);
+          else if (how === 'count') ctx.state = [...(ctx.state ?? []), command.body];
+          else ctx.send(`T${at + 1}`, 'k', command.body, how === 'delay' ? { afterMs: 7 * MINUTE_MS } : {});
         }
         const handlers = Object.fromEntries(
           range(4).flatMap((n) => [
@@ -54,6 +56,9 @@ describe('repeats, discards and retries along a random chain of sends, events, d
       }
       const ending = pick(['retry', 'discard']);
       if (ending === 'discard') await discardAll(world);
+      const parked = world.inspect.parked();
+      const isCorrected = parked.length > 0 && pick([true, true, false]);
+      if (isCorrected) await world.run(correctBody(world.ports, OPERATOR, { id: idOf(pick(parked)) }, '"corrected"'));
       mode.is = 'fixed';
       if (ending === 'retry') await world.run(retry(world.ports, OPERATOR, {}));
       await send();
@@ -61,11 +66,13 @@ describe('repeats, discards and retries along a random chain of sends, events, d
       const isStopped = hops
         .slice(0, Math.max(brokenAt, 0))
         .some(({ how, kind }) => how !== 'forward' && kind !== 'none');
-      const count = world.inspect.state('d', 'k') ?? 0;
-      const isRight = (isStopped ? count <= 1 : count === 1) && world.inspect.parked().length === 0;
+      const applied = world.inspect.state('d', 'k') ?? [];
+      const hasRightBody = !isCorrected || applied[0] === 'corrected';
+      const isRight =
+        (isStopped ? applied.length <= 1 : applied.length === 1) && hasRightBody && world.inspect.parked().length === 0;
 
       expect(
-        isRight || JSON.stringify({ hops, brokenAt, story, ending, count, parked: world.inspect.parked().length }),
+        isRight || JSON.stringify({ hops, brokenAt, story, ending, applied, parked: world.inspect.parked().length }),
       ).toBe(true);
     },
     30_000,
